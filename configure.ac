@@ -1,0 +1,48 @@
+AC_PREREQ([2.69])
+AC_INIT([ofi_sl], [0.1.0], [], [ofi_sl])
+AC_CONFIG_SRCDIR([include/rdma/fi_ext_sl.h])
+AC_CONFIG_AUX_DIR([config])
+AC_CONFIG_MACRO_DIRS([config])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+
+m4_ifndef([PKG_PROG_PKG_CONFIG],
+	  [m4_fatal([pkg-config is missing: install the package pkg-config])])
+PKG_PROG_PKG_CONFIG
+
+dnl SL_REQUIRE(variable, pkg-config module, Debian package, RPM package)
+AC_DEFUN([SL_REQUIRE], [PKG_CHECK_MODULES([$1], [$2], [], [AC_MSG_ERROR(
+	[$2 is missing: install $3 (Debian) or $4 (RPM)])])])
+
+SL_REQUIRE([FABRIC], [libfabric >= 1.17], [libfabric-dev], [libfabric-devel])
+SL_REQUIRE([IBVERBS], [libibverbs], [libibverbs-dev], [rdma-core-devel])
+SL_REQUIRE([RDMACM], [librdmacm], [librdmacm-dev], [rdma-core-devel])
+AC_CHECK_HEADERS([uthash.h utlist.h], [], [AC_MSG_ERROR(
+	[uthash is missing: install uthash-dev (Debian) or uthash-devel (RPM)])])
+AC_SEARCH_LIBS([dlsym], [dl])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no
+	AC_MSG_WARN([cmocka is missing, so "make check" cannot run: install libcmocka-dev (Debian) or libcmocka-devel (RPM)])])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+WARN_CFLAGS="-Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wundef"
+WARN_CFLAGS="$WARN_CFLAGS -Wstrict-prototypes -Wmissing-prototypes -Wvla"
+WARN_CFLAGS="$WARN_CFLAGS -Wpointer-arith -Wwrite-strings"
+AC_ARG_ENABLE([werror],
+	[AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WARN_CFLAGS="$WARN_CFLAGS -Werror"])
+AC_SUBST([WARN_CFLAGS])
+
+AC_DEFINE([SL_VERSION_MAJOR], m4_bpatsubst(AC_PACKAGE_VERSION, [\..*]),
+	  [The first number of the version])
+AC_DEFINE([SL_VERSION_MINOR],
+	  m4_bpatsubst(AC_PACKAGE_VERSION, [^[0-9]*\.\([0-9]*\).*], [\1]),
+	  [The second number of the version])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
