@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Small definitions that every module uses. */
+#ifndef SL_COMMON_H
+#define SL_COMMON_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/param.h>
+
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+
+/* uthash would exit; this way a failed add leaves the handle's tbl NULL. */
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+#include <utlist.h>
+
+#define sl_likely(x) __builtin_expect(!!(x), 1)
+#define sl_unlikely(x) __builtin_expect(!!(x), 0)
+#define SL_INLINE static inline __attribute__((always_inline))
+#define SL_COLD __attribute__((cold))
+#define SL_PRINTF(fmt, args) __attribute__((format(printf, fmt, args)))
+#define SL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* errno as a libfabric code; never 0, even if the failed call set none. */
+static inline int sl_errno(void)
+{
+	int ret = -errno;
+
+	return ret < 0 ? ret : -FI_EOTHER;
+}
+
+#endif /* SL_COMMON_H */

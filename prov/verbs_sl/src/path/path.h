@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Path resolution: which PathRecord to use from a local port to a destination.
+ *
+ * No call here waits for the subnet administrator, and none makes a fi_* call
+ * other than logging. All are thread-safe. The resolver's lock is a leaf but
+ * for the lock of a waiter's wake.
+ */
+#ifndef SL_PATH_H
+#define SL_PATH_H
+
+#include <netinet/in.h>
+
+#include <infiniband/sa.h>
+#include <infiniband/verbs.h>
+
+#include "base/settings.h"
+#include "base/wake.h"
+
+struct sl_resolver;
+
+enum sl_link {
+	SL_LINK_INFINIBAND,
+	SL_LINK_ROCE,
+	SL_LINK_IWARP
+};
+
+/* What the caller will do with the path, and so which fields it needs. */
+enum sl_path_use {
+	SL_PATH_CONNECT,  /* a whole record, fit for RDMA_OPTION_IB_PATH */
+	SL_PATH_ACCEPT,	  /* the SL alone, between exactly @slid and @dlid */
+	SL_PATH_DATAGRAM, /* an address handle's fields; @dlid is a hint */
+};
+
+union sl_ip {
+	struct sockaddr sa; /* AF_UNSPEC if there is none */
+	struct sockaddr_in in;
+	struct sockaddr_in6 in6;
+};
+
+/* Numbers are in host order, and 0 where they are not known. */
+struct sl_path_query {
+	enum sl_path_use use;
+	enum sl_link link;
+	char device[IBV_SYSFS_NAME_MAX];
+	uint8_t port;
+	union ibv_gid sgid, dgid;
+	uint16_t slid, dlid;
+	/* The settings of the same names overrule these three. */
+	uint16_t pkey;
+	uint16_t qos_class; /* on RoCE, the traffic class */
+	uint64_t service_id;
+	union sl_ip src, dst;
+};
+
+struct sl_path {
+	struct ibv_path_record record; /* in network order */
+	const char *source;	       /* a source's name, or "fallback" */
+};
+
+/* One lookup. Its memory is the caller's, and stays put while it is pending. */
+struct sl_lookup {
+	struct sl_path path;  /* if it ended with 0 */
+	struct sl_reason why; /* if it failed: the destination and the cause */
+
+	/* The resolver's. */
+	struct sl_resolver *resolver;
+	struct sl_wake *wake;
+	struct sl_question *question;
+	struct sl_lookup *prev, *next;
+	atomic_int status;
+};
+
+/* Users with equal settings share one resolver, and so one cache. */
+int sl_resolver_get(const struct sl_settings *settings,
+		    struct sl_resolver **resolver, struct sl_reason *why);
+void sl_resolver_put(struct sl_resolver *resolver);
+
+/*
+ * 1 if paths on such a link come from the resolver, 0 if they stay the
+ * kernel's, and -FI_EINVAL if the settings make no sense there.
+ */
+int sl_resolver_serves(const struct sl_resolver *resolver, enum sl_link link,
+		       struct sl_reason *why);
+
+/*
+ * A counter that changes whenever a cached path goes stale. It lives as long
+ * as the resolver, and is cheap enough to read for every datagram.
+ */
+const atomic_uint *sl_resolver_epoch(const struct sl_resolver *resolver);
+
+/* Makes the cached answer to @query stale, as after a retry-exceeded error. */
+void sl_resolver_forget(struct sl_resolver *resolver,
+			const struct sl_path_query *query);
+
+/*
+ * Returns what sl_lookup_status() would. If that is -FI_EINPROGRESS, @wake,
+ * unless it is NULL, is raised once the lookup has ended.
+ */
+int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
+		    const struct sl_path_query *query, struct sl_wake *wake);
+
+/* 0, -FI_EINPROGRESS, or the failure. */
+static inline int sl_lookup_status(struct sl_lookup *lookup)
+{
+	return atomic_load(&lookup->status);
+}
+
+/*
+ * Afterwards the resolver touches neither @lookup nor its wake. Call it before
+ * freeing either, however the lookup ended. A zeroed lookup is fine.
+ */
+void sl_lookup_cancel(struct sl_lookup *lookup);
+
+static inline uint8_t sl_path_level(const struct sl_path *path)
+{
+	return be16toh(path->record.qosclass_sl) & 0xf;
+}
+
+#endif /* SL_PATH_H */

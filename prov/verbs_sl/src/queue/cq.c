@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "queue/cq.h"
+#include "queue/qp.h"
+
+#define DEFAULT_SIZE 1024
+#define MIN_STASH_LIMIT 65536
+
+static int open_channel(struct sl_cq *cq)
+{
+	struct ibv_comp_channel *channel;
+	int ret = sl_wake_open(&cq->wake);
+
+	if (ret)
+		return ret;
+	channel = ibv_create_comp_channel(cq->engine->pd->context);
+	if (!channel) {
+		ret = sl_errno();
+		goto close_wake;
+	}
+	ret = fcntl(channel->fd, F_SETFL, O_NONBLOCK)
+		      ? sl_errno()
+		      : sl_wake_watch(&cq->wake, channel->fd);
+	if (ret)
+		goto destroy_channel;
+	cq->lanes.channel = channel;
+	cq->armed = true;
+	return 0;
+
+destroy_channel:
+	ibv_destroy_comp_channel(channel);
+close_wake:
+	sl_wake_close(&cq->wake);
+	return ret;
+}
+
+int sl_cq_init(struct sl_cq *cq, struct sl_engine *engine, size_t size,
+	       bool waits, int vector)
+{
+	int ret;
+
+	cq->engine = engine;
+	cq->lanes.first_size = size ? MIN(size, INT32_MAX) : DEFAULT_SIZE;
+	cq->lanes.vector = vector;
+	cq->stash_limit = MAX(size, MIN_STASH_LIMIT);
+	sl_op_list_init(&cq->stash);
+
+	ret = waits ? open_channel(cq) : 0;
+	if (!ret)
+		DL_APPEND(engine->cqs, cq);
+	return ret;
+}
+
+void sl_cq_cleanup(struct sl_cq *cq)
+{
+	DL_DELETE(cq->engine->cqs, cq);
+	while (cq->stash.head)
+		sl_cq_consume(cq);
+	if (cq->lanes.channel)
+		sl_wake_close(&cq->wake);
+	sl_lanes_free(&cq->lanes);
+}
+
+void sl_cq_consume(struct sl_cq *cq)
+{
+	sl_op_put(&cq->engine->pool, sl_op_shift(&cq->stash));
+	cq->stashed--;
+}
+
+static void stash(struct sl_cq *cq, struct sl_op *op)
+{
+	if (op->flags & (op->status ? SL_OP_INJECT : SL_OP_QUIET)) {
+		sl_op_put(&cq->engine->pool, op);
+		return;
+	}
+	op->flags &= ~SL_OP_PRIVATE;
+	sl_op_append(&cq->stash, op);
+	cq->stashed++;
+
+	/* The device's event may be gone, or there may never have been one. */
+	if (cq->armed) {
+		cq->armed = false;
+		sl_wake_raise(&cq->wake);
+	}
+}
+
+static void stash_failed(struct sl_cq *cq, struct sl_op *op,
+			 enum ibv_wc_status status, uint32_t vendor_err)
+{
+	op->status = status;
+	op->vendor_err = vendor_err;
+	op->len = 0;
+	op->data = 0;
+	stash(cq, op);
+}
+
+void sl_cq_abort(struct sl_cq *cq, struct sl_op *op, enum ibv_wc_status status)
+{
+	stash_failed(cq, op, status, 0);
+}
+
+static void stash_done(struct sl_cq *cq, struct sl_op *op,
+		       const struct ibv_wc *wc)
+{
+	op->status = IBV_WC_SUCCESS;
+	op->len = wc->byte_len & op->queue->len_mask;
+	op->data = 0;
+	if ((op->flags & FI_RECV) && (wc->wc_flags & IBV_WC_WITH_IMM)) {
+		/* The peer asked for this entry, whatever the receive did. */
+		op->flags = wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM
+				    ? FI_RMA | FI_REMOTE_WRITE
+				    : FI_MSG | FI_RECV;
+		op->flags |= FI_REMOTE_CQ_DATA;
+		op->data = be32toh(wc->imm_data);
+	}
+	stash(cq, op);
+}
+
+/* A queue completes in order, so @op speaks for the unsignalled before it. */
+static void retire_through(struct sl_cq *cq, struct sl_op *op)
+{
+	struct sl_queue *queue = op->queue;
+	struct sl_op *earlier;
+
+	while ((earlier = sl_queue_shift(queue)) != op) {
+		if (queue->broken)
+			sl_cq_abort(cq, earlier, IBV_WC_WR_FLUSH_ERR);
+		else
+			sl_op_put(&cq->engine->pool, earlier);
+	}
+}
+
+/* In a failure, only wr_id, status, qp_num and vendor_err are defined. */
+void sl_cq_stash_wc(struct sl_cq *cq, const struct ibv_wc *wc)
+{
+	struct sl_op *op = (struct sl_op *) wc->wr_id;
+	struct sl_queue *queue = op->queue;
+	struct sl_rq *shared = NULL;
+	struct sl_qp *qp = queue->qp;
+
+	if (qp) {
+		retire_through(cq, op);
+	} else {
+		shared = container_of(queue, struct sl_rq, queue);
+		sl_rq_retire_shared(shared, op);
+	}
+	if (sl_likely(wc->status == IBV_WC_SUCCESS)) {
+		stash_done(cq, op, wc);
+		return;
+	}
+
+	queue->broken = true;
+	if (shared)
+		qp = sl_qp_find_user(shared, wc->qp_num);
+	if (qp)
+		sl_qp_fail(qp);
+	stash_failed(cq, op, wc->status, wc->vendor_err);
+}
+
+static int drain_lane(struct sl_cq *cq, struct sl_lane *lane)
+{
+	struct sl_engine *engine = cq->engine;
+	int got;
+
+	do {
+		got = ibv_poll_cq(lane->ibv, engine->batch, engine->wc);
+		cq->polls++;
+		if (got < 0)
+			return -FI_EIO;
+		cq->entries += got;
+		for (int i = 0; i < got; i++)
+			sl_cq_stash_wc(cq, &engine->wc[i]);
+	} while (got == engine->batch);
+	return 0;
+}
+
+int sl_cq_drain(struct sl_cq *cq)
+{
+	struct sl_lane *lane;
+	int ret = 0;
+
+	CDL_FOREACH(cq->lanes.first, lane) {
+		if (drain_lane(cq, lane))
+			ret = -FI_EIO;
+	}
+	return ret;
+}
+
+int sl_cq_arm(struct sl_cq *cq)
+{
+	int ret;
+
+	sl_engine_flush(cq->engine);
+	if (cq->stash.head)
+		return -FI_EAGAIN;
+
+	sl_wake_clear(&cq->wake);
+	ret = sl_lanes_arm(&cq->lanes);
+	/* What completed before the arming raises no event. */
+	if (!ret)
+		ret = sl_cq_drain(cq);
+	sl_engine_restock(cq->engine, cq);
+	if (ret)
+		return ret;
+	if (cq->stash.head)
+		return -FI_EAGAIN;
+	cq->armed = true;
+	return 0;
+}

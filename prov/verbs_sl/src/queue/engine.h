@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What the queues of one domain share: the lock, the pool of operations and
+ * the list of queues with work to do.
+ *
+ * The engine's lock guards every object in queue/, and callers hold it unless
+ * a function says otherwise. Under FI_THREAD_DOMAIN it is the application's
+ * promise, and costs nothing.
+ */
+#ifndef SL_ENGINE_H
+#define SL_ENGINE_H
+
+#include <pthread.h>
+
+#include "base/settings.h"
+#include "queue/op.h"
+
+struct sl_engine {
+	bool locking;
+	int batch;
+	struct sl_op_pool pool;
+	struct sl_queue *due;
+	/* Receive queues with more receives than the device takes. */
+	unsigned int backlogs, shared_backlogs;
+
+	pthread_mutex_t mutex;
+	struct ibv_pd *pd;
+	struct ibv_device_attr device;
+	struct sl_cq *cqs;
+	struct sl_chain *spare_chains;
+	struct ibv_wc wc[SL_CQ_BATCH_MAX];
+};
+
+int sl_engine_init(struct sl_engine *engine, struct ibv_pd *pd, int batch,
+		   bool locking);
+void sl_engine_cleanup(struct sl_engine *engine);
+
+SL_INLINE void sl_engine_lock(struct sl_engine *engine)
+{
+	if (engine->locking)
+		pthread_mutex_lock(&engine->mutex);
+}
+
+SL_INLINE void sl_engine_unlock(struct sl_engine *engine)
+{
+	if (engine->locking)
+		pthread_mutex_unlock(&engine->mutex);
+}
+
+void sl_engine_run_due(struct sl_engine *engine);
+
+/* Posts held chains and refills receive queues. */
+SL_INLINE void sl_engine_flush(struct sl_engine *engine)
+{
+	if (sl_unlikely(engine->due))
+		sl_engine_run_due(engine);
+}
+
+/*
+ * A backlog moves only as its CQ is polled, and the program may be waiting on
+ * another CQ for a peer that waits for those receives. So drain every CQ that
+ * a backlog depends on, except @polled, and refill.
+ */
+void sl_engine_restock(struct sl_engine *engine, const struct sl_cq *polled);
+
+#endif /* SL_ENGINE_H */

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Lanes: the device CQs behind one CQ. Every queue reserves its whole depth on
+ * one lane, so no lane can overrun. Lanes grow as needed, and another is added
+ * at the device's limit.
+ */
+#ifndef SL_LANE_H
+#define SL_LANE_H
+
+#include "queue/engine.h"
+
+struct sl_lane {
+	struct ibv_cq *ibv;
+	struct sl_lane *prev, *next; /* a ring */
+	uint32_t size, reserved;
+};
+
+struct sl_lanes {
+	struct sl_lane *first; /* where the next read starts */
+	unsigned int count;
+	uint32_t first_size; /* the size that the user asked for */
+	int vector;
+	struct ibv_comp_channel *channel;
+};
+
+int sl_lanes_reserve(struct sl_lanes *lanes, struct sl_engine *engine,
+		     uint32_t depth, struct sl_lane **lane);
+
+/* The queue's completions must have been polled. */
+void sl_lanes_release(struct sl_lanes *lanes, struct sl_lane *lane,
+		      uint32_t depth);
+
+/* Consumes the channel's events, and asks for one at the next completion. */
+int sl_lanes_arm(struct sl_lanes *lanes);
+void sl_lanes_free(struct sl_lanes *lanes);
+
+#endif /* SL_LANE_H */

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * An operation, from the call that posts it until its entry is read. It is on
+ * one list at a time: a queue's, a CQ's stash, or the pool. Ending an
+ * operation therefore needs no memory, and cannot fail.
+ */
+#ifndef SL_OP_H
+#define SL_OP_H
+
+#include <infiniband/verbs.h>
+
+#include "base/common.h"
+
+/* In sl_op.flags, above the completion flags. */
+#define SL_OP_QUIET (1U << 31)	/* no entry if it succeeds */
+#define SL_OP_INJECT (1U << 30) /* no entry if it fails, either */
+#define SL_OP_PRIVATE (SL_OP_QUIET | SL_OP_INJECT)
+
+struct sl_op {
+	/*
+	 * wr.next links every list, so a run of waiting receives is already a
+	 * chain for the device. In the pool, wr_id is the operation's address
+	 * and sg_list holds @sge alone.
+	 */
+	struct ibv_recv_wr wr;
+	void *context;
+	struct sl_queue *queue;
+	uint32_t flags;
+	uint32_t status; /* enum ibv_wc_status, once it has ended */
+	union {
+		struct ibv_sge sge;
+		struct { /* once it has ended */
+			uint32_t len, data, vendor_err;
+		};
+		struct ibv_recv_wr **link; /* while in a shared device queue */
+	};
+};
+
+struct sl_op_list {
+	struct ibv_recv_wr *head;
+	struct ibv_recv_wr **tail;
+};
+
+struct sl_op_pool {
+	struct ibv_recv_wr *free;
+	struct sl_op_block *blocks;
+};
+
+SL_INLINE struct sl_op *sl_op_of(struct ibv_recv_wr *wr)
+{
+	return (struct sl_op *) wr;
+}
+
+static inline void sl_op_list_init(struct sl_op_list *list)
+{
+	list->head = NULL;
+	list->tail = &list->head;
+}
+
+SL_INLINE void sl_op_append(struct sl_op_list *list, struct sl_op *op)
+{
+	op->wr.next = NULL;
+	*list->tail = &op->wr;
+	list->tail = &op->wr.next;
+}
+
+/* The list must not be empty. */
+SL_INLINE struct sl_op *sl_op_shift(struct sl_op_list *list)
+{
+	struct ibv_recv_wr *wr = list->head;
+
+	list->head = wr->next;
+	if (!wr->next)
+		list->tail = &list->head;
+	return sl_op_of(wr);
+}
+
+/* The pool must not be empty. */
+SL_INLINE struct sl_op *sl_op_get(struct sl_op_pool *pool)
+{
+	struct ibv_recv_wr *wr = pool->free;
+
+	pool->free = wr->next;
+	return sl_op_of(wr);
+}
+
+SL_INLINE void sl_op_put(struct sl_op_pool *pool, struct sl_op *op)
+{
+	op->wr.next = pool->free;
+	pool->free = &op->wr;
+}
+
+/* Makes sure that the pool is not empty. */
+int sl_op_pool_stock(struct sl_op_pool *pool);
+void sl_op_pool_free(struct sl_op_pool *pool);
+
+/* A descriptor points to its region's local key. */
+SL_INLINE uint32_t sl_desc_lkey(const void *desc)
+{
+	return desc ? *(const uint32_t *) desc : 0;
+}
+
+#endif /* SL_OP_H */

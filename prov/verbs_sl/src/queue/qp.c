@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "queue/cq.h"
+#include "queue/qp.h"
+
+void sl_qp_init(struct sl_qp *qp, struct sl_engine *engine,
+		const struct fi_info *info, void (*on_failure)(struct sl_qp *))
+{
+	sl_sq_init(&qp->sq, engine, info);
+	sl_rq_init(&qp->rq, engine, info->rx_attr);
+	qp->sq.queue.qp = qp;
+	qp->rq.queue.qp = qp;
+	qp->on_failure = on_failure;
+}
+
+static int reserve(struct sl_cq *cq, uint32_t depth, struct sl_lane **lane)
+{
+	return sl_lanes_reserve(&cq->lanes, cq->engine, depth, lane);
+}
+
+/* A shared queue needs its depth once on each CQ, not once for each QP. */
+static struct sl_lane *shared_lane(const struct sl_qp *qp)
+{
+	const struct sl_qp *user;
+
+	DL_FOREACH(qp->shared->users, user) {
+		if (user->rq.queue.cq == qp->rq.queue.cq)
+			return user->recv_lane;
+	}
+	return NULL;
+}
+
+static int reserve_shared(struct sl_qp *qp)
+{
+	struct sl_cq *cq = qp->rq.queue.cq;
+	int ret = 0;
+
+	qp->recv_lane = shared_lane(qp);
+	if (!qp->recv_lane)
+		ret = reserve(cq, qp->shared->queue.depth, &qp->recv_lane);
+	if (ret)
+		return ret;
+	DL_APPEND(qp->shared->users, qp);
+	cq->shared_users++;
+	return 0;
+}
+
+/* What a failed call did reserve stays, for another try or the cleanup. */
+int sl_qp_reserve(struct sl_qp *qp)
+{
+	struct sl_queue *send = &qp->sq.queue, *recv = &qp->rq.queue;
+	int ret = 0;
+
+	if (send->cq && !qp->send_lane)
+		ret = reserve(send->cq, send->depth, &qp->send_lane);
+	if (ret || !recv->cq || qp->recv_lane)
+		return ret;
+	if (qp->shared)
+		return reserve_shared(qp);
+	return reserve(recv->cq, recv->depth, &qp->recv_lane);
+}
+
+static void release(struct sl_qp *qp)
+{
+	struct sl_queue *send = &qp->sq.queue, *recv = &qp->rq.queue;
+	uint32_t depth = recv->depth;
+
+	if (qp->send_lane)
+		sl_lanes_release(&send->cq->lanes, qp->send_lane, send->depth);
+	if (!qp->recv_lane)
+		return;
+	if (qp->shared) {
+		DL_DELETE(qp->shared->users, qp);
+		recv->cq->shared_users--;
+		if (shared_lane(qp))
+			return;
+		depth = qp->shared->queue.depth;
+	}
+	sl_lanes_release(&recv->cq->lanes, qp->recv_lane, depth);
+}
+
+void sl_qp_prepare(const struct sl_qp *qp, struct ibv_qp_init_attr *attr)
+{
+	const struct sl_lane *send = qp->send_lane, *recv = qp->recv_lane;
+	bool receives = recv && !qp->shared;
+
+	/* A QP needs both CQs, even if it works in one direction. */
+	attr->send_cq = (send ? send : recv)->ibv;
+	attr->recv_cq = (recv ? recv : send)->ibv;
+	attr->srq = recv && qp->shared ? qp->shared->srq : NULL;
+	attr->sq_sig_all = 0;
+	attr->cap.max_send_wr = send ? qp->sq.queue.depth : 0;
+	attr->cap.max_send_sge = send ? qp->sq.iov_limit : 0;
+	attr->cap.max_recv_wr = receives ? qp->rq.queue.depth : 0;
+	attr->cap.max_recv_sge = receives ? qp->rq.iov_limit : 0;
+}
+
+int sl_qp_attach(struct sl_qp *qp, struct ibv_qp *ibv)
+{
+	int ret = 0;
+
+	qp->sq.ibv = ibv;
+	qp->number = ibv->qp_num;
+	if (qp->recv_lane && !qp->shared)
+		ret = sl_rq_attach(&qp->rq, ibv);
+	if (ret)
+		sl_qp_halt(qp);
+	else
+		qp->ibv = ibv;
+	return ret;
+}
+
+void sl_qp_start_sending(struct sl_qp *qp)
+{
+	if (qp->send_lane)
+		sl_queue_open(&qp->sq.queue);
+}
+
+void sl_qp_halt(struct sl_qp *qp)
+{
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
+	struct ibv_qp *ibv = qp->ibv;
+
+	qp->sq.queue.state = SL_QUEUE_DOWN;
+	qp->rq.queue.state = SL_QUEUE_DOWN;
+	/*
+	 * Also when the QP is in error already: a software device flushes the
+	 * receives posted since then only when it is told again.
+	 */
+	if (ibv)
+		ibv_modify_qp(ibv, &attr, IBV_QP_STATE);
+}
+
+void sl_qp_fail(struct sl_qp *qp)
+{
+	if (qp->failed)
+		return;
+	qp->failed = true;
+	sl_qp_halt(qp);
+	sl_queue_set_due(&qp->sq.queue);
+	sl_queue_set_due(&qp->rq.queue);
+	qp->on_failure(qp);
+}
+
+static void drain(struct sl_qp *qp)
+{
+	struct sl_cq *send = qp->sq.queue.cq, *recv = qp->rq.queue.cq;
+
+	if (qp->send_lane)
+		sl_cq_drain(send);
+	if (qp->recv_lane && (recv != send || !qp->send_lane))
+		sl_cq_drain(recv);
+}
+
+void sl_qp_stop(struct sl_qp *qp)
+{
+	qp->failed = true;
+	sl_qp_halt(qp);
+	qp->ibv = NULL;
+	sl_sq_flush(&qp->sq);
+	drain(qp);
+}
+
+void sl_qp_cleanup(struct sl_qp *qp)
+{
+	drain(qp);
+	sl_sq_cancel(&qp->sq);
+	sl_rq_cancel(&qp->rq);
+	release(qp);
+	/* The drains may have made room in other queues. */
+	sl_engine_flush(qp->sq.queue.engine);
+}
+
+struct sl_qp *sl_qp_find_user(struct sl_rq *shared, uint32_t number)
+{
+	struct sl_qp *user;
+
+	DL_FOREACH(shared->users, user) {
+		if (user->ibv && user->number == number)
+			return user;
+	}
+	return NULL;
+}
+
+void sl_qp_count(struct sl_qp *qp, struct fi_sl_stats *stats)
+{
+	const struct sl_sq *sq = &qp->sq;
+	uint64_t unsignaled = sq->unsignaled;
+
+	/* A chain counts once it is posted. */
+	if (sq->chain) {
+		for (const struct sl_chain_slot *slot = sq->chain->slots;
+		     slot != sq->slot; slot++)
+			unsignaled -=
+				!(slot->wr.send_flags & IBV_SEND_SIGNALED);
+	}
+	stats->tx_requests = sq->singles + sq->chained;
+	stats->tx_doorbells = sq->singles + sq->chains;
+	stats->tx_signaled = stats->tx_requests - unsignaled;
+	sl_rq_count(&qp->rq, stats);
+}

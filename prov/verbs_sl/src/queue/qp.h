@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The two queues of one QP, through its life. verbs owns the QP itself. */
+#ifndef SL_QP_H
+#define SL_QP_H
+
+#include "queue/lane.h"
+#include "queue/rq.h"
+#include "queue/sq.h"
+
+struct sl_qp {
+	struct sl_sq sq;
+	struct sl_rq rq; /* with @shared, only its CQ is used */
+	struct sl_rq *shared;
+	struct sl_lane *send_lane, *recv_lane;
+	_Atomic(struct ibv_qp *) ibv;
+	uint32_t number;
+	bool failed;
+
+	/* Called once, under the engine's lock, when the QP has failed. */
+	void (*on_failure)(struct sl_qp *qp);
+	struct sl_qp *prev, *next; /* in shared->users */
+};
+
+void sl_qp_init(struct sl_qp *qp, struct sl_engine *engine,
+		const struct fi_info *info, void (*on_failure)(struct sl_qp *));
+
+/* Reserves CQ room for the queues that are bound. */
+int sl_qp_reserve(struct sl_qp *qp);
+
+/* These four need no lock, but must not run beside sl_qp_stop(). */
+void sl_qp_prepare(const struct sl_qp *qp, struct ibv_qp_init_attr *attr);
+int sl_qp_attach(struct sl_qp *qp, struct ibv_qp *ibv);
+void sl_qp_start_sending(struct sl_qp *qp);
+/* Takes no more work, and has the device flush what it holds. */
+void sl_qp_halt(struct sl_qp *qp);
+
+/* Halts, and tells the owner. */
+SL_COLD void sl_qp_fail(struct sl_qp *qp);
+
+/*
+ * Closing takes two steps, with the QP destroyed between them: some drivers
+ * discard a destroyed QP's completions, and others may add to them until then.
+ * Afterwards every operation has ended.
+ */
+void sl_qp_stop(struct sl_qp *qp);
+void sl_qp_cleanup(struct sl_qp *qp);
+
+struct sl_qp *sl_qp_find_user(struct sl_rq *shared, uint32_t number);
+void sl_qp_count(struct sl_qp *qp, struct fi_sl_stats *stats);
+
+#endif /* SL_QP_H */
