@@ -1,0 +1,384 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Parses and checks the command line. */
+#include "config.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "options.h"
+#include "util.h"
+
+#define KIB ((size_t) 1024)
+#define MIB (KIB * KIB)
+#define GIB (KIB * MIB)
+
+#define DEFAULT_PORT "47592"
+#define DEFAULT_SIZES "8,64,256,1k,4k,64k,1m"
+#define DEFAULT_WINDOW 64
+#define DEFAULT_WARMUP 10
+#define DEFAULT_TIMEOUT 60
+
+#define MAX_WINDOW 65536
+#define MAX_ITERATIONS 1000000000
+#define MAX_PORT 65535
+#define MAX_TIMEOUT 86400
+
+/* These have no letter, as libfabric's fi_msg_bw has given most a meaning. */
+enum {
+	OPT_READ_COUNT = 256,
+	OPT_MORE,
+	OPT_LATENCY,
+	OPT_LOOPBACK,
+	OPT_THREADING,
+	OPT_TIMEOUT,
+	OPT_JSON,
+	OPT_VERSION,
+};
+
+static const struct option long_options[] = {
+	{"provider", required_argument, NULL, 'p'},
+	{"domain", required_argument, NULL, 'd'},
+	{"source", required_argument, NULL, 's'},
+	{"source-port", required_argument, NULL, 'B'},
+	{"server-port", required_argument, NULL, 'P'},
+	{"loopback", no_argument, NULL, OPT_LOOPBACK},
+	{"threading", required_argument, NULL, OPT_THREADING},
+	{"timeout", required_argument, NULL, OPT_TIMEOUT},
+	{"size", required_argument, NULL, 'S'},
+	{"iterations", required_argument, NULL, 'I'},
+	{"warmup", required_argument, NULL, 'w'},
+	{"window", required_argument, NULL, 'W'},
+	{"read-count", required_argument, NULL, OPT_READ_COUNT},
+	{"latency", no_argument, NULL, OPT_LATENCY},
+	{"verify", no_argument, NULL, 'v'},
+	{"more", no_argument, NULL, OPT_MORE},
+	{"json", no_argument, NULL, OPT_JSON},
+	{"help", no_argument, NULL, 'h'},
+	{"version", no_argument, NULL, OPT_VERSION},
+	{0},
+};
+
+/* clang-format off */
+static const char usage[] =
+"usage: fi_msg_bw [OPTION...]              wait for a client\n"
+"       fi_msg_bw [OPTION...] SERVER       send to a server\n"
+"       fi_msg_bw [OPTION...] --loopback   run both ends in this process\n"
+"\n"
+"Measures message rate, bandwidth or latency on a connected endpoint.\n"
+"\n"
+"The connection:\n"
+"  -p, --provider NAME     such as verbs, \"verbs;ofi_sl\" or tcp\n"
+"  -d, --domain NAME       such as mlx5_0\n"
+"  -s, --source ADDRESS    the address of this end\n"
+"  -B, --source-port PORT  the port of this end (server: " DEFAULT_PORT "; 0 for any)\n"
+"  -P, --server-port PORT  the port that a client connects to (" DEFAULT_PORT ")\n"
+"      --loopback          run both ends, in two threads\n"
+"      --threading LEVEL   domain (the default), completion or safe\n"
+"      --timeout SECONDS   the longest wait for the peer (60; 0 for no limit)\n"
+"\n"
+"The test, which must be the same at both ends:\n"
+"  -S, --size SIZES        bytes: a list such as 8,4k,1m, r:FIRST,STEP,LAST or all\n"
+"  -I, --iterations N      messages for each result (100 to 10000, by size)\n"
+"  -w, --warmup N          messages before each result is timed (10)\n"
+"  -W, --window N          messages sent before waiting for the server (64)\n"
+"      --read-count LIST   completions that a read asks for (1 and the window)\n"
+"      --latency           send one message at a time, and have it returned\n"
+"  -v, --verify            check every byte received\n"
+"\n"
+"This end only:\n"
+"      --more              chain the posts of a window with FI_MORE\n"
+"      --json              print JSON in place of the table\n"
+"  -h, --help              print this text\n"
+"      --version           print the version\n";
+/* clang-format on */
+
+static const struct {
+	const char *name;
+	enum fi_threading level;
+} threading_levels[] = {
+	{"domain", FI_THREAD_DOMAIN},
+	{"completion", FI_THREAD_COMPLETION},
+	{"safe", FI_THREAD_SAFE},
+};
+
+static _Noreturn void refuse(const char *reason)
+{
+	if (reason)
+		complain("%s", reason);
+	fputs("Try 'fi_msg_bw --help'.\n", stderr);
+	exit(EXIT_USAGE);
+}
+
+static _Noreturn void refuse_value(const char *flag, const char *text,
+				   const char *wanted)
+{
+	complain("%s: \"%s\" is not %s", flag, text, wanted);
+	refuse(NULL);
+}
+
+/* Reads a number with an optional k, m or g, and moves @text past it. */
+static bool scan_number(const char **text, size_t min, size_t max,
+			size_t *value)
+{
+	static const char suffixes[] = "kmg";
+	unsigned long long number;
+	const char *suffix;
+	size_t unit = 1;
+	char *end;
+
+	if (!isdigit((unsigned char) **text))
+		return false;
+	errno = 0;
+	number = strtoull(*text, &end, 10);
+	suffix = *end ? strchr(suffixes, tolower((unsigned char) *end)) : NULL;
+	if (suffix) {
+		unit <<= 10 * (suffix - suffixes + 1);
+		end++;
+	}
+	if (errno || number > max / unit || number * unit < min)
+		return false;
+	*text = end;
+	*value = number * unit;
+	return true;
+}
+
+static bool scan_list(const char *text, size_t min, size_t max,
+		      struct list *list)
+{
+	list->count = 0;
+	do {
+		if (list->count == LIST_MAX ||
+		    !scan_number(&text, min, max, &list->value[list->count++]))
+			return false;
+	} while (*text++ == ',');
+	return !text[-1];
+}
+
+static bool scan_range(const char *text, struct list *sizes)
+{
+	size_t first, step, last;
+
+	if (!scan_list(text, 0, GIB, sizes) || sizes->count != 3)
+		return false;
+	first = sizes->value[0];
+	step = sizes->value[1];
+	last = sizes->value[2];
+	if (!step || first > last || (last - first) / step >= LIST_MAX)
+		return false;
+	sizes->count = 0;
+	for (size_t size = first; size <= last; size += step)
+		sizes->value[sizes->count++] = size;
+	return true;
+}
+
+static void parse_sizes(const char *text, struct list *sizes)
+{
+	if (!strcmp(text, "all")) {
+		sizes->count = 0;
+		for (size_t size = 1; size <= 8 * MIB; size *= 2)
+			sizes->value[sizes->count++] = size;
+	} else if (!strncmp(text, "r:", 2)) {
+		if (!scan_range(text + 2, sizes))
+			refuse_value("-S", text,
+				     "r:FIRST,STEP,LAST with 1 to 1024 sizes "
+				     "from 0 to 1g");
+	} else if (!scan_list(text, 0, GIB, sizes)) {
+		refuse_value(
+			"-S", text,
+			"a list of sizes from 0 to 1g, a range or \"all\"");
+	}
+}
+
+static size_t parse_number(const char *flag, const char *text, size_t min,
+			   size_t max)
+{
+	const char *rest = text;
+	char wanted[64];
+	size_t value;
+
+	if (scan_number(&rest, min, max, &value) && !*rest)
+		return value;
+	snprintf(wanted, sizeof(wanted), "a number from %zu to %zu", min, max);
+	refuse_value(flag, text, wanted);
+}
+
+/* A port goes to libfabric as text, so it may have no suffix. */
+static const char *parse_port(const char *flag, const char *text, size_t min)
+{
+	parse_number(flag, text, min, MAX_PORT);
+	if (text[strspn(text, "0123456789")])
+		refuse_value(flag, text, "a port number");
+	return text;
+}
+
+static const char *parse_name(const char *flag, const char *text)
+{
+	if (!*text)
+		refuse_value(flag, text, "a name");
+	return text;
+}
+
+static enum fi_threading parse_threading(const char *text)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(threading_levels); i++) {
+		if (!strcmp(text, threading_levels[i].name))
+			return threading_levels[i].level;
+	}
+	refuse_value("--threading", text, "domain, completion or safe");
+}
+
+static void parse_option(struct options *options, int key, const char *text)
+{
+	struct link_config *link = &options->link;
+
+	switch (key) {
+	case 'p':
+		link->provider = parse_name("-p", text);
+		break;
+	case 'd':
+		link->domain = parse_name("-d", text);
+		break;
+	case 's':
+		link->source = parse_name("-s", text);
+		break;
+	case 'B':
+		link->source_port = parse_port("-B", text, 0);
+		break;
+	case 'P':
+		link->server_port = parse_port("-P", text, 1);
+		break;
+	case OPT_LOOPBACK:
+		options->loopback = true;
+		break;
+	case OPT_THREADING:
+		link->threading = parse_threading(text);
+		break;
+	case OPT_TIMEOUT:
+		link->timeout = parse_number("--timeout", text, 0, MAX_TIMEOUT);
+		break;
+	case 'S':
+		parse_sizes(text, &options->sizes);
+		break;
+	case 'I':
+		options->iterations =
+			parse_number("-I", text, 1, MAX_ITERATIONS);
+		break;
+	case 'w':
+		options->warmup = parse_number("-w", text, 0, MAX_ITERATIONS);
+		break;
+	case 'W':
+		options->window = parse_number("-W", text, 1, MAX_WINDOW);
+		break;
+	case OPT_READ_COUNT:
+		if (!scan_list(text, 1, MAX_WINDOW, &options->read_counts))
+			refuse_value("--read-count", text,
+				     "a list of numbers from 1 to 65536");
+		break;
+	case OPT_LATENCY:
+		options->latency = true;
+		break;
+	case 'v':
+		options->verify = true;
+		break;
+	case OPT_MORE:
+		options->more = true;
+		break;
+	case OPT_JSON:
+		options->json = true;
+		break;
+	case 'h':
+		fputs(usage, stdout);
+		exit(EXIT_SUCCESS);
+	case OPT_VERSION:
+		puts("fi_msg_bw (" PACKAGE_NAME ") " PACKAGE_VERSION);
+		exit(EXIT_SUCCESS);
+	default:
+		/* getopt_long() has named the option. */
+		refuse(NULL);
+	}
+}
+
+static void refuse_conflicts(const struct options *options)
+{
+	if (options->loopback && options->link.server)
+		refuse("--loopback takes no server address");
+	if (options->link.server_port && !options->link.server)
+		refuse("-P is for a client; a server's own port is -B");
+	if (options->latency && options->window > 1)
+		refuse("-W: --latency sends one message at a time");
+	if (options->latency && options->more)
+		refuse("--more: --latency sends one message at a time");
+}
+
+static void fill_defaults(struct options *options)
+{
+	struct link_config *link = &options->link;
+	struct list *counts = &options->read_counts;
+
+	if (link->server && !link->server_port)
+		link->server_port = DEFAULT_PORT;
+	if (!link->server && !link->source_port && !options->loopback)
+		link->source_port = DEFAULT_PORT;
+	if (!options->sizes.count)
+		parse_sizes(DEFAULT_SIZES, &options->sizes);
+	if (!options->window)
+		options->window = options->latency ? 1 : DEFAULT_WINDOW;
+	if (!counts->count) {
+		counts->value[counts->count++] = 1;
+		if (options->window > 1)
+			counts->value[counts->count++] = options->window;
+	}
+}
+
+void options_parse(struct options *options, int argc, char **argv)
+{
+	int key;
+
+	*options = (struct options){
+		.link.threading = FI_THREAD_DOMAIN,
+		.link.timeout = DEFAULT_TIMEOUT,
+		.warmup = DEFAULT_WARMUP,
+	};
+	while ((key = getopt_long(argc, argv, "p:d:s:B:P:S:I:w:W:vh",
+				  long_options, NULL)) != -1)
+		parse_option(options, key, optarg);
+	if (optind < argc)
+		options->link.server = parse_name("SERVER", argv[optind++]);
+	if (optind < argc)
+		refuse("there can be only one server address");
+	refuse_conflicts(options);
+	fill_defaults(options);
+}
+
+size_t options_iterations(const struct options *options, size_t size)
+{
+	if (options->iterations)
+		return options->iterations;
+	if (size >= MIB)
+		return 100;
+	return size >= 64 * KIB ? 1000 : 10000;
+}
+
+const char *options_threading_name(enum fi_threading threading)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(threading_levels); i++) {
+		if (threading_levels[i].level == threading)
+			return threading_levels[i].name;
+	}
+	return "other";
+}
+
+size_t list_max(const struct list *list)
+{
+	size_t max = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->value[i] > max)
+			max = list->value[i];
+	}
+	return max;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The command line of fi_msg_bw; see fi_msg_bw(1). */
+#ifndef OPTIONS_H
+#define OPTIONS_H
+
+#include "link.h"
+
+#define EXIT_USAGE 2
+#define LIST_MAX 1024
+
+struct list {
+	size_t count;
+	size_t value[LIST_MAX];
+};
+
+struct options {
+	struct link_config link; /* but for its depth and buffer size */
+	struct list sizes;
+	struct list read_counts;
+	size_t iterations; /* 0 to choose by size */
+	size_t warmup;
+	size_t window;
+	bool verify;
+	bool more;
+	bool latency;
+	bool loopback;
+	bool json;
+};
+
+/* Exits after --help or --version, and with EXIT_USAGE after a mistake. */
+void options_parse(struct options *options, int argc, char **argv);
+
+size_t options_iterations(const struct options *options, size_t size);
+const char *options_threading_name(enum fi_threading threading);
+size_t list_max(const struct list *list);
+
+#endif /* OPTIONS_H */
