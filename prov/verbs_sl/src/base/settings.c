@@ -12,6 +12,7 @@ struct setting;
 struct kind {
 	bool (*parse)(const struct setting *row, const char *text, void *value);
 	void (*describe)(const struct setting *row, char *buf, size_t len);
+	void (*unset)(void *value);
 };
 
 struct setting {
@@ -24,8 +25,7 @@ struct setting {
 	const char *help;
 };
 
-/* Decimal, or hex after 0x. A leading zero does not mean octal. */
-static bool parse_unsigned(const char *text, uint64_t *value)
+bool sl_parse_unsigned(const char *text, uint64_t *value)
 {
 	bool hex = !strncasecmp(text, "0x", 2);
 	char *end;
@@ -42,7 +42,7 @@ static bool parse_number(const struct setting *row, const char *text,
 {
 	uint64_t number;
 
-	if (!parse_unsigned(text, &number) || number < (uint64_t) row->min ||
+	if (!sl_parse_unsigned(text, &number) || number < (uint64_t) row->min ||
 	    number > (uint64_t) row->max)
 		return false;
 	*(int *) value = (int) number;
@@ -83,9 +83,106 @@ static bool parse_switch(const struct setting *row, const char *text,
 	return true;
 }
 
-static const struct kind number = {parse_number, describe_number};
-static const struct kind word = {parse_word, describe_word};
-static const struct kind toggle = {parse_switch, describe_word};
+/* The top bit is only the membership, and partition 0 does not exist. */
+static bool parse_pkey(const struct setting *row, const char *text, void *value)
+{
+	return parse_number(row, text, value) && (*(int *) value & 0x7fff);
+}
+
+static void describe_pkey(const struct setting *row, char *buf, size_t len)
+{
+	snprintf(buf, len, "a number from 0x0001 to 0xffff, but not 0x8000");
+}
+
+static bool parse_id(const struct setting *row, const char *text, void *value)
+{
+	return sl_parse_unsigned(text, value) &&
+	       *(uint64_t *) value != (uint64_t) SL_UNSET;
+}
+
+static void describe_id(const struct setting *row, char *buf, size_t len)
+{
+	snprintf(buf, len, "a number from 0 to 0xfffffffffffffffe");
+}
+
+static const struct {
+	const char *name;
+	int ms;
+} units[] = {{"h", 3600000}, {"min", 60000}, {"s", 1000}, {"ms", 1}};
+
+/* Not strtod(), whose decimal point depends on the application's locale. */
+static bool parse_time(const struct setting *row, const char *text, void *value)
+{
+	int64_t digits = 0, scale = 1, ms;
+	bool fraction = false;
+
+	if (!isdigit((unsigned char) *text))
+		return false;
+	for (;; text++) {
+		if (*text == '.' && !fraction) {
+			fraction = true;
+			continue;
+		}
+		if (!isdigit((unsigned char) *text))
+			break;
+		digits = digits * 10 + (*text - '0');
+		scale *= fraction ? 10 : 1;
+		if (digits > INT_MAX || scale > INT_MAX)
+			return false;
+	}
+	text += *text == ' ';
+	for (size_t i = 0; i < SL_COUNT(units); i++) {
+		if (strcasecmp(text, units[i].name) != 0)
+			continue;
+		ms = digits * units[i].ms / scale;
+		*(int *) value = (int) ms;
+		return ms >= row->min && ms <= row->max;
+	}
+	return false;
+}
+
+static void describe_time(const struct setting *row, char *buf, size_t len)
+{
+	size_t unit = 0;
+
+	while (row->max % units[unit].ms)
+		unit++;
+	snprintf(buf, len, "a time from %dms to %d%s, in ms, s, min or h",
+		 row->min, row->max / units[unit].ms, units[unit].name);
+}
+
+static bool parse_file(const struct setting *row, const char *text, void *value)
+{
+	return *text && snprintf(value, PATH_MAX, "%s", text) < PATH_MAX;
+}
+
+static void describe_file(const struct setting *row, char *buf, size_t len)
+{
+	snprintf(buf, len, "the name of a file");
+}
+
+static void unset_int(void *value)
+{
+	*(int *) value = SL_UNSET;
+}
+
+static void unset_id(void *value)
+{
+	*(uint64_t *) value = (uint64_t) SL_UNSET;
+}
+
+static void unset_file(void *value)
+{
+	*(char *) value = '\0';
+}
+
+static const struct kind number = {parse_number, describe_number, unset_int};
+static const struct kind word = {parse_word, describe_word, unset_int};
+static const struct kind toggle = {parse_switch, describe_word, unset_int};
+static const struct kind partition = {parse_pkey, describe_pkey, unset_int};
+static const struct kind identifier = {parse_id, describe_id, unset_id};
+static const struct kind duration = {parse_time, describe_time, unset_int};
+static const struct kind file = {parse_file, describe_file, unset_file};
 
 static const char *const switch_words[] = {
 	"0", "1", "no", "yes", "off", "on", "false", "true", NULL,
@@ -94,12 +191,25 @@ static const char *const switch_words[] = {
 static const char *const source_words[] = {
 	[SL_SOURCE_AUTO] = "auto",
 	[SL_SOURCE_FIXED] = "fixed",
+	[SL_SOURCE_CM] = "cm",
+	[SL_SOURCE_UMAD] = "umad",
+	[SL_SOURCE_QP] = "qp",
+	[SL_SOURCE_FILE] = "file",
 	NULL,
 };
+
+const char *sl_source_name(enum sl_source_id source)
+{
+	return source_words[source];
+}
 
 #define FIELD(field) #field, offsetof(struct sl_settings, field)
 #define NUMBER(min, max) &number, min, max, NULL
 #define WORD(words) &word, 0, 0, words
+#define TIME(min, max) &duration, min, max, NULL
+#define PARTITION &partition, 1, 0xffff, NULL
+#define IDENTIFIER &identifier, 0, 0, NULL
+#define FILE_NAME &file, 0, 0, NULL
 #define SWITCH &toggle, 0, 0, switch_words
 
 static const struct setting table[] = {
@@ -107,8 +217,24 @@ static const struct setting table[] = {
 	 "The most completions that one poll takes from the device"},
 	{FIELD(path_source), WORD(source_words), "auto",
 	 "Where service levels come from"},
+	{FIELD(path_file), FILE_NAME, NULL,
+	 "The table that the file path source reads"},
 	{FIELD(service_level), NUMBER(0, 15), NULL,
 	 "The service level of the fixed path source; at most 7 on RoCE"},
+	{FIELD(fallback_level), NUMBER(0, 15), NULL,
+	 "The service level to use when a lookup fails; a wrong one can "
+	 "deadlock the fabric"},
+	{FIELD(pkey), PARTITION, NULL,
+	 "The partition to ask for paths in, instead of the endpoint's"},
+	{FIELD(qos_class), NUMBER(0, 4095), NULL,
+	 "The QoS class to ask for paths with, instead of the endpoint's"},
+	{FIELD(service_id), IDENTIFIER, NULL,
+	 "The service ID to ask for paths with, instead of the connection's; 0 "
+	 "asks with none"},
+	{FIELD(path_timeout), TIME(10, SL_LOOKUP_MAX_MS), "20s",
+	 "How long a path lookup may take"},
+	{FIELD(path_cache_age), TIME(10, 240 * 3600000), "5min",
+	 "How long a path is used before it is looked up again"},
 	{FIELD(retry_count), NUMBER(0, 7), NULL,
 	 "How often an unacknowledged packet is sent again"},
 	{FIELD(ack_timeout), NUMBER(0, 31), NULL,
@@ -165,10 +291,16 @@ static int check_together(const struct sl_settings *settings,
 			why, -FI_EINVAL,
 			"FI_OFI_SL_PATH_SOURCE=fixed needs "
 			"FI_OFI_SL_SERVICE_LEVEL, a number from 0 to 15");
+	if (settings->path_source == SL_SOURCE_FILE && !*settings->path_file)
+		return sl_fail(why, -FI_EINVAL,
+			       "FI_OFI_SL_PATH_SOURCE=file needs "
+			       "FI_OFI_SL_PATH_FILE, the name of a path file");
 	return 0;
 }
 
-int sl_settings_read(struct sl_settings *settings, struct sl_reason *why)
+int sl_settings_read_with(struct sl_settings *settings,
+			  const struct sl_override *overrides, size_t count,
+			  struct sl_reason *why)
 {
 	memset(settings, 0, sizeof(*settings));
 	for (size_t i = 0; i < SL_COUNT(table); i++) {
@@ -179,10 +311,20 @@ int sl_settings_read(struct sl_settings *settings, struct sl_reason *why)
 
 		if (!fi_param_get_str(&sl_prov, row->name, &given))
 			text = given;
+		for (size_t j = 0; j < count; j++) {
+			if (!strcmp(overrides[j].name, row->name))
+				text = overrides[j].text ? overrides[j].text
+							 : row->preset;
+		}
 		if (!text)
-			*(int *) value = SL_UNSET;
+			row->kind->unset(value);
 		else if (!row->kind->parse(row, text, value))
 			return refuse(row, text, why);
 	}
 	return check_together(settings, why);
+}
+
+int sl_settings_read(struct sl_settings *settings, struct sl_reason *why)
+{
+	return sl_settings_read_with(settings, NULL, 0, why);
 }

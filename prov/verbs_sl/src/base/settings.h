@@ -3,22 +3,36 @@
 #ifndef SL_SETTINGS_H
 #define SL_SETTINGS_H
 
+#include <limits.h>
+
 #include "base/log.h"
 
 /* The value of a setting that has no default and was not given. */
 #define SL_UNSET (-1)
 
 #define SL_CQ_BATCH_MAX 256
+#define SL_LOOKUP_MAX_MS 30000
 
 enum sl_source_id {
 	SL_SOURCE_AUTO,
 	SL_SOURCE_FIXED,
+	SL_SOURCE_CM,
+	SL_SOURCE_UMAD,
+	SL_SOURCE_QP,
+	SL_SOURCE_FILE,
 };
 
 struct sl_settings {
 	int cq_batch;
-	int path_source; /* enum sl_source_id */
+	int path_source;	  /* enum sl_source_id */
+	char path_file[PATH_MAX]; /* empty if not given */
 	int service_level;
+	int fallback_level;
+	int pkey;
+	int qos_class;
+	uint64_t service_id; /* (uint64_t) SL_UNSET if not given */
+	int path_timeout;    /* ms */
+	int path_cache_age;  /* ms */
 	int retry_count;
 	int ack_timeout;
 	int rnr_retry;
@@ -31,5 +45,20 @@ void sl_settings_define(void);
 
 /* Reads the current values; -FI_EINVAL names the first bad one in @why. */
 int sl_settings_read(struct sl_settings *settings, struct sl_reason *why);
+
+/* A value that replaces the environment's, as a command's flag does. */
+struct sl_override {
+	const char *name; /* of a field of struct sl_settings */
+	const char *text; /* NULL for the default */
+};
+
+int sl_settings_read_with(struct sl_settings *settings,
+			  const struct sl_override *overrides, size_t count,
+			  struct sl_reason *why);
+
+const char *sl_source_name(enum sl_source_id source);
+
+/* Decimal, or hex after 0x. A leading zero does not mean octal. */
+bool sl_parse_unsigned(const char *text, uint64_t *value);
 
 #endif /* SL_SETTINGS_H */

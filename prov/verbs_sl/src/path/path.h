@@ -38,7 +38,11 @@ union sl_ip {
 	struct sockaddr_in6 in6;
 };
 
-/* Numbers are in host order, and 0 where they are not known. */
+/*
+ * Numbers are in host order, and 0 where they are not known. With the umad and
+ * qp sources an end may be any port, and may be given by its LID alone. With
+ * umad, an empty @device is the first active port, as is a source left zero.
+ */
 struct sl_path_query {
 	enum sl_path_use use;
 	enum sl_link link;
@@ -46,7 +50,8 @@ struct sl_path_query {
 	uint8_t port;
 	union ibv_gid sgid, dgid;
 	uint16_t slid, dlid;
-	/* The settings of the same names overrule these three. */
+	/* On InfiniBand, the settings of the same names overrule these three.
+	 */
 	uint16_t pkey;
 	uint16_t qos_class; /* on RoCE, the traffic class */
 	uint64_t service_id;
@@ -68,6 +73,11 @@ struct sl_lookup {
 	struct sl_wake *wake;
 	struct sl_question *question;
 	struct sl_lookup *prev, *next;
+	struct sl_path_query query;
+	const struct sl_row *row;
+	enum sl_source_id source;
+	bool falling_back;
+	int64_t started, deadline;
 	atomic_int status;
 };
 
@@ -89,6 +99,21 @@ int sl_resolver_serves(const struct sl_resolver *resolver, enum sl_link link,
  */
 const atomic_uint *sl_resolver_epoch(const struct sl_resolver *resolver);
 
+struct sl_path_counts {
+	uint64_t lookups;
+	uint64_t hits;	  /* lookups that the cache answered at once */
+	uint64_t queries; /* sent to the SA or the kernel, retries included */
+	uint64_t retries;
+	uint64_t ignored;   /* late, duplicate and foreign replies */
+	uint64_t failures;  /* lookups */
+	uint64_t fallbacks; /* lookups */
+	uint64_t cached;    /* paths in the cache now */
+};
+
+/* The totals of all who share the resolver. */
+void sl_resolver_counts(struct sl_resolver *resolver,
+			struct sl_path_counts *counts);
+
 /* Makes the cached answer to @query stale, as after a retry-exceeded error. */
 void sl_resolver_forget(struct sl_resolver *resolver,
 			const struct sl_path_query *query);
@@ -108,7 +133,8 @@ static inline int sl_lookup_status(struct sl_lookup *lookup)
 
 /*
  * Afterwards the resolver touches neither @lookup nor its wake. Call it before
- * freeing either, however the lookup ended. A zeroed lookup is fine.
+ * freeing either or putting the resolver, however the lookup ended. A zeroed
+ * lookup is fine.
  */
 void sl_lookup_cancel(struct sl_lookup *lookup);
 

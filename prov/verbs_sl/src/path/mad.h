@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* SubnAdmGet(PathRecord) and its reply, as they are on the wire. */
+#ifndef SL_MAD_H
+#define SL_MAD_H
+
+#include <infiniband/umad_sa.h>
+
+#include "path/path.h"
+
+enum sl_verdict {
+	SL_REPLY_PATH,
+	SL_REPLY_REFUSED, /* asking again would not help */
+	SL_REPLY_RETRY,
+};
+
+struct sl_reply {
+	struct ibv_path_record record;
+	int error;
+	const char *cause; /* a constant */
+};
+
+void sl_mad_build(struct umad_sa_packet *mad, const struct sl_path_query *query,
+		  uint32_t tid);
+
+/*
+ * False unless @data is an SA's reply about a PathRecord. Only the low half of
+ * a transaction ID is the sender's: the kernel writes over the rest.
+ */
+bool sl_mad_identify(const void *data, size_t len, uint32_t *tid);
+
+/* Judges a reply that sl_mad_identify() matched with @query. */
+enum sl_verdict sl_mad_parse(const void *data, size_t len,
+			     const struct sl_path_query *query,
+			     struct sl_reply *reply);
+
+#endif /* SL_MAD_H */

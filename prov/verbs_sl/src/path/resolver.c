@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A resolver's life: sharing it, choosing its source, and fork(). */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "path/resolver.h"
+
+/* Long enough for rxm's next attempt to meet the failure in fi_connect(). */
+#define FAILURE_AGE_MS 2000
+
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
+static struct sl_resolver *resolvers;
+
+static void before_fork(void)
+{
+	struct sl_resolver *resolver;
+
+	pthread_mutex_lock(&list_lock);
+	LL_FOREACH(resolvers, resolver)
+		pthread_mutex_lock(&resolver->lock);
+}
+
+static void after_fork(void)
+{
+	struct sl_resolver *resolver;
+
+	LL_FOREACH(resolvers, resolver)
+		pthread_mutex_unlock(&resolver->lock);
+	pthread_mutex_unlock(&list_lock);
+}
+
+/* Nothing would keep the child's copy of the cache fresh, so it goes unused. */
+static void after_fork_in_child(void)
+{
+	struct sl_resolver *resolver;
+
+	LL_FOREACH(resolvers, resolver) {
+		resolver->forked = resolver->worker != NULL;
+		sl_lookups_orphan(resolver);
+	}
+	after_fork();
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+int sl_thread_start(pthread_t *thread, void *(*run)(void *), void *arg)
+{
+	sigset_t all, saved;
+	int ret;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	ret = pthread_create(thread, NULL, run, arg);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	return -ret;
+}
+
+static bool same_paths(const struct sl_settings *a, const struct sl_settings *b)
+{
+	return a->path_source == b->path_source &&
+	       !strcmp(a->path_file, b->path_file) &&
+	       a->service_level == b->service_level &&
+	       a->fallback_level == b->fallback_level && a->pkey == b->pkey &&
+	       a->qos_class == b->qos_class && a->service_id == b->service_id &&
+	       a->path_timeout == b->path_timeout &&
+	       a->path_cache_age == b->path_cache_age;
+}
+
+static int create(const struct sl_settings *settings,
+		  struct sl_resolver **created, struct sl_reason *why)
+{
+	struct sl_resolver *resolver = calloc(1, sizeof(*resolver));
+	int ret;
+
+	if (!resolver)
+		return sl_fail(why, -FI_ENOMEM, "out of memory");
+	if (*settings->path_file && (settings->path_source == SL_SOURCE_FILE ||
+				     settings->path_source == SL_SOURCE_AUTO)) {
+		ret = sl_table_load(&resolver->table, settings->path_file, why);
+		if (ret) {
+			free(resolver);
+			return ret;
+		}
+	}
+	resolver->settings = *settings;
+	resolver->paths.age = settings->path_cache_age;
+	resolver->failures.age = MIN(settings->path_cache_age, FAILURE_AGE_MS);
+	pthread_mutex_init(&resolver->lock, NULL);
+	LL_PREPEND(resolvers, resolver);
+	*created = resolver;
+	return 0;
+}
+
+int sl_resolver_get(const struct sl_settings *settings,
+		    struct sl_resolver **resolver, struct sl_reason *why)
+{
+	struct sl_resolver *found;
+	int ret = 0;
+
+	pthread_once(&fork_once, watch_forks);
+	pthread_mutex_lock(&list_lock);
+	LL_FOREACH(resolvers, found) {
+		if (!found->forked && same_paths(&found->settings, settings))
+			break;
+	}
+	if (!found)
+		ret = create(settings, &found, why);
+	if (found) {
+		found->users++;
+		*resolver = found;
+	}
+	pthread_mutex_unlock(&list_lock);
+	return ret;
+}
+
+static void destroy(struct sl_resolver *resolver)
+{
+	struct sl_port *port, *next;
+
+	/* A child must not close what the parent's worker is still using. */
+	if (resolver->worker && !resolver->forked)
+		sl_worker_stop(resolver->worker);
+	sl_cache_clear(&resolver->paths);
+	sl_cache_clear(&resolver->failures);
+	LL_FOREACH_SAFE(resolver->ports, port, next)
+		free(port);
+	sl_table_free(&resolver->table);
+	pthread_mutex_destroy(&resolver->lock);
+	free(resolver);
+}
+
+void sl_resolver_put(struct sl_resolver *resolver)
+{
+	bool last;
+
+	pthread_mutex_lock(&list_lock);
+	last = !--resolver->users;
+	if (last)
+		LL_DELETE(resolvers, resolver);
+	pthread_mutex_unlock(&list_lock);
+	if (last)
+		destroy(resolver);
+}
+
+static int check_strays(const struct sl_settings *settings, int source,
+			struct sl_reason *why)
+{
+	if (settings->service_level != SL_UNSET && source != SL_SOURCE_FIXED)
+		return sl_fail(
+			why, -FI_EINVAL,
+			"FI_OFI_SL_SERVICE_LEVEL is set, but service levels "
+			"come from the %s source: unset it, or set "
+			"FI_OFI_SL_PATH_SOURCE=fixed to use it for every path",
+			sl_source_name(source));
+	if (*settings->path_file && source != SL_SOURCE_FILE)
+		return sl_fail(why, -FI_EINVAL,
+			       "FI_OFI_SL_PATH_FILE is set, but service levels "
+			       "come from the %s source: unset it, or set "
+			       "FI_OFI_SL_PATH_SOURCE=file to use it",
+			       sl_source_name(source));
+	return source;
+}
+
+static int roce_source(const struct sl_settings *settings,
+		       struct sl_reason *why)
+{
+	int source = settings->path_source;
+
+	if (source == SL_SOURCE_AUTO && *settings->path_file)
+		source = SL_SOURCE_FILE;
+	else if (source == SL_SOURCE_AUTO &&
+		 settings->service_level != SL_UNSET)
+		source = SL_SOURCE_FIXED;
+	if (source == SL_SOURCE_AUTO)
+		return source;
+
+	if (source != SL_SOURCE_FILE && source != SL_SOURCE_FIXED)
+		return sl_fail(
+			why, -FI_EINVAL,
+			"FI_OFI_SL_PATH_SOURCE=%s asks a subnet administrator, "
+			"and RoCE has none: use auto, file or fixed",
+			sl_source_name(source));
+	if (settings->service_level > SL_ROCE_LEVEL_MAX)
+		return sl_fail(why, -FI_EINVAL,
+			       "FI_OFI_SL_SERVICE_LEVEL=%d is not valid on "
+			       "RoCE: it must be from 0 to 7",
+			       settings->service_level);
+	if (settings->fallback_level > SL_ROCE_LEVEL_MAX)
+		return sl_fail(why, -FI_EINVAL,
+			       "FI_OFI_SL_FALLBACK_LEVEL=%d is not valid on "
+			       "RoCE: it must be from 0 to 7",
+			       settings->fallback_level);
+	return check_strays(settings, source, why);
+}
+
+int sl_resolver_source(const struct sl_resolver *resolver, enum sl_link link,
+		       struct sl_reason *why)
+{
+	const struct sl_settings *settings = &resolver->settings;
+	int source = settings->path_source;
+
+	if (link == SL_LINK_IWARP)
+		return SL_SOURCE_AUTO;
+	if (link == SL_LINK_ROCE)
+		return roce_source(settings, why);
+	return check_strays(settings,
+			    source == SL_SOURCE_AUTO ? SL_SOURCE_CM : source,
+			    why);
+}
+
+int sl_resolver_serves(const struct sl_resolver *resolver, enum sl_link link,
+		       struct sl_reason *why)
+{
+	int source = sl_resolver_source(resolver, link, why);
+
+	return source < 0 ? source : source != SL_SOURCE_AUTO;
+}
+
+const atomic_uint *sl_resolver_epoch(const struct sl_resolver *resolver)
+{
+	return &resolver->epoch;
+}
+
+void sl_resolver_counts(struct sl_resolver *resolver,
+			struct sl_path_counts *counts)
+{
+	pthread_mutex_lock(&resolver->lock);
+	*counts = resolver->counts;
+	counts->cached = HASH_COUNT(resolver->paths.entries);
+	pthread_mutex_unlock(&resolver->lock);
+}

@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include <infiniband/umad_sa.h>
+
+#include "base/settings.h"
+#include "path/row.h"
+
+#define EXACTLY (UMAD_SA_SELECTOR_EXACTLY << UMAD_SA_SELECTOR_SHIFT)
+
+/* Where a number lies in the record, which is big-endian. */
+#define AT(field, shift, bits)                                                 \
+	offsetof(struct ibv_path_record, field),                               \
+		sizeof(((struct ibv_path_record *) NULL)->field), shift, bits
+
+static const struct column {
+	const char *name;
+	uint8_t offset, size, shift, bits;
+	uint64_t min, max;
+	const char *expected;
+} columns[] = {
+	[SL_COLUMN_SGID] = {.name = "sgid"},
+	[SL_COLUMN_DGID] = {.name = "dgid"},
+	[SL_COLUMN_SL] = {"sl", AT(qosclass_sl, 0, 4), 0, 15, NULL},
+	[SL_COLUMN_SLID] = {"slid", AT(slid, 0, 16), 0, SL_LID_MAX, NULL},
+	[SL_COLUMN_DLID] = {"dlid", AT(dlid, 0, 16), 0, SL_LID_MAX, NULL},
+	[SL_COLUMN_PKEY] = {"pkey", AT(pkey, 0, 16), 1, 0xffff,
+			    "a number from 0x0001 to 0xffff, but not 0x8000"},
+	[SL_COLUMN_MTU] =
+		{"mtu", AT(mtu, 0, 6), IBV_MTU_256, IBV_MTU_4096,
+		 "256, 512, 1024, 2048 or 4096, or a code from 1 to 5"},
+	[SL_COLUMN_RATE] = {"rate", AT(rate, 0, 6), IBV_RATE_2_5_GBPS, 31,
+			    "InfiniBand's code from 2 to 31, not Gb/s"},
+	[SL_COLUMN_PKT_LIFE] = {"pkt_life", AT(packetlifetime, 0, 6), 0, 63,
+				NULL},
+	[SL_COLUMN_QOS_CLASS] = {"qos_class", AT(qosclass_sl, 4, 12), 0, 4095,
+				 NULL},
+	[SL_COLUMN_SERVICE_ID] = {"service_id", AT(service_id, 0, 64), 0,
+				  UINT64_MAX, NULL},
+	[SL_COLUMN_TCLASS] = {"tclass", AT(tclass, 0, 8), 0, 255, NULL},
+	[SL_COLUMN_FLOW_LABEL] = {"flow_label", AT(flowlabel_hoplimit, 8, 20),
+				  0, 0xfffff, NULL},
+	[SL_COLUMN_HOP_LIMIT] = {"hop_limit", AT(flowlabel_hoplimit, 0, 8), 0,
+				 255, NULL},
+	[SL_COLUMN_HOP_FLOW] = {"hop_flow_raw", AT(flowlabel_hoplimit, 0, 28),
+				0, 0xfffffff, NULL},
+};
+
+static bool has_selector(enum sl_column column)
+{
+	return column == SL_COLUMN_MTU || column == SL_COLUMN_RATE ||
+	       column == SL_COLUMN_PKT_LIFE;
+}
+
+const char *sl_column_name(enum sl_column column)
+{
+	return columns[column].name;
+}
+
+/* "QoS class", "qos-class" and "qos_class" are one name. */
+static bool same_name(const char *given, const char *name)
+{
+	for (;; given++, name++) {
+		given += strspn(given, " _-");
+		name += *name == '_';
+		if (tolower((unsigned char) *given) != *name)
+			return false;
+		if (!*name)
+			return true;
+	}
+}
+
+enum sl_column sl_column_find(const char *name)
+{
+	enum sl_column column = 0;
+
+	while (column < SL_COLUMN_OTHER &&
+	       !same_name(name, columns[column].name))
+		column++;
+	return column;
+}
+
+static uint64_t load(const struct ibv_path_record *record,
+		     const struct column *column)
+{
+	const uint8_t *bytes = (const uint8_t *) record + column->offset;
+	uint64_t word = 0;
+
+	for (int i = 0; i < column->size; i++)
+		word = word << 8 | bytes[i];
+	return word;
+}
+
+static uint64_t mask(const struct column *column)
+{
+	return column->bits < 64 ? (1ULL << column->bits) - 1 : UINT64_MAX;
+}
+
+uint64_t sl_record_get(const struct ibv_path_record *record,
+		       enum sl_column column)
+{
+	const struct column *place = &columns[column];
+
+	return load(record, place) >> place->shift & mask(place);
+}
+
+void sl_record_set(struct ibv_path_record *record, enum sl_column column,
+		   uint64_t value)
+{
+	const struct column *place = &columns[column];
+	uint8_t *bytes = (uint8_t *) record + place->offset;
+	uint64_t word = EXACTLY;
+
+	if (!has_selector(column))
+		word = load(record, place) & ~(mask(place) << place->shift);
+	word |= (value & mask(place)) << place->shift;
+	for (int i = place->size; i--; word >>= 8)
+		bytes[i] = (uint8_t) word;
+}
+
+static int parse_gid(struct sl_row *row, enum sl_column column,
+		     const char *text, struct sl_reason *why)
+{
+	union ibv_gid *gid = column == SL_COLUMN_SGID ? &row->record.sgid
+						      : &row->record.dgid;
+
+	if (!strcmp(text, "*"))
+		memset(gid, 0, sizeof(*gid));
+	else if (!sl_gid_parse(text, gid) || sl_gid_is_zero(gid))
+		return sl_fail(why, -FI_EINVAL,
+			       "%s \"%.64s\" is not valid: it must be a GID, "
+			       "an IP address or *",
+			       columns[column].name, text);
+	row->known |= 1U << column;
+	return 0;
+}
+
+static bool parse_value(enum sl_column column, const char *text,
+			uint64_t *value)
+{
+	if (!sl_parse_unsigned(text, value))
+		return false;
+	if (has_selector(column) &&
+	    (*value & ~mask(&columns[column])) == EXACTLY)
+		*value -= EXACTLY;
+	for (int mtu = IBV_MTU_256;
+	     column == SL_COLUMN_MTU && mtu <= IBV_MTU_4096; mtu++) {
+		if (*value == 128U << mtu)
+			*value = mtu;
+	}
+	if (column == SL_COLUMN_PKEY && !(*value & SL_PKEY_BASE))
+		return false;
+	return *value >= columns[column].min && *value <= columns[column].max;
+}
+
+int sl_row_parse(struct sl_row *row, enum sl_column column, const char *text,
+		 struct sl_reason *why)
+{
+	const struct column *place;
+	char range[64];
+	uint64_t value;
+
+	if (column == SL_COLUMN_OTHER || !*text || !strcmp(text, "-"))
+		return 0;
+	if (column <= SL_COLUMN_DGID)
+		return parse_gid(row, column, text, why);
+
+	place = &columns[column];
+	if (!parse_value(column, text, &value)) {
+		snprintf(range, sizeof(range), "a number from 0 to %" PRIu64,
+			 place->max);
+		return sl_fail(why, -FI_EINVAL,
+			       "%s \"%.64s\" is not valid: it must be %s",
+			       place->name, text,
+			       place->expected ? place->expected : range);
+	}
+	sl_record_set(&row->record, column, value);
+	/* No port has LID 0; RoCE records carry it. */
+	if (!value && (column == SL_COLUMN_SLID || column == SL_COLUMN_DLID))
+		return 0;
+	if (column == SL_COLUMN_HOP_FLOW)
+		row->known |=
+			1U << SL_COLUMN_FLOW_LABEL | 1U << SL_COLUMN_HOP_LIMIT;
+	else
+		row->known |= 1U << column;
+	return 0;
+}
+
+const char *sl_row_format(const struct sl_row *row, enum sl_column column,
+			  struct sl_gid_text *buf)
+{
+	const union ibv_gid *gid = column == SL_COLUMN_SGID ? &row->record.sgid
+							    : &row->record.dgid;
+	uint64_t value;
+
+	if (column <= SL_COLUMN_DGID)
+		return sl_gid_is_zero(gid) ? "*" : sl_gid_format(gid, buf);
+	if (!sl_row_has(row, column))
+		return "-";
+
+	value = sl_record_get(&row->record, column);
+	if (column == SL_COLUMN_MTU && value <= IBV_MTU_4096)
+		value = 128U << value;
+	if (column == SL_COLUMN_PKEY || column == SL_COLUMN_SERVICE_ID)
+		snprintf(buf->text, sizeof(buf->text), "0x%04" PRIx64, value);
+	else
+		snprintf(buf->text, sizeof(buf->text), "%" PRIu64, value);
+	return buf->text;
+}
+
+void sl_row_from_record(struct sl_row *row,
+			const struct ibv_path_record *record)
+{
+	*row = (struct sl_row){.record = *record};
+	for (enum sl_column column = 0; column < SL_COLUMNS; column++) {
+		if (column <= SL_COLUMN_SL || sl_record_get(record, column))
+			row->known |= 1U << column;
+	}
+	/* With its selector, a lifetime of 0 is a real one. */
+	if (record->packetlifetime)
+		row->known |= 1U << SL_COLUMN_PKT_LIFE;
+}
+
+void sl_row_apply(const struct sl_row *row, struct ibv_path_record *record)
+{
+	for (enum sl_column column = SL_COLUMN_SL; column < SL_COLUMNS;
+	     column++) {
+		if (sl_row_has(row, column))
+			sl_record_set(record, column,
+				      sl_record_get(&row->record, column));
+	}
+}
+
+void sl_row_write_header(FILE *out)
+{
+	for (enum sl_column column = 0; column < SL_COLUMNS; column++)
+		fprintf(out, "%s%s", column ? "\t" : "", columns[column].name);
+}
+
+void sl_row_write(FILE *out, const struct sl_row *row)
+{
+	struct sl_gid_text buf;
+
+	for (enum sl_column column = 0; column < SL_COLUMNS; column++)
+		fprintf(out, "%s%s", column ? "\t" : "",
+			sl_row_format(row, column, &buf));
+}
