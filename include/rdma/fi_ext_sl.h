@@ -28,15 +28,15 @@ extern "C" {
  * included.
  */
 struct fi_sl_stats {
-	uint64_t cq_polls;	 /* calls of ibv_poll_cq */
-	uint64_t cq_entries;	 /* completions that those calls returned */
-	uint64_t cq_device_cqs;	 /* device CQs in use now */
-	uint64_t tx_requests;	 /* sends, RMA and atomics given to the device */
-	uint64_t tx_doorbells;	 /* calls of ibv_post_send */
-	uint64_t tx_signaled;	 /* requests that asked for a completion */
-	uint64_t rx_requests;	 /* receives given to the device */
-	uint64_t rx_doorbells;	 /* calls of ibv_post_recv or _srq_recv */
-	uint64_t rx_backlog;	 /* receives waiting in software now */
+	uint64_t cq_polls;	/* calls of ibv_poll_cq */
+	uint64_t cq_entries;	/* completions that those calls returned */
+	uint64_t cq_device_cqs; /* device CQs in use now */
+	uint64_t tx_requests;	/* sends, RMA and atomics given to the device */
+	uint64_t tx_doorbells;	/* calls of ibv_post_send */
+	uint64_t tx_signaled;	/* requests that asked for a completion */
+	uint64_t rx_requests;	/* receives given to the device */
+	uint64_t rx_doorbells;	/* calls of ibv_post_recv or _srq_recv */
+	uint64_t rx_backlog;	/* receives waiting in software now */
 	uint64_t rx_backlog_max; /* the most that have waited in one queue */
 };
 

@@ -79,6 +79,17 @@ int sl_wake_wait(struct sl_wake *wake, int timeout)
 	return ready ? 0 : -FI_EAGAIN;
 }
 
+int sl_wake_choose(enum fi_wait_obj asked, enum fi_wait_obj *chosen)
+{
+	if (asked == FI_WAIT_UNSPEC)
+		asked = FI_WAIT_FD;
+	if (asked != FI_WAIT_NONE && asked != FI_WAIT_FD &&
+	    asked != FI_WAIT_POLLFD)
+		return -FI_ENOSYS;
+	*chosen = asked;
+	return 0;
+}
+
 static int get_pollfd(struct sl_wake *wake, struct fi_wait_pollfd *set)
 {
 	size_t room = set->nfds;

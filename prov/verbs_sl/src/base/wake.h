@@ -32,6 +32,9 @@ bool sl_wake_clear(struct sl_wake *wake);
 /* 0 when readable, -FI_EAGAIN after @timeout ms, -FI_EINTR on a signal. */
 int sl_wake_wait(struct sl_wake *wake, int timeout);
 
+/* The wait object that stands for @asked; -FI_ENOSYS if a wake cannot be it. */
+int sl_wake_choose(enum fi_wait_obj asked, enum fi_wait_obj *chosen);
+
 /* Answers FI_GETWAIT and FI_GETWAITOBJ for an object that sleeps on @wake. */
 int sl_wake_control(struct sl_wake *wake, enum fi_wait_obj wait_obj,
 		    int command, void *arg);

@@ -336,6 +336,9 @@ ssize_t sl_rq_post_any(struct sl_rq *rq, const struct iovec *iov,
 
 	if (!rq->queue.cq && !rq->srq)
 		return -FI_ENOCQ;
+	/* Its receives go to the shared context. */
+	if (rq->queue.qp && rq->queue.qp->shared)
+		return -FI_ENOSYS;
 	if (count > rq->iov_limit) {
 		SL_WARN(FI_LOG_EP_DATA,
 			"%zu buffers exceed the iov_limit of %zu\n", count,

@@ -93,12 +93,8 @@ static int take_qp(struct sl_seam_conn *conn, struct ibv_qp *qp)
 	int ret;
 
 	/* librdmacm has just moved the QP to INIT, which tests its hook. */
-	if (!modify_seen) {
-		sl_alert(FI_LOG_EP_CTRL,
-			 "librdmacm's calls of ibv_modify_qp bypass " SL_NAME
-			 ", so it cannot set the service level");
-		return -FI_ENOSYS;
-	}
+	if (!modify_seen)
+		return sl_seam_missed("ibv_modify_qp");
 	ret = claim_qp(conn, qp);
 	if (ret)
 		return ret;

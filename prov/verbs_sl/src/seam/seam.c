@@ -65,3 +65,12 @@ void sl_seam_end(void)
 {
 	sl_seam_catching = NULL;
 }
+
+int sl_seam_missed(const char *function)
+{
+	sl_alert(FI_LOG_CORE,
+		 "cannot attach to the verbs provider: its call of %s went "
+		 "unseen, so this build of libfabric is not supported",
+		 function);
+	return -FI_ENOSYS;
+}

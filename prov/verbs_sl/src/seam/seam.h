@@ -52,6 +52,9 @@ int sl_seam_bind(struct sl_reason *why);
 void sl_seam_begin(struct sl_seam_catch *caught);
 void sl_seam_end(void);
 
+/* Says that verbs' call of @function was not caught, and returns an error. */
+int sl_seam_missed(const char *function);
+
 /* Routes the calls about @id to @conn's hooks, until it is released. */
 int sl_seam_claim(struct sl_seam_conn *conn, struct rdma_cm_id *id);
 void sl_seam_release(struct sl_seam_conn *conn);

@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Connecting, accepting and ending a connection, and the events of each. */
+#include <stdlib.h>
+#include <string.h>
+
+#include <rdma/fi_cm.h>
+
+#include "fid/conn.h"
+#include "fid/nosys.h"
+
+/* Claims the right to post the connection's last event. */
+static bool end_once(struct sl_conn *conn)
+{
+	return !(atomic_fetch_or(&conn->news, SL_CONN_OVER) & SL_CONN_OVER);
+}
+
+static struct sl_event *take_farewell(struct sl_conn *conn)
+{
+	struct sl_event *event = conn->farewell;
+
+	conn->farewell = NULL;
+	return event;
+}
+
+/* The CQ's reader may see the failure before the EQ's sees the connection. */
+static void add_news(struct sl_conn *conn, unsigned int bits)
+{
+	unsigned int news = atomic_fetch_or(&conn->news, bits) | bits;
+
+	if ((news & SL_CONN_UP) && (news & SL_CONN_DOWN) && end_once(conn))
+		sl_eq_post(conn->eq, take_farewell(conn));
+}
+
+void sl_conn_went_down(struct sl_conn *conn)
+{
+	add_news(conn, SL_CONN_DOWN);
+}
+
+/* Ends a connection that was never made, with an error of our own. */
+static void fail(struct sl_conn *conn, int ret)
+{
+	struct sl_event *event;
+
+	sl_qp_halt(&conn->ep.qp);
+	if (!end_once(conn))
+		return;
+	event = take_farewell(conn);
+	event->err = -ret;
+	event->prov_errno = -ret;
+	event->len = 0;
+	sl_eq_post(conn->eq, event);
+}
+
+void sl_conn_deliver(struct sl_event *event)
+{
+	struct sl_conn *conn = sl_conn_of(event->about);
+
+	if (!conn->eq) {
+		DL_APPEND(conn->early, event);
+		return;
+	}
+	if (!event->err && event->type == FI_CONNECTED) {
+		sl_qp_start_sending(&conn->ep.qp);
+		sl_eq_post(conn->eq, event);
+		add_news(conn, SL_CONN_UP);
+		return;
+	}
+	/* A changed address is news, but the QP goes on. */
+	if (event->err == FI_EADDRNOTAVAIL) {
+		sl_eq_post(conn->eq, event);
+		return;
+	}
+
+	/* Whatever is in flight ends now, not when its retries run out. */
+	sl_conn_cancel_path(conn);
+	sl_qp_halt(&conn->ep.qp);
+	if (end_once(conn))
+		sl_eq_post(conn->eq, event);
+	else
+		free(event);
+}
+
+static int start(struct sl_conn *conn, const void *param, size_t paramlen)
+{
+	size_t limit, len = sizeof(limit);
+	int ret;
+
+	if (conn->started)
+		return -FI_EOPBADSTATE;
+	ret = fi_getopt(&conn->ep.core->fid, FI_OPT_ENDPOINT,
+			FI_OPT_CM_DATA_SIZE, &limit, &len);
+	if (ret)
+		return ret;
+	if (paramlen > limit || (paramlen && !param)) {
+		SL_WARN(FI_LOG_EP_CTRL,
+			"connection data must be a buffer of at most %zu "
+			"bytes\n",
+			limit);
+		return -FI_EINVAL;
+	}
+	return sl_conn_enable(conn);
+}
+
+static int set_tos(struct sl_conn *conn)
+{
+	uint8_t tos = conn->ep.tos;
+
+	if (conn->ep.tos == SL_UNSET ||
+	    !rdma_set_option(conn->ep.seam.id, RDMA_OPTION_ID,
+			     RDMA_OPTION_ID_TOS, &tos, sizeof(tos)))
+		return 0;
+	return sl_errno();
+}
+
+/* verbs goes on to resolve the route, where the seam steps in. */
+static int conn_connect(struct fid_ep *fid, const void *addr, const void *param,
+			size_t paramlen)
+{
+	struct sl_conn *conn = sl_conn_of(&fid->fid);
+	int ret =
+		conn->request ? -FI_EOPBADSTATE : start(conn, param, paramlen);
+
+	if (!ret)
+		ret = set_tos(conn);
+	if (ret)
+		return ret;
+	pthread_mutex_lock(&sl_cm_lock);
+	ret = fi_connect(conn->ep.core, addr, param ? param : "", paramlen);
+	conn->started = !ret;
+	pthread_mutex_unlock(&sl_cm_lock);
+	return ret;
+}
+
+static int accept_now(struct sl_conn *conn, const void *param, size_t paramlen)
+{
+	int ret = fi_accept(conn->ep.core, param ? param : "", paramlen);
+
+	if (ret)
+		return ret;
+	conn->request = NULL;
+	sl_qp_start_sending(&conn->ep.qp);
+	return 0;
+}
+
+static int accept_with_path(struct sl_conn *conn, const void *param,
+			    size_t paramlen)
+{
+	int ret;
+
+	/* The peer has given up. */
+	if (conn->news & SL_CONN_OVER)
+		return -FI_ECONNABORTED;
+	ret = sl_conn_find_path(conn, SL_PATH_ACCEPT);
+	if (!ret)
+		return accept_now(conn, param, paramlen);
+	if (ret != -FI_EINPROGRESS)
+		return ret;
+
+	conn->answer = sl_event_new(0, NULL, param, paramlen);
+	if (conn->answer)
+		return 0;
+	sl_conn_cancel_path(conn);
+	return -FI_ENOMEM;
+}
+
+static int conn_accept(struct fid_ep *fid, const void *param, size_t paramlen)
+{
+	struct sl_conn *conn = sl_conn_of(&fid->fid);
+	int ret =
+		conn->request ? start(conn, param, paramlen) : -FI_EOPBADSTATE;
+
+	if (ret)
+		return ret;
+	pthread_mutex_lock(&sl_cm_lock);
+	ret = accept_with_path(conn, param, paramlen);
+	conn->started = !ret;
+	pthread_mutex_unlock(&sl_cm_lock);
+	return ret;
+}
+
+static int accept_held(struct sl_conn *conn)
+{
+	int ret = accept_now(conn, conn->answer->data, conn->answer->len);
+
+	if (!ret) {
+		free(conn->answer);
+		conn->answer = NULL;
+	}
+	return ret;
+}
+
+void sl_conn_resume(struct sl_eq *eq)
+{
+	struct sl_conn *conn, *next;
+
+	DL_FOREACH_SAFE(eq->resolving, conn, next) {
+		int ret = sl_conn_path_status(conn);
+
+		if (ret == -FI_EINPROGRESS)
+			continue;
+		if (!ret)
+			ret = conn->answer ? accept_held(conn)
+					   : sl_conn_set_route(conn);
+		if (!ret)
+			continue;
+		if (conn->answer)
+			rdma_reject(conn->ep.seam.id, NULL, 0);
+		fail(conn, ret);
+	}
+}
+
+static int conn_shutdown(struct fid_ep *fid, uint64_t flags)
+{
+	struct sl_conn *conn = sl_conn_of(&fid->fid);
+	int ret = 0;
+
+	/* What is held under FI_MORE was posted before the shutdown. */
+	sl_domain_lock(conn->ep.domain);
+	sl_engine_flush(&conn->ep.domain->engine);
+	sl_domain_unlock(conn->ep.domain);
+
+	pthread_mutex_lock(&sl_cm_lock);
+	if (!conn->prev)
+		ret = fi_shutdown(conn->ep.core, flags);
+	else if (conn->answer)
+		rdma_reject(conn->ep.seam.id, NULL, 0);
+	if (!ret) {
+		sl_conn_cancel_path(conn);
+		sl_qp_halt(&conn->ep.qp);
+	}
+	pthread_mutex_unlock(&sl_cm_lock);
+	return ret;
+}
+
+static int conn_getname(fid_t fid, void *addr, size_t *addrlen)
+{
+	return fi_getname(&sl_conn_of(fid)->ep.core->fid, addr, addrlen);
+}
+
+static int conn_getpeer(struct fid_ep *fid, void *addr, size_t *addrlen)
+{
+	return fi_getpeer(sl_conn_of(&fid->fid)->ep.core, addr, addrlen);
+}
+
+struct fi_ops_cm sl_conn_cm_ops = {
+	.size = sizeof(struct fi_ops_cm),
+	.setname = sl_conn_setname,
+	.getname = conn_getname,
+	.getpeer = conn_getpeer,
+	.connect = conn_connect,
+	.listen = SL_NOSYS,
+	.accept = conn_accept,
+	.reject = SL_NOSYS,
+	.shutdown = conn_shutdown,
+	.join = SL_NOSYS,
+};

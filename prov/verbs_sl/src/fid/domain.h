@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The domain: verbs' own, for its protection domain and registrations, and the
+ * engine that runs the data path.
+ *
+ * Locks are taken in this order: sl_cm_lock, verbs' own, a domain's, its
+ * engine's, an EQ's.
+ */
+#ifndef SL_DOMAIN_H
+#define SL_DOMAIN_H
+
+#include <rdma/fi_domain.h>
+
+#include "fid/fabric.h"
+#include "fid/meter.h"
+#include "queue/engine.h"
+
+struct sl_domain {
+	struct fid_domain fid;
+	struct sl_engine engine;
+	struct sl_fabric *fabric;
+	struct fid_domain *core;
+	struct fid_cq *core_cq; /* verbs insists on one; it stays empty */
+	struct sl_eq *eq;
+	bool reports_regions; /* FI_REG_MR */
+	int tos;	      /* or SL_UNSET */
+	atomic_int regions;
+
+	pthread_mutex_t lock;
+	struct sl_meter total, *meters;
+	struct fi_sl_stats closed;
+};
+
+int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
+		   struct fid_domain **fid, void *context);
+
+static inline struct sl_domain *sl_domain_of(struct fid *fid)
+{
+	return container_of(fid, struct sl_domain, fid.fid);
+}
+
+/* For control calls, which are safe from each other at any threading level. */
+static inline void sl_domain_lock(struct sl_domain *domain)
+{
+	pthread_mutex_lock(&domain->lock);
+	sl_engine_lock(&domain->engine);
+}
+
+static inline void sl_domain_unlock(struct sl_domain *domain)
+{
+	sl_engine_unlock(&domain->engine);
+	pthread_mutex_unlock(&domain->lock);
+}
+
+extern struct fi_ops_mr sl_mr_ops;
+
+#endif /* SL_DOMAIN_H */

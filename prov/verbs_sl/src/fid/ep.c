@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "fid/cq.h"
+#include "fid/ep.h"
+#include "fid/info.h"
+#include "fid/nosys.h"
+#include "fid/pep.h"
+#include "fid/srx.h"
+
+ssize_t sl_ep_post(struct sl_ep *ep, const struct sl_send *send)
+{
+	struct sl_engine *engine = &ep->domain->engine;
+	ssize_t ret;
+
+	sl_engine_lock(engine);
+	ret = sl_sq_post_any(&ep->qp.sq, send);
+	sl_engine_unlock(engine);
+	return ret;
+}
+
+void sl_ep_prepare_qp(struct sl_seam_conn *seam, struct ibv_qp_init_attr *attr)
+{
+	sl_qp_prepare(&container_of(seam, struct sl_ep, seam)->qp, attr);
+}
+
+int sl_ep_adopt_qp(struct sl_seam_conn *seam, struct ibv_qp *qp)
+{
+	return sl_qp_attach(&container_of(seam, struct sl_ep, seam)->qp, qp);
+}
+
+static void bind_queue(struct sl_queue *queue, struct sl_cq_fid *cq,
+		       uint64_t bind_flags, uint64_t *flags, uint64_t *always)
+{
+	queue->cq = &cq->cq;
+	cq->users++;
+	*always = bind_flags & FI_SELECTIVE_COMPLETION ? 0 : FI_COMPLETION;
+	*flags |= *always;
+}
+
+static void unbind_queue(struct sl_queue *queue)
+{
+	if (queue->cq)
+		container_of(queue->cq, struct sl_cq_fid, cq)->users--;
+	queue->cq = NULL;
+}
+
+static int bind_cq(struct sl_ep *ep, struct sl_cq_fid *cq, uint64_t flags)
+{
+	struct sl_queue *send = &ep->qp.sq.queue, *recv = &ep->qp.rq.queue;
+	int ret;
+
+	if (cq->meter.domain != ep->domain)
+		return -FI_EDOMAIN;
+	/* verbs checks the flags, and later that no direction lacks a CQ. */
+	ret = fi_ep_bind(ep->core, &ep->domain->core_cq->fid, flags);
+	if (ret)
+		return ret;
+
+	sl_domain_lock(ep->domain);
+	if (flags & FI_TRANSMIT)
+		bind_queue(send, cq, flags, &ep->tx_flags, &ep->tx_always);
+	if (flags & FI_RECV)
+		bind_queue(recv, cq, flags, &ep->rx_flags, &ep->rx_always);
+	sl_domain_unlock(ep->domain);
+	return 0;
+}
+
+static int bind_srx(struct sl_ep *ep, struct sl_srx *srx)
+{
+	if (srx->meter.domain != ep->domain)
+		return -FI_EDOMAIN;
+	if (ep->qp.shared || ep->qp.rq.waiting)
+		return -FI_EINVAL;
+	sl_domain_lock(ep->domain);
+	ep->qp.shared = &srx->rq;
+	srx->users++;
+	sl_domain_unlock(ep->domain);
+	return 0;
+}
+
+int sl_ep_bind(struct sl_ep *ep, struct fid *other, uint64_t flags)
+{
+	if (ep->enabled)
+		return -FI_EOPBADSTATE;
+	if (sl_is_cq(other))
+		return bind_cq(ep, sl_cq_of(other), flags);
+	if (sl_is_srx(other))
+		return bind_srx(ep, sl_srx_of(other));
+	SL_WARN(FI_LOG_EP_CTRL,
+		"this endpoint cannot be bound to that object\n");
+	return -FI_EINVAL;
+}
+
+int sl_ep_enable(struct sl_ep *ep)
+{
+	int ret;
+
+	if (ep->enabled)
+		return 0;
+	sl_domain_lock(ep->domain);
+	ret = sl_qp_reserve(&ep->qp);
+	sl_domain_unlock(ep->domain);
+	if (!ret)
+		ret = fi_enable(ep->core);
+	ep->enabled = !ret;
+	return ret;
+}
+
+static int ep_getopt(fid_t fid, int level, int name, void *value, size_t *len)
+{
+	return fi_getopt(&sl_ep_of(fid)->core->fid, level, name, value, len);
+}
+
+static int ep_setopt(fid_t fid, int level, int name, const void *value,
+		     size_t len)
+{
+	return fi_setopt(&sl_ep_of(fid)->core->fid, level, name, value, len);
+}
+
+static struct fi_ops_ep ep_ops = {
+	.size = sizeof(struct fi_ops_ep),
+	.cancel = SL_NOSYS,
+	.getopt = ep_getopt,
+	.setopt = ep_setopt,
+	.tx_ctx = SL_NOSYS,
+	.rx_ctx = SL_NOSYS,
+	.rx_size_left = SL_NOSYS,
+	.tx_size_left = SL_NOSYS,
+};
+
+int sl_ep_open_ops(struct fid *fid, const char *name, uint64_t flags,
+		   void **ops, void *context)
+{
+	return sl_meter_open_ops(&sl_ep_of(fid)->meter, name, flags, ops);
+}
+
+static void ep_count(struct fid *fid, struct fi_sl_stats *stats)
+{
+	sl_qp_count(&sl_ep_of(fid)->qp, stats);
+}
+
+static int open_core(struct sl_ep *ep, const struct fi_info *info)
+{
+	struct fi_info *core_info = sl_core_info(info, SL_CORE_NAME);
+	int ret;
+
+	if (!core_info)
+		return -FI_ENOMEM;
+	core_info->handle = sl_pep_core_handle(info->handle);
+	/* Or verbs would warn that its CQ has no room for the receives. */
+	core_info->rx_attr->size = 0;
+	ret = fi_endpoint(ep->domain->core, core_info, &ep->core, &ep->fid.fid);
+	fi_freeinfo(core_info);
+	return ret;
+}
+
+int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
+	       const struct fi_info *info, struct fi_ops *ops, void *context,
+	       void (*on_failure)(struct sl_qp *))
+{
+	int ret;
+
+	ep->fid.fid = (struct fid){FI_CLASS_EP, context, ops};
+	sl_nosys_ep(&ep->fid);
+	ep->fid.ops = &ep_ops;
+	ep->tx_flags = info->tx_attr->op_flags & ~FI_MORE;
+	ep->rx_flags = info->rx_attr->op_flags & ~FI_MORE;
+	ep->domain = domain;
+	ep->tos = domain->tos;
+	sl_qp_init(&ep->qp, &domain->engine, info, on_failure);
+
+	ret = sl_tclass_to_tos(info->tx_attr->tclass, &ep->tos);
+	if (!ret)
+		ret = open_core(ep, info);
+	if (ret)
+		return ret;
+	sl_domain_lock(domain);
+	sl_meter_start(&ep->meter, domain, &ep->fid.fid, ep_count);
+	sl_domain_unlock(domain);
+	return 0;
+}
+
+void sl_ep_cleanup(struct sl_ep *ep)
+{
+	struct sl_qp *qp = &ep->qp;
+	int ret;
+
+	sl_domain_lock(ep->domain);
+	sl_qp_stop(qp);
+	sl_domain_unlock(ep->domain);
+
+	sl_seam_release(&ep->seam);
+	ret = fi_close(&ep->core->fid);
+	if (ret)
+		SL_WARN(FI_LOG_EP_CTRL,
+			"verbs could not close its endpoint: %s\n",
+			fi_strerror(-ret));
+
+	sl_domain_lock(ep->domain);
+	sl_qp_cleanup(qp);
+	sl_meter_stop(&ep->meter);
+	unbind_queue(&qp->sq.queue);
+	unbind_queue(&qp->rq.queue);
+	if (qp->shared)
+		container_of(qp->shared, struct sl_srx, rq)->users--;
+	sl_domain_unlock(ep->domain);
+}

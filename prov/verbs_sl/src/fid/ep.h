@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What active endpoints of every type have in common. */
+#ifndef SL_EP_H
+#define SL_EP_H
+
+#include <rdma/fi_endpoint.h>
+
+#include "fid/domain.h"
+#include "queue/qp.h"
+#include "seam/seam.h"
+
+struct sl_ep {
+	struct fid_ep fid;
+	/* For calls that take no flags, and what those that do get anyway. */
+	uint64_t tx_flags, rx_flags, tx_always, rx_always;
+	struct sl_qp qp;
+
+	struct sl_domain *domain;
+	struct fid_ep *core;
+	struct sl_seam_conn seam;
+	struct sl_meter meter;
+	int tos; /* or SL_UNSET */
+	bool enabled;
+};
+
+static inline struct sl_ep *sl_ep_of(struct fid *fid)
+{
+	return container_of(fid, struct sl_ep, fid.fid);
+}
+
+/*
+ * Sets up @ep, which is zeroed, and opens verbs' endpoint. The caller fills in
+ * the tables that are left at -FI_ENOSYS.
+ */
+int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
+	       const struct fi_info *info, struct fi_ops *ops, void *context,
+	       void (*on_failure)(struct sl_qp *));
+
+/* Binds a CQ or a shared receive context. */
+int sl_ep_bind(struct sl_ep *ep, struct fid *other, uint64_t flags);
+int sl_ep_enable(struct sl_ep *ep);
+int sl_ep_open_ops(struct fid *fid, const char *name, uint64_t flags,
+		   void **ops, void *context);
+
+/* Closes verbs' endpoint, and ends every operation. */
+void sl_ep_cleanup(struct sl_ep *ep);
+
+/* The seam's hooks that give the QP to the queues. */
+void sl_ep_prepare_qp(struct sl_seam_conn *seam, struct ibv_qp_init_attr *attr);
+int sl_ep_adopt_qp(struct sl_seam_conn *seam, struct ibv_qp *qp);
+
+/* Posts any request, and takes the lock. */
+ssize_t sl_ep_post(struct sl_ep *ep, const struct sl_send *send);
+
+/* The data calls of a connected endpoint. */
+extern struct fi_ops_msg sl_msg_ops, sl_msg_ops_locked;
+extern struct fi_ops_rma sl_rma_ops;
+extern struct fi_ops_atomic sl_atomic_ops;
+
+int sl_query_atomic(struct fid_domain *domain, enum fi_datatype datatype,
+		    enum fi_op op, struct fi_atomic_attr *attr, uint64_t flags);
+
+#endif /* SL_EP_H */

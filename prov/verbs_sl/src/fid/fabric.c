@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <stdlib.h>
+
+#include "fid/core.h"
+#include "fid/cq.h"
+#include "fid/eq.h"
+#include "fid/nosys.h"
+#include "fid/pep.h"
+#include "seam/seam.h"
+
+static int trywait_one(struct fid *fid)
+{
+	if (sl_is_cq(fid))
+		return sl_cq_trywait(fid);
+	if (sl_is_eq(fid))
+		return sl_eq_trywait(fid);
+	if (fid->fclass == FI_CLASS_CNTR || fid->fclass == FI_CLASS_WAIT)
+		return -FI_ENOSYS;
+	return -FI_EINVAL;
+}
+
+static int fabric_trywait(struct fid_fabric *fabric, struct fid **fids,
+			  int count)
+{
+	int ret = 0;
+
+	for (int i = 0; i < count && !ret; i++)
+		ret = trywait_one(fids[i]);
+	return ret;
+}
+
+static int fabric_close(struct fid *fid)
+{
+	struct sl_fabric *fabric = container_of(fid, struct sl_fabric, fid.fid);
+	int ret = fabric->users ? -FI_EBUSY : fi_close(&fabric->core->fid);
+
+	if (ret)
+		return ret;
+	sl_resolver_put(fabric->resolver);
+	free(fabric);
+	return 0;
+}
+
+static struct fi_ops fabric_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = fabric_close,
+	.bind = SL_NOSYS,
+	.control = SL_NOSYS,
+	.ops_open = SL_NOSYS,
+};
+
+static struct fi_ops_fabric fabric_ops = {
+	.size = sizeof(struct fi_ops_fabric),
+	.domain = sl_domain_open,
+	.passive_ep = sl_pep_open,
+	.eq_open = sl_eq_open,
+	.wait_open = SL_NOSYS,
+	.trywait = fabric_trywait,
+};
+
+static int configure(struct sl_fabric *fabric)
+{
+	struct sl_reason why;
+	int ret = sl_settings_read(&fabric->settings, &why);
+
+	if (!ret)
+		ret = sl_seam_bind(&why);
+	if (!ret)
+		ret = sl_resolver_get(&fabric->settings, &fabric->resolver,
+				      &why);
+	if (ret)
+		sl_alert(FI_LOG_FABRIC, "%s", why.text);
+	return ret;
+}
+
+int sl_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
+		   void *context)
+{
+	struct sl_fabric *fabric = calloc(1, sizeof(*fabric));
+	int ret;
+
+	if (!fabric)
+		return -FI_ENOMEM;
+	ret = configure(fabric);
+	if (ret)
+		goto free_fabric;
+	ret = sl_core_fabric(SL_CORE_NAME, attr->name, attr->api_version,
+			     &fabric->core, fabric);
+	if (ret)
+		goto put_resolver;
+
+	fabric->fid.fid =
+		(struct fid){FI_CLASS_FABRIC, context, &fabric_fid_ops};
+	fabric->fid.ops = &fabric_ops;
+	*fid = &fabric->fid;
+	return 0;
+
+put_resolver:
+	sl_resolver_put(fabric->resolver);
+free_fabric:
+	free(fabric);
+	return ret;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The statistics of one object, and its table for fi_open_ops(). */
+#ifndef SL_METER_H
+#define SL_METER_H
+
+#include <rdma/fi_ext_sl.h>
+
+#include "base/common.h"
+
+struct sl_domain;
+
+/* Fills in @stats, which is zeroed. Runs under the domain's lock. */
+typedef void sl_count_fn(struct fid *fid, struct fi_sl_stats *stats);
+
+struct sl_meter {
+	struct fi_sl_ops ops;
+	struct sl_domain *domain;
+	struct fid *fid;
+	sl_count_fn *count;
+	struct sl_meter *prev, *next;
+};
+
+/*
+ * These two need the domain's lock. A domain counts every meter between them,
+ * and stays open for as long.
+ */
+void sl_meter_start(struct sl_meter *meter, struct sl_domain *domain,
+		    struct fid *fid, sl_count_fn *count);
+void sl_meter_stop(struct sl_meter *meter);
+
+/* The domain's own, which sums the others. */
+void sl_meter_start_total(struct sl_domain *domain);
+void sl_meter_stop_total(struct sl_domain *domain);
+
+int sl_meter_open_ops(struct sl_meter *meter, const char *name, uint64_t flags,
+		      void **ops);
+
+#endif /* SL_METER_H */
