@@ -31,6 +31,10 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no
 	AC_MSG_WARN([cmocka is missing, so "make check" cannot run: install libcmocka-dev (Debian) or libcmocka-devel (RPM)])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+dnl Only the benchmark needs these.
+PKG_CHECK_MODULES([UCX], [ucx], [AC_CHECK_HEADER([valgrind/callgrind.h])], [:])
+AM_CONDITIONAL([HAVE_BENCH], [test "$ac_cv_header_valgrind_callgrind_h" = yes])
+
 WARN_CFLAGS="-Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wundef"
 WARN_CFLAGS="$WARN_CFLAGS -Wstrict-prototypes -Wmissing-prototypes -Wvla"
 WARN_CFLAGS="$WARN_CFLAGS -Wpointer-arith -Wwrite-strings"

@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Takes the contenders through the plan. bench/run starts it. */
+#include <err.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "meter.h"
+
+#define CONTENDERS_MAX 16
+
+/* A contender keeps its pair for as long as it suits the points. */
+struct entrant {
+	void *pair;
+	enum fi_threading threading;
+	int connections;
+};
+
+struct memory {
+	double heap, resident;
+};
+
+static struct entrant entrants[CONTENDERS_MAX];
+static const char *address;
+static bool counting;
+
+void record(const struct runner *runner, const char *metric, double value)
+{
+	printf("%s %s %s %s %.4f\n", runner->point->section,
+	       runner->point->name, runner->contender->name, metric, value);
+}
+
+/* @list has its names between commas, or is "all". */
+static bool listed(const char *list, const char *name)
+{
+	if (!strcmp(list, "all"))
+		return true;
+	while (*list) {
+		size_t length = strcspn(list, ",");
+
+		if (length == strlen(name) && !strncmp(list, name, length))
+			return true;
+		list += length + (list[length] == ',');
+	}
+	return false;
+}
+
+static struct memory memory_in_use(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+	FILE *file = fopen("/proc/self/statm", "re");
+	char line[128], *resident = NULL;
+
+	if (file && fgets(line, sizeof(line), file))
+		resident = strchr(line, ' ');
+	if (!resident)
+		errx(EXIT_FAILURE, "cannot read /proc/self/statm");
+	fclose(file);
+	return (struct memory){
+		.heap = (double) (heap.uordblks + heap.hblkhd),
+		.resident =
+			strtod(resident, NULL) * (double) sysconf(_SC_PAGESIZE),
+	};
+}
+
+static void grow(struct entrant *entrant, const struct runner *runner)
+{
+	int connections = runner->point->connections;
+	int endpoints = 2 * (connections - entrant->connections);
+	struct memory before = memory_in_use(), after;
+
+	runner->contender->subject->grow(entrant->pair, connections);
+	entrant->connections = connections;
+	if (counting)
+		return;
+	after = memory_in_use();
+	record(runner, "heap", (after.heap - before.heap) / endpoints);
+	record(runner, "resident",
+	       (after.resident - before.resident) / endpoints);
+}
+
+static void open_entrant(struct entrant *entrant,
+			 const struct contender *contender,
+			 enum fi_threading threading)
+{
+	struct setup setup = {
+		.address = address,
+		.variant = contender->variant,
+		.threading = threading,
+		.size_max = contender->size_max,
+	};
+
+	if (contender->setting)
+		setenv(contender->setting, contender->value, 1);
+	*entrant = (struct entrant){
+		.pair = contender->subject->open(&setup),
+		.threading = threading,
+		.connections = 1,
+	};
+	if (contender->setting)
+		unsetenv(contender->setting);
+}
+
+static struct runner get_ready(int index, const struct point *point)
+{
+	enum fi_threading threading = point->threading ?: FI_THREAD_DOMAIN;
+	const struct contender *contender = &contenders[index];
+	struct entrant *entrant = &entrants[index];
+	struct runner runner = {contender, point, point->load, NULL};
+
+	if (!entrant->pair || entrant->threading != threading)
+		open_entrant(entrant, contender, threading);
+	if (point->connections > entrant->connections)
+		grow(entrant, &runner);
+	if (runner.load.window > contender->subject->window_max)
+		runner.load.window = contender->subject->window_max;
+	runner.pair = entrant->pair;
+	return runner;
+}
+
+static void measure_point(const struct point *point, const char *names)
+{
+	struct runner runners[CONTENDERS_MAX];
+	int count = 0;
+
+	for (int i = 0; i < CONTENDERS_MAX && contenders[i].name; i++) {
+		if (listed(names, contenders[i].name) &&
+		    takes_part(&contenders[i], point))
+			runners[count++] = get_ready(i, point);
+	}
+	if (count)
+		(counting ? count_point : time_point)(runners, count);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 5 || !listed("count,time", argv[1]))
+		errx(2, "usage: measure count|time ADDRESS SECTION,...|all "
+			"CONTENDER,...|all");
+	counting = !strcmp(argv[1], "count");
+	address = argv[2];
+
+	for (const struct point *point = points; point->name; point++) {
+		if (listed(argv[3], point->section))
+			measure_point(point, argv[4]);
+	}
+	if (fflush(stdout) || ferror(stdout))
+		errx(EXIT_FAILURE, "could not write the results");
+	/* The libraries' exit handlers expect their objects to be closed. */
+	_exit(EXIT_SUCCESS);
+}

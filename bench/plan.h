@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Who is measured, and under which loads. */
+#ifndef PLAN_H
+#define PLAN_H
+
+#include "subject.h"
+
+struct contender {
+	const char *name;
+	const struct subject *subject;
+	const char *variant;
+	size_t size_max;
+	/* The one section that it appears in, or NULL for all. */
+	const char *section;
+	/* The environment variable that it is opened with, if any. */
+	const char *setting, *value;
+};
+
+enum work {
+	MESSAGES,
+	CHAINED_MESSAGES,
+	READS_ALONE,
+	EMPTY_READS,
+};
+
+/* One row of a table. */
+struct point {
+	const char *section;
+	const char *name;
+	enum work work;
+	struct load load;
+	enum fi_threading threading; /* FI_THREAD_DOMAIN unless set */
+	int connections;	     /* they only ever grow; 0 leaves them */
+	bool tallied; /* whether the calls into the driver are counted */
+};
+
+/* Both end in an entry without a name. */
+extern const struct contender contenders[];
+extern const struct point points[];
+
+bool takes_part(const struct contender *contender, const struct point *point);
+
+#endif /* PLAN_H */

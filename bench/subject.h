@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What the benchmark measures: a sender and a receiver, driven by one thread
+ * through one API.
+ *
+ * Each call handles a whole window, so that the loop around the API is all
+ * that the program adds to a count. Any failure ends the process. Nothing is
+ * ever closed, because stock rxm 1.17 can crash when it closes an endpoint.
+ */
+#ifndef SUBJECT_H
+#define SUBJECT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <rdma/fabric.h>
+
+#define WINDOW_MAX 256
+#define CONNECTIONS_MAX 1000
+
+struct load {
+	size_t size;
+	int window;
+	int read; /* the completions that each read asks for */
+};
+
+struct setup {
+	const char *address;
+	const char *variant; /* the subject's own to interpret */
+	enum fi_threading threading;
+	size_t size_max;
+};
+
+/* A pair is what open() returned. Calls that an API has no use for are NULL. */
+struct subject {
+	/* More in flight would wait for flow control. */
+	int window_max;
+	bool has_read_count;
+	bool has_threading;
+
+	void *(*open)(const struct setup *setup);
+	/* Adds connections on the same CQs. Messages take them in turn. */
+	void (*grow)(void *pair, int connections);
+	/* Both post a window of receives, then a window of sends. */
+	void (*post)(void *pair, const struct load *load);
+	void (*post_chained)(void *pair, const struct load *load);
+	/*
+	 * Reads each end until it has finished the window or has nothing
+	 * ready. Returns true once both have finished.
+	 */
+	bool (*drain)(void *pair, const struct load *load);
+	/* Reads the receiver once for each place in the window, in vain. */
+	void (*read_empty)(void *pair, const struct load *load);
+};
+
+extern const struct subject subject_ibverbs;
+extern const struct subject subject_msg;
+extern const struct subject subject_rdm;
+extern const struct subject subject_ucx;
+
+/* Zeroed, page-aligned and resident, for free(). */
+void *allocate(size_t size);
+
+/*
+ * To be called on each turn of a wait, with a counter that starts at zero.
+ * Ends the process if the wait lasts for minutes.
+ */
+void keep_waiting(unsigned int *turns);
+
+#endif /* SUBJECT_H */

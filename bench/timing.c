@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Wall-clock time. The runners take short turns, so that whatever else the
+ * machine does falls on all of them, and the report compares turn by turn.
+ */
+#include "meter.h"
+#include "util.h"
+
+#define TURNS 15
+#define TURN_NS 6000000
+
+static void run_round(const struct runner *runner)
+{
+	const struct subject *subject = runner->contender->subject;
+	unsigned int turns = 0;
+
+	if (runner->point->work == EMPTY_READS) {
+		subject->read_empty(runner->pair, &runner->load);
+		return;
+	}
+	post_window(runner);
+	while (!subject->drain(runner->pair, &runner->load))
+		keep_waiting(&turns);
+}
+
+/* Returns the nanoseconds for one unit. */
+static double take_turn(const struct runner *runner)
+{
+	uint64_t start, elapsed, rounds = 0;
+
+	/* The other runners have emptied the caches. */
+	run_round(runner);
+	start = now_ns();
+	do {
+		/* Ever longer batches keep the clock's own cost out. */
+		for (uint64_t batch = rounds / 4 + 1; batch; batch--, rounds++)
+			run_round(runner);
+		elapsed = now_ns() - start;
+	} while (elapsed < TURN_NS);
+	return (double) elapsed / (double) rounds / round_units(runner);
+}
+
+void time_point(const struct runner *runners, int count)
+{
+	if (runners->point->work == READS_ALONE)
+		return;
+	for (int i = 0; i < count; i++)
+		take_turn(&runners[i]);
+	for (int turn = 0; turn < TURNS; turn++) {
+		for (int i = 0; i < count; i++) {
+			/* Nobody always follows the same neighbour. */
+			int next = turn % 2 ? count - 1 - i : i;
+
+			record(&runners[next], "ns", take_turn(&runners[next]));
+		}
+	}
+}
