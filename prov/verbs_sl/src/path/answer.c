@@ -19,6 +19,7 @@ const char *sl_record_fault(const struct ibv_path_record *record,
 {
 	uint16_t pkey = be16toh(record->pkey) & SL_PKEY_BASE;
 	uint64_t mtu = sl_record_get(record, SL_COLUMN_MTU);
+	uint64_t rate = sl_record_get(record, SL_COLUMN_RATE);
 
 	if (mtu < IBV_MTU_256 || mtu > IBV_MTU_4096)
 		return "the answer has no valid MTU";
@@ -33,7 +34,7 @@ const char *sl_record_fault(const struct ibv_path_record *record,
 		return "the answer is for other LIDs";
 	if (!pkey || (query->pkey && pkey != (query->pkey & SL_PKEY_BASE)))
 		return "the answer is for another partition";
-	if (sl_record_get(record, SL_COLUMN_RATE) < IBV_RATE_2_5_GBPS)
+	if (rate < IBV_RATE_2_5_GBPS || rate > SL_RATE_MAX)
 		return "the answer has no valid rate";
 	return NULL;
 }

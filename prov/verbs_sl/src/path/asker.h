@@ -28,6 +28,7 @@ struct sl_question {
 	struct sl_channel *channel;
 	enum sl_question_state {
 		SL_QUESTION_READY,
+		SL_QUESTION_AGAIN, /* ready for another attempt */
 		SL_QUESTION_SENT,
 		SL_QUESTION_RESTING,
 		SL_QUESTION_STATES

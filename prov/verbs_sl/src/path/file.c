@@ -26,6 +26,10 @@ struct reader {
 		IN_DUMP
 	} state;
 
+	/* The last line of the title that lacks only one name of a header. */
+	uint32_t near_header;
+	enum sl_column lacking;
+
 	char separator;
 	size_t width;
 	enum sl_column columns[SL_CELLS_MAX];
@@ -107,6 +111,25 @@ static bool is_address(const char *text)
 	return !strcmp(text, "*") || sl_gid_parse(text, &gid);
 }
 
+static void note_near_header(struct reader *reader)
+{
+	uint32_t lacking = REQUIRED & ~named_columns(&reader->cells);
+
+	if (__builtin_popcount(lacking) != 1)
+		return;
+	reader->near_header = reader->lines.number;
+	reader->lacking = __builtin_ctz(lacking);
+}
+
+static int no_header(struct reader *reader, const char *cause)
+{
+	if (!reader->near_header)
+		return sl_fail(&reader->why, -FI_EINVAL, "%s", cause);
+	reader->blamed = reader->near_header;
+	return sl_fail(&reader->why, -FI_EINVAL, "the header has no %s column",
+		       sl_column_name(reader->lacking));
+}
+
 /* A title may say anything, but a row must not be lost as one. */
 static int read_title(struct reader *reader)
 {
@@ -115,14 +138,15 @@ static int read_title(struct reader *reader)
 	for (const char *separator = separators; *separator; separator++) {
 		if (!sl_cells_split(cells, reader->lines.text, *separator))
 			continue;
+		note_near_header(reader);
 		for (size_t i = 0; i + 1 < MIN(cells->count, 3); i++) {
 			if (is_address(cells->cell[i]) &&
 			    is_address(cells->cell[i + 1]) &&
 			    cells->count > 2 &&
 			    strpbrk(reader->lines.text, "0123456789"))
-				return sl_fail(&reader->why, -FI_EINVAL,
-					       "a row comes before any header "
-					       "that names sgid, dgid and sl");
+				return no_header(
+					reader, "a row comes before any header "
+						"that names sgid, dgid and sl");
 		}
 	}
 	return 0;
@@ -268,9 +292,9 @@ static int read_all(struct reader *reader)
 
 	reader->blamed = 0;
 	if (reader->state == IN_TITLE)
-		return sl_fail(&reader->why, -FI_EINVAL,
-			       "found neither a header that names sgid, dgid "
-			       "and sl, nor saquery's output");
+		return no_header(reader,
+				 "found neither a header that names sgid, dgid "
+				 "and sl, nor saquery's output");
 	if (!reader->table->count)
 		return sl_fail(&reader->why, -FI_EINVAL,
 			       "there are no rows under the header");

@@ -30,7 +30,8 @@ static const struct column {
 	[SL_COLUMN_MTU] =
 		{"mtu", AT(mtu, 0, 6), IBV_MTU_256, IBV_MTU_4096,
 		 "256, 512, 1024, 2048 or 4096, or a code from 1 to 5"},
-	[SL_COLUMN_RATE] = {"rate", AT(rate, 0, 6), IBV_RATE_2_5_GBPS, 31,
+	[SL_COLUMN_RATE] = {"rate", AT(rate, 0, 6), IBV_RATE_2_5_GBPS,
+			    SL_RATE_MAX,
 			    "InfiniBand's code from 2 to 31, not Gb/s"},
 	[SL_COLUMN_PKT_LIFE] = {"pkt_life", AT(packetlifetime, 0, 6), 0, 63,
 				NULL},
@@ -136,10 +137,22 @@ static int parse_gid(struct sl_row *row, enum sl_column column,
 	return 0;
 }
 
+/* Data frames write "3.0" in a column that has gaps. "1.000" may be 1000. */
+static bool parse_whole(const char *text, uint64_t *value)
+{
+	const char *point = text + strspn(text, "0123456789");
+	char digits[16];
+
+	if (strcmp(point, ".0") != 0 || point - text >= (int) sizeof(digits))
+		return sl_parse_unsigned(text, value);
+	snprintf(digits, sizeof(digits), "%.*s", (int) (point - text), text);
+	return sl_parse_unsigned(digits, value);
+}
+
 static bool parse_value(enum sl_column column, const char *text,
 			uint64_t *value)
 {
-	if (!sl_parse_unsigned(text, value))
+	if (!parse_whole(text, value))
 		return false;
 	if (has_selector(column) &&
 	    (*value & ~mask(&columns[column])) == EXACTLY)

@@ -10,6 +10,9 @@
 #include "base/log.h"
 #include "path/gid.h"
 
+/* The codes in use end in the twenties; this leaves room for faster links. */
+#define SL_RATE_MAX 31
+
 /* In the order in which they are written. */
 enum sl_column {
 	SL_COLUMN_SGID,

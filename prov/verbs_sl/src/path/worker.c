@@ -19,6 +19,8 @@
  */
 #define TICK_MS 4
 #define REOPEN_MS 250
+/* The rest is kept for first attempts, which dead peers must not hold up. */
+#define RETRY_WINDOW (SL_WINDOW * 3 / 4)
 
 /* One source on one port. */
 struct sl_channel {
@@ -245,11 +247,11 @@ static void attempt(struct sl_question *question, int64_t now)
 	}
 }
 
-static void send_ready(struct sl_channel *channel)
+static void send_list(struct sl_channel *channel, enum sl_question_state state,
+		      int window)
 {
-	while (channel->lists[SL_QUESTION_READY] && channel->sent < SL_WINDOW) {
-		struct sl_question *question =
-			channel->lists[SL_QUESTION_READY];
+	while (channel->lists[state] && channel->sent < window) {
+		struct sl_question *question = channel->lists[state];
 		int64_t now = sl_now_ms();
 
 		if (end_if_unwanted(question))
@@ -278,7 +280,7 @@ static bool tick_list(struct sl_channel *channel, enum sl_question_state state,
 		} else if (question->due <= now) {
 			silence = state == SL_QUESTION_SENT;
 			question->silences += silence;
-			move(question, SL_QUESTION_READY, SL_NEVER);
+			move(question, SL_QUESTION_AGAIN, SL_NEVER);
 		} else {
 			worker->next_tick =
 				MIN(worker->next_tick, question->due);
@@ -471,8 +473,10 @@ static void *run(void *arg)
 		now = sl_now_ms();
 		if (now >= worker->next_tick)
 			tick(worker, now);
-		LL_FOREACH(worker->channels, channel)
-			send_ready(channel);
+		LL_FOREACH(worker->channels, channel) {
+			send_list(channel, SL_QUESTION_AGAIN, RETRY_WINDOW);
+			send_list(channel, SL_QUESTION_READY, SL_WINDOW);
+		}
 		expiry = age_caches(worker->resolver, now);
 		wait_and_read(worker, MIN(expiry, worker->next_tick));
 	}
