@@ -39,7 +39,7 @@ bool rig_is_silent(struct umad_sa_packet *mad);
 #define RIG_OPEN(...)                                                          \
 	rig_open((struct sl_override[]){__VA_ARGS__},                          \
 		 COUNT(((struct sl_override[]){__VA_ARGS__})))
-void rig_open(const struct sl_override *settings, size_t count);
+void rig_open(const struct sl_override *overrides, size_t count);
 
 /* The lookup is cancelled when the test ends. */
 struct sl_lookup *start(const struct sl_path_query *query);
