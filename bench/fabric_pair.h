@@ -64,7 +64,7 @@ struct fid_ep *fabric_endpoint(struct fabric_end *end, struct fi_info *info,
 			       struct fid *other);
 
 /* These fit struct subject. */
-bool fabric_drain(void *pair, const struct load *load);
-void fabric_read_empty(void *pair, const struct load *load);
+bool fabric_drain(void *arg, const struct load *load);
+void fabric_read_empty(void *arg, const struct load *load);
 
 #endif /* FABRIC_PAIR_H */

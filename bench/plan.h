@@ -27,8 +27,8 @@ enum work {
 struct point {
 	const char *section;
 	const char *name;
-	enum work work;
 	struct load load;
+	enum work work;
 	enum fi_threading threading; /* FI_THREAD_DOMAIN unless set */
 	int connections;	     /* they only ever grow; 0 leaves them */
 	bool tallied; /* whether the calls into the driver are counted */
