@@ -55,3 +55,8 @@ run_cmocka() {
 enter_guest() {
 	[ "${SL_BED-}" = guest ] || exec "$SL_SOURCE/tests/beds/guest/run" "$0"
 }
+
+# Starts the calling suite again on the simulated adapter.
+enter_sim() {
+	[ "${SL_BED-}" = sim ] || exec "$SL_SOURCE/tests/beds/sim/run" "$0"
+}

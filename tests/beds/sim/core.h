@@ -86,14 +86,32 @@ static inline bool sim_pkeys_match(uint16_t a, uint16_t b)
 /* base.c */
 extern pthread_mutex_t sim_mutex;
 
+/*
+ * ThreadSanitizer must not see the simulation, as it does not see a device:
+ * this lock would order all threads, and so hide the races between them.
+ */
+#ifdef __SANITIZE_THREAD__
+void AnnotateIgnoreSyncBegin(const char *file, int line);
+void AnnotateIgnoreSyncEnd(const char *file, int line);
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
+#define SIM_HIDING(edge)                                                       \
+	(AnnotateIgnoreSync##edge(__FILE__, __LINE__),                         \
+	 AnnotateIgnoreWrites##edge(__FILE__, __LINE__))
+#else
+#define SIM_HIDING(edge) ((void) 0)
+#endif
+
 static inline void sim_lock(void)
 {
+	SIM_HIDING(Begin);
 	pthread_mutex_lock(&sim_mutex);
 }
 
 static inline void sim_unlock(void)
 {
 	pthread_mutex_unlock(&sim_mutex);
+	SIM_HIDING(End);
 }
 
 __attribute__((noreturn, format(printf, 1, 2))) void sim_die(const char *format,

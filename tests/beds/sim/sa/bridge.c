@@ -70,6 +70,8 @@ int main(void)
 		must(umad_send(port, agent, &buffer, MAD_SIZE, TIMEOUT_MS, 0),
 		     "umad_send");
 	}
+	pthread_cancel(thread);
+	pthread_join(thread, NULL);
 	umad_release_port(&attr);
 	return 0;
 }
