@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the tests of path resolution share. Most run once for each SA source. */
+#ifndef SIM_PATHS_H
+#define SIM_PATHS_H
+
+#include <arpa/inet.h>
+#include <stdio.h>
+
+#include "sim.h"
+#include "support/e2e.h"
+
+#define EACH_SOURCE(test)                                                      \
+	TEST_WITH(test, "cm", "cm"), TEST_WITH(test, "umad", "umad"),          \
+		TEST_WITH(test, "qp", "qp")
+
+/* For a call like SET_SA(.frozen = true). */
+#define SET_SA(...) sim_set_sa(&(struct sim_sa){__VA_ARGS__})
+
+static inline int heal_sa(void *unused)
+{
+	SET_SA(0);
+	WAIT_WHILE(sim_sa_counts().in_flight)
+		continue;
+	return 0;
+}
+
+/* Begins a test whose *state is the name of a source. */
+static inline void use_source(void **state)
+{
+	set_env("FI_OFI_SL_PATH_SOURCE", *state);
+	defer(heal_sa, NULL);
+	sim_clear_sa_counts();
+	sim_clear_flows();
+}
+
+/* All that @from has sent to @to, acknowledgements too, was on @level. */
+#define EXPECT_LEVEL(from, to, level)                                          \
+	RETURNS(sim_flow(from, to).levels, 1L << (level))
+#define EXPECT_SA_LEVEL(from, to)                                              \
+	EXPECT_LEVEL(from, to, sim_default_level(from, to))
+
+/* For sim_sa.level: after a re-sweep, and with no path to host 2. */
+static inline int swept_level(int from, int to,
+			      const struct ibv_path_record *asked)
+{
+	return 8 + sim_default_level(from, to);
+}
+
+static inline int none_to_host_2(int from, int to,
+				 const struct ibv_path_record *asked)
+{
+	return to == 2 ? -1 : sim_default_level(from, to);
+}
+
+/* For sim_sa.ignores. */
+static inline bool is_host_2(int to)
+{
+	return to == 2;
+}
+
+/* "to GID (SOURCE source)", as a failure names it. */
+static inline const char *destination(int host, const char *source)
+{
+	char gid[INET6_ADDRSTRLEN], *text = scratch(128);
+
+	inet_ntop(AF_INET6, sim_gid(host, 1).raw, gid, sizeof(gid));
+	snprintf(text, 128, "to %s (%s source)", gid, source);
+	return text;
+}
+
+#endif /* SIM_PATHS_H */
