@@ -23,9 +23,10 @@ extern "C" {
 #define FI_SL_OPS "ofi_sl_ops_v1"
 
 /*
- * A CQ fills the cq_ fields, an endpoint the tx_ and rx_ fields, and a shared
- * receive context the rx_ fields. A domain sums all its objects, closed ones
- * included.
+ * A CQ fills the cq_ fields, an endpoint the tx_ and rx_ fields and
+ * path_levels, and a shared receive context the rx_ fields. A domain sums all
+ * its objects, closed ones included. Its other path_ fields are those of the
+ * process, whose domains share one path cache.
  */
 struct fi_sl_stats {
 	uint64_t cq_polls;	/* calls of ibv_poll_cq */
@@ -38,6 +39,38 @@ struct fi_sl_stats {
 	uint64_t rx_doorbells;	/* calls of ibv_post_recv or _srq_recv */
 	uint64_t rx_backlog;	/* receives waiting in software now */
 	uint64_t rx_backlog_max; /* the most that have waited in one queue */
+	uint64_t path_levels;	 /* bit N is set if service level N was used */
+	uint64_t path_lookups;	 /* paths asked for */
+	uint64_t path_queries;	/* sent to the SA or the kernel, with retries */
+	uint64_t path_failures; /* lookups that found no path */
+};
+
+/* One end of a path. What is not known is zero or empty. */
+struct fi_sl_end {
+	char address[48]; /* the IP address */
+	uint8_t gid[16];
+	uint32_t qp_num;
+	uint16_t lid;
+	uint16_t ip_port;
+};
+
+/* The path of a connection, or of the datagrams to one address. */
+struct fi_sl_path {
+	struct fi_sl_end local, peer;
+	char device[64];
+	/* Who chose the SL: a path source's name, "fallback" or "kernel". */
+	char source[16];
+	uint16_t pkey;
+	uint16_t mtu; /* bytes */
+	uint8_t port;
+	uint8_t sl;	   /* as it was given to the device */
+	uint8_t device_sl; /* as the device reports it for a connected QP */
+	uint8_t traffic_class;
+	/* These three are in the units of the settings of the same names. */
+	uint8_t retry_count;
+	uint8_t ack_timeout;
+	uint8_t rnr_retry;
+	uint8_t reserved[5];
 };
 
 /* Belongs to the object that it was opened on, and lives as long. */
@@ -45,19 +78,46 @@ struct fi_sl_ops {
 	size_t size;
 	int (*get_stats)(struct fi_sl_ops *ops, struct fi_sl_stats *stats,
 			 size_t size);
+	int (*get_path)(struct fi_sl_ops *ops, fi_addr_t dest,
+			struct fi_sl_path *path, size_t size);
 };
 
-/* Returns 0, or -FI_ENOSYS if @fid is not an ofi_sl object with statistics. */
-static inline int fi_sl_get_stats(struct fid *fid, struct fi_sl_stats *stats)
+/* Opens @fid's table, if that is long enough to have an entry at @offset. */
+static inline int fi_sl_open_ops(struct fid *fid, size_t offset,
+				 struct fi_sl_ops **ops)
 {
 	void *opened;
-	struct fi_sl_ops *ops;
 	int ret = fi_open_ops(fid, FI_SL_OPS, 0, &opened, NULL);
 
 	if (ret)
 		return ret;
-	ops = (struct fi_sl_ops *) opened;
-	return ops->get_stats(ops, stats, sizeof(*stats));
+	*ops = (struct fi_sl_ops *) opened;
+	return (*ops)->size > offset ? 0 : -FI_ENOSYS;
+}
+
+/* Returns 0, or -FI_ENOSYS if @fid is not an ofi_sl object with statistics. */
+static inline int fi_sl_get_stats(struct fid *fid, struct fi_sl_stats *stats)
+{
+	struct fi_sl_ops *ops;
+	int ret = fi_sl_open_ops(fid, offsetof(struct fi_sl_ops, get_stats),
+				 &ops);
+
+	return ret ? ret : ops->get_stats(ops, stats, sizeof(*stats));
+}
+
+/*
+ * The path of a connected endpoint, which ignores @dest, or that of a datagram
+ * endpoint to @dest. -FI_ENOTCONN before a connection has one, -FI_ENOENT if
+ * @dest is no address, and -FI_ENOSYS for other objects.
+ */
+static inline int fi_sl_get_path(struct fid *fid, fi_addr_t dest,
+				 struct fi_sl_path *path)
+{
+	struct fi_sl_ops *ops;
+	int ret =
+		fi_sl_open_ops(fid, offsetof(struct fi_sl_ops, get_path), &ops);
+
+	return ret ? ret : ops->get_path(ops, dest, path, sizeof(*path));
 }
 
 #ifdef __cplusplus

@@ -9,7 +9,15 @@
 enum group {
 	CQ = 1,
 	TX = 2,
-	RX = 4
+	RX = 4,
+	DOMAIN = 8
+};
+
+enum kind {
+	COUNT,
+	LEVEL, /* what is there now, so nothing once the object is closed */
+	PEAK,
+	MASK
 };
 
 #define FIELD(field) #field, offsetof(struct fi_sl_stats, field)
@@ -18,13 +26,22 @@ static const struct field {
 	const char *name;
 	size_t offset;
 	enum group group;
-	bool peak;
+	enum kind kind;
 } fields[] = {
-	{FIELD(cq_polls), CQ, false},	   {FIELD(cq_entries), CQ, false},
-	{FIELD(cq_device_cqs), CQ, false}, {FIELD(tx_requests), TX, false},
-	{FIELD(tx_doorbells), TX, false},  {FIELD(tx_signaled), TX, false},
-	{FIELD(rx_requests), RX, false},   {FIELD(rx_doorbells), RX, false},
-	{FIELD(rx_backlog), RX, false},	   {FIELD(rx_backlog_max), RX, true},
+	{FIELD(cq_polls), CQ, COUNT},
+	{FIELD(cq_entries), CQ, COUNT},
+	{FIELD(cq_device_cqs), CQ, LEVEL},
+	{FIELD(tx_requests), TX, COUNT},
+	{FIELD(tx_doorbells), TX, COUNT},
+	{FIELD(tx_signaled), TX, COUNT},
+	{FIELD(rx_requests), RX, COUNT},
+	{FIELD(rx_doorbells), RX, COUNT},
+	{FIELD(rx_backlog), RX, LEVEL},
+	{FIELD(rx_backlog_max), RX, PEAK},
+	{FIELD(path_levels), TX, MASK},
+	{FIELD(path_lookups), DOMAIN, COUNT},
+	{FIELD(path_queries), DOMAIN, COUNT},
+	{FIELD(path_failures), DOMAIN, COUNT},
 };
 
 _Static_assert(SL_COUNT(fields) * sizeof(uint64_t) ==
@@ -37,13 +54,19 @@ static uint64_t value_of(const struct fi_sl_stats *stats,
 	return *(const uint64_t *) ((const char *) stats + field->offset);
 }
 
-void sl_stats_add(struct fi_sl_stats *sum, const struct fi_sl_stats *part)
+void sl_stats_add(struct fi_sl_stats *sum, const struct fi_sl_stats *part,
+		  bool closed)
 {
 	for (size_t i = 0; i < SL_COUNT(fields); i++) {
 		uint64_t *to = (uint64_t *) ((char *) sum + fields[i].offset);
 		uint64_t value = value_of(part, &fields[i]);
 
-		*to = fields[i].peak ? MAX(*to, value) : *to + value;
+		if (fields[i].kind == PEAK)
+			*to = MAX(*to, value);
+		else if (fields[i].kind == MASK)
+			*to |= value;
+		else if (fields[i].kind == COUNT || !closed)
+			*to += value;
 	}
 }
 
@@ -60,7 +83,7 @@ static const char *describe(size_t fclass, unsigned int *groups)
 		*groups = RX;
 		return "srx";
 	default:
-		*groups = CQ | TX | RX;
+		*groups = CQ | TX | RX | DOMAIN;
 		return "domain";
 	}
 }
@@ -74,9 +97,11 @@ void sl_stats_print(const struct fi_sl_stats *stats, size_t fclass)
 
 	for (size_t i = 0; i < SL_COUNT(fields); i++) {
 		if (fields[i].group & groups)
-			used += snprintf(line + used, sizeof(line) - used,
-					 " %s=%" PRIu64, fields[i].name,
-					 value_of(stats, &fields[i]));
+			used += snprintf(
+				line + used, sizeof(line) - used,
+				fields[i].kind == MASK ? " %s=0x%" PRIx64
+						       : " %s=%" PRIu64,
+				fields[i].name, value_of(stats, &fields[i]));
 	}
 	/* One call, so that the lines of several ranks do not mix. */
 	fprintf(stderr, SL_NAME " stats: %s%s\n", object, line);

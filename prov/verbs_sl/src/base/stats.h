@@ -5,7 +5,11 @@
 
 #include <rdma/fi_ext_sl.h>
 
-void sl_stats_add(struct fi_sl_stats *sum, const struct fi_sl_stats *part);
+#include "base/common.h"
+
+/* @closed leaves out the fields that say what @part's object holds now. */
+void sl_stats_add(struct fi_sl_stats *sum, const struct fi_sl_stats *part,
+		  bool closed);
 
 /* Prints, on stderr, the fields that apply to an object of class @fclass. */
 void sl_stats_print(const struct fi_sl_stats *stats, size_t fclass);

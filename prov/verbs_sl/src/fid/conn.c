@@ -126,10 +126,12 @@ static struct fi_ops conn_fid_ops = {
 	.ops_open = sl_ep_open_ops,
 };
 
-static void on_failure(struct sl_qp *qp)
-{
-	sl_conn_went_down(container_of(qp, struct sl_conn, ep.qp));
-}
+static const struct sl_ep_kind conn_kind = {
+	.ops = &conn_fid_ops,
+	.hooks = &sl_conn_hooks,
+	.path = sl_conn_get_path,
+	.went_down = sl_conn_went_down,
+};
 
 int sl_conn_open(struct sl_domain *domain, const struct fi_info *info,
 		 struct fid_ep **fid, void *context)
@@ -147,15 +149,14 @@ int sl_conn_open(struct sl_domain *domain, const struct fi_info *info,
 		conn_free(conn);
 		return -FI_ENOMEM;
 	}
-	conn->ep.seam.hooks = &sl_conn_hooks;
+	conn->ep.levels = &conn->levels;
 	if (info->handle && info->handle->fclass == FI_CLASS_CONNREQ)
 		conn->request = info->handle;
 
 	/* An id that is taken over has events. A new one may block, in 1.17. */
 	if (info->handle)
 		pthread_mutex_lock(&sl_cm_lock);
-	ret = sl_ep_init(&conn->ep, domain, info, &conn_fid_ops, context,
-			 on_failure);
+	ret = sl_ep_init(&conn->ep, domain, info, &conn_kind, context);
 	if (info->handle)
 		pthread_mutex_unlock(&sl_cm_lock);
 	if (ret) {

@@ -32,6 +32,8 @@ struct sl_conn {
 
 	struct sl_path_query query;
 	struct sl_path path;	  /* its source is NULL if the kernel chose */
+	struct fi_sl_path facts;  /* what the QP was given */
+	_Atomic uint16_t levels;  /* its SL's bit, once it has one */
 	struct sl_lookup *lookup; /* while it is pending, or if it failed */
 	struct sl_conn *prev, *next; /* in eq->resolving, if prev is set */
 };
@@ -56,7 +58,7 @@ void sl_conn_deliver(struct sl_event *event);
 void sl_conn_resume(struct sl_eq *eq);
 
 /* Posts FI_SHUTDOWN, once, and not before FI_CONNECTED. Needs no lock. */
-void sl_conn_went_down(struct sl_conn *conn);
+void sl_conn_went_down(struct sl_ep *ep);
 
 /* conn_path.c */
 extern const struct sl_seam_hooks sl_conn_hooks;
@@ -71,5 +73,7 @@ void sl_conn_cancel_path(struct sl_conn *conn);
 
 /* Has the kernel connect on conn->path. */
 int sl_conn_set_route(struct sl_conn *conn);
+
+sl_path_fn sl_conn_get_path;
 
 #endif /* SL_CONN_H */

@@ -31,9 +31,9 @@ static void add_news(struct sl_conn *conn, unsigned int bits)
 		sl_eq_post(conn->eq, take_farewell(conn));
 }
 
-void sl_conn_went_down(struct sl_conn *conn)
+void sl_conn_went_down(struct sl_ep *ep)
 {
-	add_news(conn, SL_CONN_DOWN);
+	add_news(container_of(ep, struct sl_conn, ep), SL_CONN_DOWN);
 }
 
 /* Ends a connection that was never made, with an error of our own. */

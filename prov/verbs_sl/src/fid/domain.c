@@ -3,19 +3,23 @@
 
 #include "fid/conn.h"
 #include "fid/cq.h"
+#include "fid/dgram.h"
 #include "fid/info.h"
 #include "fid/nosys.h"
 #include "fid/srx.h"
-#include "fid/port.h"
 
 static int domain_endpoint(struct fid_domain *fid, struct fi_info *info,
 			   struct fid_ep **ep, void *context)
 {
+	struct sl_domain *domain = sl_domain_of(&fid->fid);
+
 	if (!info || !info->ep_attr || !info->tx_attr || !info->rx_attr ||
 	    !info->domain_attr || !info->domain_attr->name)
 		return -FI_EINVAL;
-	if (info->ep_attr->type == FI_EP_MSG)
-		return sl_conn_open(sl_domain_of(&fid->fid), info, ep, context);
+	if (info->ep_attr->type == domain->type)
+		return domain->type == FI_EP_DGRAM
+			       ? sl_dgram_open(domain, info, ep, context)
+			       : sl_conn_open(domain, info, ep, context);
 	SL_WARN(FI_LOG_DOMAIN, "this domain has no endpoints of type %s\n",
 		fi_tostr(&info->ep_attr->type, FI_TYPE_EP_TYPE));
 	return -FI_EINVAL;
@@ -54,7 +58,7 @@ static int domain_close(struct fid *fid)
 	struct sl_domain *domain = sl_domain_of(fid);
 	int ret;
 
-	if (domain->meters || domain->regions)
+	if (domain->meters || domain->users)
 		return -FI_EBUSY;
 	ret = close_core(domain);
 	if (ret)
@@ -80,7 +84,7 @@ static struct fi_ops domain_fid_ops = {
 
 static struct fi_ops_domain domain_ops = {
 	.size = sizeof(struct fi_ops_domain),
-	.av_open = SL_NOSYS,
+	.av_open = sl_av_open,
 	.cq_open = sl_cq_open,
 	.endpoint = domain_endpoint,
 	.scalable_ep = SL_NOSYS,
@@ -135,6 +139,20 @@ static int check_settings_fit(struct sl_domain *domain)
 	return -FI_EINVAL;
 }
 
+static int choose_ud_port(struct sl_domain *domain, const struct fi_info *info)
+{
+	struct sl_ud_name source = sl_ud_source(info);
+	struct sl_reason why;
+	int ret =
+		sl_ud_port_choose(&domain->ud_port, domain->engine.pd->context,
+				  domain->engine.device.phys_port_cnt, &source,
+				  domain->fabric->settings.pkey, &why);
+
+	if (ret)
+		sl_alert(FI_LOG_DOMAIN, "%s", why.text);
+	return ret;
+}
+
 int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 		   struct fid_domain **fid, void *context)
 {
@@ -149,6 +167,8 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 		return -FI_ENOMEM;
 	domain->fabric = sl_fabric_of(fabric);
 	domain->tos = SL_UNSET;
+	domain->type =
+		info->ep_attr->type == FI_EP_DGRAM ? FI_EP_DGRAM : FI_EP_MSG;
 
 	ret = sl_tclass_to_tos(info->domain_attr->tclass, &domain->tos);
 	if (!ret)
@@ -161,6 +181,8 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 	if (ret)
 		goto close_core;
 	ret = check_settings_fit(domain);
+	if (!ret && domain->type == FI_EP_DGRAM)
+		ret = choose_ud_port(domain, info);
 	if (ret)
 		goto cleanup_engine;
 

@@ -13,6 +13,7 @@
 
 #include "fid/fabric.h"
 #include "fid/meter.h"
+#include "fid/port.h"
 #include "queue/engine.h"
 
 struct sl_domain {
@@ -24,7 +25,9 @@ struct sl_domain {
 	struct sl_eq *eq;
 	bool reports_regions; /* FI_REG_MR */
 	int tos;	      /* or SL_UNSET */
-	atomic_int regions;
+	enum fi_ep_type type; /* of its endpoints */
+	struct sl_ud_port ud_port;
+	atomic_int users; /* regions and address vectors */
 
 	pthread_mutex_t lock;
 	struct sl_meter total, *meters;

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <stdio.h>
+
 #include "fid/cq.h"
 #include "fid/ep.h"
 #include "fid/info.h"
@@ -83,7 +85,7 @@ int sl_ep_bind(struct sl_ep *ep, struct fid *other, uint64_t flags)
 		return -FI_EOPBADSTATE;
 	if (sl_is_cq(other))
 		return bind_cq(ep, sl_cq_of(other), flags);
-	if (sl_is_srx(other))
+	if (sl_is_srx(other) && ep->domain->type == FI_EP_MSG)
 		return bind_srx(ep, sl_srx_of(other));
 	SL_WARN(FI_LOG_EP_CTRL,
 		"this endpoint cannot be bound to that object\n");
@@ -135,7 +137,27 @@ int sl_ep_open_ops(struct fid *fid, const char *name, uint64_t flags,
 
 static void ep_count(struct fid *fid, struct fi_sl_stats *stats)
 {
-	sl_qp_count(&sl_ep_of(fid)->qp, stats);
+	struct sl_ep *ep = sl_ep_of(fid);
+
+	sl_qp_count(&ep->qp, stats);
+	stats->path_levels = ep->levels ? *ep->levels : 0;
+}
+
+void sl_ep_name_path(const struct sl_ep *ep, const char *source,
+		     struct fi_sl_path *path)
+{
+	snprintf(path->device, sizeof(path->device), "%s",
+		 ep->domain->engine.pd->context->device->name);
+	snprintf(path->source, sizeof(path->source), "%s",
+		 source ? source : "kernel");
+}
+
+static void on_failure(struct sl_qp *qp)
+{
+	struct sl_ep *ep = container_of(qp, struct sl_ep, qp);
+
+	if (ep->kind->went_down)
+		ep->kind->went_down(ep);
 }
 
 static int open_core(struct sl_ep *ep, const struct fi_info *info)
@@ -154,12 +176,15 @@ static int open_core(struct sl_ep *ep, const struct fi_info *info)
 }
 
 int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
-	       const struct fi_info *info, struct fi_ops *ops, void *context,
-	       void (*on_failure)(struct sl_qp *))
+	       const struct fi_info *info, const struct sl_ep_kind *kind,
+	       void *context)
 {
 	int ret;
 
-	ep->fid.fid = (struct fid){FI_CLASS_EP, context, ops};
+	ep->fid.fid = (struct fid){FI_CLASS_EP, context, kind->ops};
+	ep->kind = kind;
+	ep->seam.hooks = kind->hooks;
+	ep->meter.path = kind->path;
 	sl_nosys_ep(&ep->fid);
 	ep->fid.ops = &ep_ops;
 	ep->tx_flags = info->tx_attr->op_flags & ~FI_MORE;

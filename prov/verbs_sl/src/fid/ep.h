@@ -9,17 +9,31 @@
 #include "queue/qp.h"
 #include "seam/seam.h"
 
+struct sl_ep;
+
+/* What differs between the types of endpoint. */
+struct sl_ep_kind {
+	struct fi_ops *ops;
+	const struct sl_seam_hooks *hooks;
+	sl_path_fn *path;
+	/* Called once, under the engine's lock, when the QP has failed. */
+	void (*went_down)(struct sl_ep *ep);
+};
+
 struct sl_ep {
 	struct fid_ep fid;
 	/* For calls that take no flags, and what those that do get anyway. */
 	uint64_t tx_flags, rx_flags, tx_always, rx_always;
 	struct sl_qp qp;
 
+	const struct sl_ep_kind *kind;
 	struct sl_domain *domain;
 	struct fid_ep *core;
 	struct sl_seam_conn seam;
 	struct sl_meter meter;
-	int tos; /* or SL_UNSET */
+	const _Atomic uint16_t
+		*levels; /* a bit for each SL in use; may be NULL */
+	int tos;	 /* or SL_UNSET */
 	bool enabled;
 };
 
@@ -33,14 +47,18 @@ static inline struct sl_ep *sl_ep_of(struct fid *fid)
  * the tables that are left at -FI_ENOSYS.
  */
 int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
-	       const struct fi_info *info, struct fi_ops *ops, void *context,
-	       void (*on_failure)(struct sl_qp *));
+	       const struct fi_info *info, const struct sl_ep_kind *kind,
+	       void *context);
 
 /* Binds a CQ or a shared receive context. */
 int sl_ep_bind(struct sl_ep *ep, struct fid *other, uint64_t flags);
 int sl_ep_enable(struct sl_ep *ep);
 int sl_ep_open_ops(struct fid *fid, const char *name, uint64_t flags,
 		   void **ops, void *context);
+
+/* Writes @path's device and source. A NULL @source is the kernel. */
+void sl_ep_name_path(const struct sl_ep *ep, const char *source,
+		     struct fi_sl_path *path);
 
 /* Closes verbs' endpoint, and ends every operation. */
 void sl_ep_cleanup(struct sl_ep *ep);

@@ -114,7 +114,6 @@ void sl_info_adapt(struct fi_info *info, struct sl_tclass tclass)
 static bool is_offered(const struct fi_info *info)
 {
 	return !strcmp(info->fabric_attr->prov_name, SL_CORE_NAME) &&
-	       info->ep_attr->type == FI_EP_MSG &&
 	       info->ep_attr->protocol != FI_PROTO_RDMA_CM_IB_XRC;
 }
 

@@ -3,6 +3,14 @@
 
 #include "base/stats.h"
 #include "fid/domain.h"
+#include "fid/eq.h"
+
+/* The caller's struct may be older or newer than ours. */
+static void copy_out(void *out, size_t size, const void *ours, size_t len)
+{
+	memset(out, 0, size);
+	memcpy(out, ours, MIN(size, len));
+}
 
 static struct fi_sl_stats read_meter(struct sl_meter *meter)
 {
@@ -24,9 +32,30 @@ static int get_stats(struct fi_sl_ops *ops, struct fi_sl_stats *out,
 	stats = read_meter(meter);
 	sl_domain_unlock(meter->domain);
 
-	memset(out, 0, size);
-	memcpy(out, &stats, MIN(size, sizeof(stats)));
+	copy_out(out, size, &stats, sizeof(stats));
 	return 0;
+}
+
+static int get_path(struct fi_sl_ops *ops, fi_addr_t dest,
+		    struct fi_sl_path *out, size_t size)
+{
+	struct sl_meter *meter = container_of(ops, struct sl_meter, ops);
+	struct fi_sl_path path = {0};
+	int ret;
+
+	if (!meter->path)
+		return -FI_ENOSYS;
+	if (!out)
+		return -FI_EINVAL;
+	pthread_mutex_lock(&sl_cm_lock);
+	sl_domain_lock(meter->domain);
+	ret = meter->path(meter->fid, dest, &path);
+	sl_domain_unlock(meter->domain);
+	pthread_mutex_unlock(&sl_cm_lock);
+
+	if (!ret)
+		copy_out(out, size, &path, sizeof(path));
+	return ret;
 }
 
 static void init(struct sl_meter *meter, struct sl_domain *domain,
@@ -34,6 +63,7 @@ static void init(struct sl_meter *meter, struct sl_domain *domain,
 {
 	meter->ops.size = sizeof(meter->ops);
 	meter->ops.get_stats = get_stats;
+	meter->ops.get_path = get_path;
 	meter->domain = domain;
 	meter->fid = fid;
 	meter->count = count;
@@ -59,24 +89,26 @@ void sl_meter_stop(struct sl_meter *meter)
 {
 	struct fi_sl_stats stats = read_last(meter);
 
-	/* These say what is there now, and the object no longer is. */
-	stats.cq_device_cqs = 0;
-	stats.rx_backlog = 0;
-	sl_stats_add(&meter->domain->closed, &stats);
+	sl_stats_add(&meter->domain->closed, &stats, true);
 	DL_DELETE(meter->domain->meters, meter);
 }
 
 static void count_total(struct fid *fid, struct fi_sl_stats *stats)
 {
 	struct sl_domain *domain = sl_domain_of(fid);
+	struct sl_path_counts paths;
 	struct sl_meter *meter;
 
 	*stats = domain->closed;
 	DL_FOREACH(domain->meters, meter) {
 		struct fi_sl_stats part = read_meter(meter);
 
-		sl_stats_add(stats, &part);
+		sl_stats_add(stats, &part, false);
 	}
+	sl_resolver_counts(domain->fabric->resolver, &paths);
+	stats->path_lookups = paths.lookups;
+	stats->path_queries = paths.queries;
+	stats->path_failures = paths.failures;
 }
 
 void sl_meter_start_total(struct sl_domain *domain)

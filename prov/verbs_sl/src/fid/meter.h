@@ -12,11 +12,16 @@ struct sl_domain;
 /* Fills in @stats, which is zeroed. Runs under the domain's lock. */
 typedef void sl_count_fn(struct fid *fid, struct fi_sl_stats *stats);
 
+/* Fills in @path, which is zeroed. Runs under sl_cm_lock and the domain's. */
+typedef int sl_path_fn(struct fid *fid, fi_addr_t dest,
+		       struct fi_sl_path *path);
+
 struct sl_meter {
 	struct fi_sl_ops ops;
 	struct sl_domain *domain;
 	struct fid *fid;
 	sl_count_fn *count;
+	sl_path_fn *path; /* NULL but for an endpoint */
 	struct sl_meter *prev, *next;
 };
 

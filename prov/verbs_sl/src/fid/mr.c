@@ -23,7 +23,7 @@ static int mr_close(struct fid *fid)
 		return ret;
 	if (mr->domain->reports_regions)
 		sl_eq_purge(mr->domain->eq, fid);
-	mr->domain->regions--;
+	mr->domain->users--;
 	free(mr);
 	return 0;
 }
@@ -79,7 +79,7 @@ static int wrap(struct sl_domain *domain, struct sl_seam_catch *caught, int ret,
 	if (ret)
 		goto free_mr;
 
-	domain->regions++;
+	domain->users++;
 	*fid = &mr->fid;
 	return 0;
 

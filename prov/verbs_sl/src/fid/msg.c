@@ -17,26 +17,8 @@ ssize_t sl_msg_recvv(struct sl_ep *ep, const struct iovec *iov, void **desc,
 SL_INLINE ssize_t send_locked(struct sl_ep *ep, struct sl_send *send,
 			      struct ibv_sge *sges, fi_addr_t dest)
 {
-	pthread_mutex_t *mutex = &ep->domain->engine.mutex;
-	ssize_t ret;
-
-	pthread_mutex_lock(mutex);
-	ret = sl_msg_post_send(ep, send, sges, dest);
-	pthread_mutex_unlock(mutex);
-	return ret;
-}
-
-SL_INLINE ssize_t recv_locked(struct sl_ep *ep, void *buf, size_t len,
-			      void *desc, void *context, uint64_t flags)
-{
-	pthread_mutex_t *mutex = &ep->domain->engine.mutex;
-	ssize_t ret;
-
-	pthread_mutex_lock(mutex);
-	ret = sl_msg_post_recv(ep, buf, len, desc, context, flags);
-	pthread_mutex_unlock(mutex);
-	return ret;
+	return sl_msg_send_locked(sl_msg_post_send, ep, send, sges, dest);
 }
 
 SL_MSG_OPS(sl_msg_ops, sl_msg_post_send, sl_msg_post_recv, sl_msg_recvv);
-SL_MSG_OPS(sl_msg_ops_locked, send_locked, recv_locked, sl_msg_recvv);
+SL_MSG_OPS(sl_msg_ops_locked, send_locked, sl_msg_recv_locked, sl_msg_recvv);

@@ -204,4 +204,30 @@ SL_INLINE ssize_t sl_msg_post_recv(struct sl_ep *ep, void *buf, size_t len,
 	return sl_rq_post(&ep->qp.rq, buf, len, desc, context, flags);
 }
 
+/* The same, where the engine has a lock. */
+SL_INLINE ssize_t sl_msg_send_locked(sl_send_fn *post, struct sl_ep *ep,
+				     struct sl_send *send, struct ibv_sge *sges,
+				     fi_addr_t dest)
+{
+	pthread_mutex_t *mutex = &ep->domain->engine.mutex;
+	ssize_t ret;
+
+	pthread_mutex_lock(mutex);
+	ret = post(ep, send, sges, dest);
+	pthread_mutex_unlock(mutex);
+	return ret;
+}
+
+SL_INLINE ssize_t sl_msg_recv_locked(struct sl_ep *ep, void *buf, size_t len,
+				     void *desc, void *context, uint64_t flags)
+{
+	pthread_mutex_t *mutex = &ep->domain->engine.mutex;
+	ssize_t ret;
+
+	pthread_mutex_lock(mutex);
+	ret = sl_msg_post_recv(ep, buf, len, desc, context, flags);
+	pthread_mutex_unlock(mutex);
+	return ret;
+}
+
 #endif /* SL_MSG_H */

@@ -1,9 +1,35 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the local ports are. */
+/* What the local ports are, and which one a domain's datagrams use. */
 #ifndef SL_PORT_H
 #define SL_PORT_H
 
 #include "path/path.h"
+
+/* A datagram address, laid out as verbs' own. */
+struct sl_ud_name {
+	union ibv_gid gid;
+	uint32_t qpn;
+	uint16_t lid;
+	__be16 pkey;
+	uint16_t service;
+	uint8_t sl; /* the subnet manager's, which stock verbs sends on */
+	uint8_t padding[5];
+};
+
+struct sl_ud_port {
+	struct ibv_context *context;
+	enum sl_link link;
+	uint8_t number;
+	uint8_t gid_index;
+	uint16_t pkey_index;
+};
+
+/* What the subnet manager may change. */
+struct sl_ud_state {
+	struct sl_ud_name name; /* but for the QP's part */
+	uint8_t lmc;
+	bool needs_grh;
+};
 
 static inline enum sl_link sl_link_of(const struct ibv_context *context,
 				      const struct ibv_port_attr *port)
@@ -13,5 +39,23 @@ static inline enum sl_link sl_link_of(const struct ibv_context *context,
 	return port->link_layer == IBV_LINK_LAYER_ETHERNET ? SL_LINK_ROCE
 							   : SL_LINK_INFINIBAND;
 }
+
+static inline uint16_t sl_mtu_bytes(unsigned int mtu)
+{
+	return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128U << mtu : 0;
+}
+
+/* @info's source address, or zeros if it has none. */
+struct sl_ud_name sl_ud_source(const struct fi_info *info);
+
+/*
+ * Takes the port that has @source's GID, else the first that is active. The
+ * partition is @pkey's, else @source's, else the port's first.
+ */
+int sl_ud_port_choose(struct sl_ud_port *port, struct ibv_context *context,
+		      int ports, const struct sl_ud_name *source, int pkey,
+		      struct sl_reason *why);
+
+int sl_ud_port_read(const struct sl_ud_port *port, struct sl_ud_state *state);
 
 #endif /* SL_PORT_H */

@@ -151,11 +151,12 @@ void sl_cq_stash_wc(struct sl_cq *cq, const struct ibv_wc *wc)
 		return;
 	}
 
-	queue->broken = true;
 	if (shared)
 		qp = sl_qp_find_user(shared, wc->qp_num);
-	if (qp)
+	if (qp && !sl_qp_recover(qp)) {
+		queue->broken = true;
 		sl_qp_fail(qp);
+	}
 	stash_failed(cq, op, wc->status, wc->vendor_err);
 }
 

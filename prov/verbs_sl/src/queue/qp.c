@@ -83,6 +83,10 @@ void sl_qp_prepare(const struct sl_qp *qp, struct ibv_qp_init_attr *attr)
 	const struct sl_lane *send = qp->send_lane, *recv = qp->recv_lane;
 	bool receives = recv && !qp->shared;
 
+	/* verbs makes no QP for an endpoint without a CQ. */
+	if (!send && !recv)
+		return;
+
 	/* A QP needs both CQs, even if it works in one direction. */
 	attr->send_cq = (send ? send : recv)->ibv;
 	attr->recv_cq = (recv ? recv : send)->ibv;
@@ -141,6 +145,22 @@ void sl_qp_fail(struct sl_qp *qp)
 	qp->on_failure(qp);
 }
 
+/* A failed send stops the send queue alone, until it is started again. */
+bool sl_qp_recover(struct sl_qp *qp)
+{
+	struct ibv_qp *ibv = qp->ibv;
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	if (qp->failed || !ibv || ibv->qp_type != IBV_QPT_UD ||
+	    ibv_query_qp(ibv, &attr, IBV_QP_STATE, &init))
+		return false;
+	if (attr.qp_state != IBV_QPS_SQE)
+		return attr.qp_state != IBV_QPS_ERR;
+	attr = (struct ibv_qp_attr){.qp_state = IBV_QPS_RTS};
+	return !ibv_modify_qp(ibv, &attr, IBV_QP_STATE);
+}
+
 static void drain(struct sl_qp *qp)
 {
 	struct sl_cq *send = qp->sq.queue.cq, *recv = qp->rq.queue.cq;
@@ -193,7 +213,7 @@ void sl_qp_count(struct sl_qp *qp, struct fi_sl_stats *stats)
 			unsignaled -=
 				!(slot->wr.send_flags & IBV_SEND_SIGNALED);
 	}
-	stats->tx_requests = sq->singles + sq->chained;
+	stats->tx_requests = sl_sq_given(sq);
 	stats->tx_doorbells = sq->singles + sq->chains;
 	stats->tx_signaled = stats->tx_requests - unsignaled;
 	sl_rq_count(&qp->rq, stats);

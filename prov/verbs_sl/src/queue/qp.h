@@ -37,6 +37,10 @@ void sl_qp_halt(struct sl_qp *qp);
 /* Halts, and tells the owner. */
 SL_COLD void sl_qp_fail(struct sl_qp *qp);
 
+/* Whether the QP can go on after a failed completion, as one for datagrams may.
+ */
+SL_COLD bool sl_qp_recover(struct sl_qp *qp);
+
 /*
  * Closing takes two steps, with the QP destroyed between them: some drivers
  * discard a destroyed QP's completions, and others may add to them until then.

@@ -10,6 +10,7 @@
 
 #define SL_CHAIN_MAX 256
 #define SL_IOV_MAX 64
+#define SL_QKEY 0x11111111 /* verbs' own, for every datagram */
 
 struct sl_chain_slot {
 	struct ibv_send_wr wr;
@@ -43,6 +44,8 @@ struct sl_send {
 	size_t count;
 	uint64_t data;
 	uint64_t addr, key, compare_add, swap;
+	struct ibv_ah *ah; /* for a datagram */
+	uint32_t qpn;
 	uint64_t flags;	   /* FI_COMPLETION, FI_INJECT, FI_MORE, FI_FENCE */
 	uint32_t op_flags; /* for its entry, and SL_OP_INJECT */
 	void *context;
@@ -54,6 +57,19 @@ void sl_sq_flush(struct sl_sq *sq);
 
 /* Ends what is left, once the QP is gone and the CQ drained. */
 void sl_sq_cancel(struct sl_sq *sq);
+
+/* How many requests the device has been given, and how many it is done with. */
+static inline uint64_t sl_sq_given(const struct sl_sq *sq)
+{
+	return sq->singles + sq->chained;
+}
+
+static inline uint64_t sl_sq_done(const struct sl_sq *sq)
+{
+	uint64_t held = sq->chain ? sq->slot - sq->chain->slots : 0;
+
+	return sl_sq_given(sq) + held - sq->queue.used;
+}
 
 /* sl_sq_post() out of line, for any request. */
 ssize_t sl_sq_post_any(struct sl_sq *sq, const struct sl_send *send);
@@ -125,6 +141,10 @@ SL_INLINE void sl_sq_fill(struct ibv_send_wr *wr, struct ibv_sge *sge,
 	} else if (!(send->op_flags & FI_MSG)) {
 		wr->wr.rdma.remote_addr = send->addr;
 		wr->wr.rdma.rkey = (uint32_t) send->key;
+	} else if (send->ah) {
+		wr->wr.ud.ah = send->ah;
+		wr->wr.ud.remote_qpn = send->qpn;
+		wr->wr.ud.remote_qkey = SL_QKEY;
 	}
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Hands calls about a CM id or its QP to the connection that claimed it. */
+/* Hands calls about a CM id or a QP to the endpoint that claimed it. */
 #include <pthread.h>
 
 #include "seam/hooks.h"
@@ -121,6 +121,27 @@ int sl_hook_create_cm_qp(struct rdma_cm_id *id, struct ibv_pd *pd,
 	if (ret)
 		rdma_destroy_qp(id);
 	return cm_result(ret);
+}
+
+struct ibv_qp *sl_hook_create_qp(struct ibv_pd *pd,
+				 struct ibv_qp_init_attr *attr)
+{
+	struct sl_seam_conn *conn =
+		sl_seam_catching ? sl_seam_catching->owner : NULL;
+	struct ibv_qp *qp;
+
+	if (!conn)
+		return ibv_create_qp(pd, attr);
+
+	/* From an earlier try, which verbs gave up half way. */
+	release_qp(conn);
+	conn->hooks->prepare_qp(conn, attr);
+	qp = ibv_create_qp(pd, attr);
+	if (!qp || !claim_qp(conn, qp))
+		return qp;
+	ibv_destroy_qp(qp);
+	errno = ENOMEM;
+	return NULL;
 }
 
 int sl_hook_resolve_route(struct rdma_cm_id *id, int timeout)

@@ -12,6 +12,8 @@ int sl_hook_migrate_id(struct rdma_cm_id *id,
 		       struct rdma_event_channel *channel);
 int sl_hook_create_cm_qp(struct rdma_cm_id *id, struct ibv_pd *pd,
 			 struct ibv_qp_init_attr *attr);
+struct ibv_qp *sl_hook_create_qp(struct ibv_pd *pd,
+				 struct ibv_qp_init_attr *attr);
 int sl_hook_resolve_route(struct rdma_cm_id *id, int timeout);
 int sl_hook_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask);
 

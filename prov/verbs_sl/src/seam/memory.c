@@ -2,10 +2,10 @@
 /* Catches protection domains, and remembers the local keys of regions. */
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "seam/hooks.h"
 
-/* Two whole words, so that no padding is hashed. */
 struct region_name {
 	uint64_t pd;
 	uint64_t rkey;
@@ -31,8 +31,12 @@ struct ibv_pd *sl_hook_alloc_pd(struct ibv_context *context)
 
 static struct region *find(struct ibv_pd *pd, uint32_t rkey)
 {
-	struct region_name name = {(uintptr_t) pd, rkey};
+	struct region_name name;
 	struct region *region;
+
+	memset(&name, 0, sizeof(name));
+	name.pd = (uintptr_t) pd;
+	name.rkey = rkey;
 
 	HASH_FIND(hh, regions, &name, sizeof(name), region);
 	return region;

@@ -13,6 +13,7 @@ static const struct sl_import verbs_imports[] = {
 	{"rdma_migrate_id", HOOK(sl_hook_migrate_id), true},
 	{"rdma_create_qp", HOOK(sl_hook_create_cm_qp), true},
 	{"rdma_resolve_route", HOOK(sl_hook_resolve_route), true},
+	{"ibv_create_qp", HOOK(sl_hook_create_qp), true},
 	{"ibv_modify_qp", HOOK(sl_hook_modify_qp), true},
 	{"ibv_alloc_pd", HOOK(sl_hook_alloc_pd), true},
 	{"ibv_dereg_mr", HOOK(sl_hook_dereg_mr), true},

@@ -21,7 +21,7 @@ struct sl_seam_hooks {
 	/* Adjusts the QP that is about to be made. */
 	void (*prepare_qp)(struct sl_seam_conn *conn,
 			   struct ibv_qp_init_attr *attr);
-	/* The QP exists and takes receives. A failure destroys it again. */
+	/* An id's QP exists and takes receives. A failure destroys it again. */
 	int (*adopt_qp)(struct sl_seam_conn *conn, struct ibv_qp *qp);
 	/* Stands in for rdma_resolve_route(); returns a libfabric code. */
 	int (*resolve_route)(struct sl_seam_conn *conn, int timeout);
@@ -30,7 +30,7 @@ struct sl_seam_hooks {
 			  int mask);
 };
 
-/* One connection. The id and the QP stay verbs' to destroy. */
+/* One endpoint's. The id and the QP stay verbs' to destroy. */
 struct sl_seam_conn {
 	const struct sl_seam_hooks *hooks;
 	struct rdma_cm_id *id;
@@ -40,6 +40,7 @@ struct sl_seam_conn {
 
 /* What passed the seam, in this thread, during one call into verbs. */
 struct sl_seam_catch {
+	struct sl_seam_conn *owner; /* set it to claim a QP that has no id */
 	struct ibv_pd *pd;
 	struct rdma_cm_id *id;
 	bool registered;

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The address vector of datagram endpoints. av.c is the object, av_path.c
+ * turns paths into address handles, and av_retire.c disposes of those.
+ *
+ * The engine's lock guards it, but is not held while an insert waits.
+ */
+#ifndef SL_AV_H
+#define SL_AV_H
+
+#include "fid/domain.h"
+#include "queue/sq.h"
+
+/* The longest datagram of any path. */
+#define SL_MTU_MAX 4096
+
+struct sl_handle {
+	struct ibv_ah *ah;
+	struct sl_handle *next; /* once it is retired */
+};
+
+/* An address is its index here. */
+struct sl_peer {
+	struct ibv_ah *ah;  /* handle's; NULL if the index is free */
+	unsigned int epoch; /* the resolver's, when the path was last good */
+	uint16_t mtu;
+	bool reported; /* that it has lost its path */
+	struct sl_ud_name name;
+	struct sl_handle *handle;
+	struct sl_lookup *lookup; /* while a stale path is looked up again */
+	unsigned int asked_in;	  /* the epoch of that lookup */
+	struct ibv_ah_attr attr;
+	const char *source;
+};
+
+/* An endpoint's send queue, which may still use handles that are retired. */
+struct sl_av_user {
+	struct sl_sq *sq;
+	uint64_t mark;
+	struct sl_av_user *prev, *next;
+};
+
+struct sl_av {
+	struct fid_av fid;
+	struct sl_peer *peers;
+	size_t count, room, first_free;
+	const atomic_uint *epoch;
+
+	struct sl_domain *domain;
+	struct sl_av_user *users;
+	int tos; /* a handle has one traffic class, so the users share it */
+	_Atomic uint16_t levels; /* a bit for each SL that a handle has had */
+	struct sl_ud_state port;
+	unsigned int port_epoch;
+
+	/* The users' marks are for @draining; @retired goes next. */
+	struct sl_handle *draining, *retired;
+	int64_t drained_by;
+};
+
+int sl_av_open(struct fid_domain *domain, struct fi_av_attr *attr,
+	       struct fid_av **fid, void *context);
+bool sl_is_av(const struct fid *fid);
+
+static inline struct sl_av *sl_av_of(struct fid *fid)
+{
+	return container_of(fid, struct sl_av, fid.fid);
+}
+
+SL_INLINE struct sl_peer *sl_av_find(struct sl_av *av, fi_addr_t addr)
+{
+	return addr < av->count && av->peers[addr].ah ? &av->peers[addr] : NULL;
+}
+
+SL_INLINE unsigned int sl_av_epoch(const struct sl_av *av)
+{
+	return atomic_load_explicit(av->epoch, memory_order_relaxed);
+}
+
+/* @tos may be SL_UNSET. */
+int sl_av_add_user(struct sl_av *av, struct sl_av_user *user, int tos);
+void sl_av_remove_user(struct sl_av *av, struct sl_av_user *user);
+
+/* av_path.c */
+int sl_av_read_port(struct sl_av *av);
+
+/* Like sl_lookup_start(), but also for links whose paths are the kernel's. */
+int sl_av_ask(struct sl_av *av, const struct sl_ud_name *name,
+	      struct sl_lookup *lookup, struct sl_wake *wake);
+
+/* Gives @peer a handle for the path that @lookup found, or says why not there.
+ */
+int sl_av_set_path(struct sl_av *av, struct sl_peer *peer,
+		   struct sl_lookup *lookup);
+
+/* Brings a stale path up to date. -FI_EAGAIN until the lookup has ended. */
+SL_COLD int sl_av_refresh(struct sl_av *av, struct sl_peer *peer);
+void sl_av_release(struct sl_av *av, struct sl_peer *peer);
+
+/* av_retire.c: destroys @handle, once no send can be using it. */
+void sl_av_retire(struct sl_av *av, struct sl_handle *handle);
+void sl_av_reap(struct sl_av *av);
+
+#endif /* SL_AV_H */

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Sends and receives on a datagram endpoint, with and without the lock. */
+#include "fid/dgram.h"
+#include "fid/msg.h"
+
+/* A switch would drop it without a word. */
+static SL_COLD int refuse_size(const struct sl_peer *peer, size_t len)
+{
+	SL_WARN(FI_LOG_EP_DATA, "%zu bytes exceed the path's MTU of %u\n", len,
+		peer->mtu);
+	return -FI_EMSGSIZE;
+}
+
+SL_INLINE ssize_t post_send(struct sl_ep *ep, struct sl_send *send,
+			    struct ibv_sge *sges, fi_addr_t dest)
+{
+	struct sl_av *av = container_of(ep, struct sl_dgram, ep)->av;
+	struct sl_peer *peer;
+	size_t len = 0;
+	int ret;
+
+	if (sl_unlikely(!av))
+		return -FI_ENOAV;
+	peer = sl_av_find(av, dest);
+	if (sl_unlikely(!peer))
+		return -FI_ENOENT;
+	if (sl_unlikely(peer->epoch != sl_av_epoch(av))) {
+		ret = sl_av_refresh(av, peer);
+		if (ret)
+			return ret;
+	}
+	for (size_t i = 0; i < send->count; i++)
+		len += send->iov[i].iov_len;
+	if (sl_unlikely(len > peer->mtu))
+		return refuse_size(peer, len);
+
+	send->ah = peer->ah;
+	send->qpn = peer->name.qpn;
+	return sl_msg_post_send(ep, send, sges, dest);
+}
+
+SL_INLINE ssize_t send_locked(struct sl_ep *ep, struct sl_send *send,
+			      struct ibv_sge *sges, fi_addr_t dest)
+{
+	return sl_msg_send_locked(post_send, ep, send, sges, dest);
+}
+
+SL_MSG_OPS(sl_dgram_ops, post_send, sl_msg_post_recv, sl_msg_recvv);
+SL_MSG_OPS(sl_dgram_ops_locked, send_locked, sl_msg_recv_locked, sl_msg_recvv);
