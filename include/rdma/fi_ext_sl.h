@@ -43,6 +43,11 @@ struct fi_sl_stats {
 	uint64_t path_lookups;	 /* paths asked for */
 	uint64_t path_queries;	/* sent to the SA or the kernel, with retries */
 	uint64_t path_failures; /* lookups that found no path */
+	uint64_t tx_credit_waits; /* times that sends had to wait for credit */
+	uint64_t tx_credit_wait_ns; /* and for how long in all */
+	uint64_t rx_dry; /* times that a poll left the device with no receive */
+	uint64_t rx_pool_held;	 /* messages that wait in the pool now */
+	uint64_t rx_pool_copies; /* messages copied out of the pool */
 };
 
 /* One end of a path. What is not known is zero or empty. */

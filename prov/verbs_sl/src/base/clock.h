@@ -10,12 +10,17 @@
 
 #define SL_NEVER INT64_MAX
 
-static inline int64_t sl_now_ms(void)
+static inline int64_t sl_now_ns(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return (int64_t) now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static inline int64_t sl_now_ms(void)
+{
+	return sl_now_ns() / 1000000;
 }
 
 /* A negative timeout means for ever, as in poll(2). */

@@ -161,6 +161,50 @@ static void describe_file(const struct setting *row, char *buf, size_t len)
 	snprintf(buf, len, "the name of a file");
 }
 
+#define POOL_COUNT_MAX 65536
+#define POOL_BYTES_MAX (1 << 30)
+
+/* Decimal only, or the x would be ambiguous. Returns 0 if there is none. */
+static uint64_t take_decimal(const char **text)
+{
+	uint64_t value = 0;
+
+	while (isdigit((unsigned char) **text) && value <= POOL_BYTES_MAX)
+		value = value * 10 + (*(*text)++ - '0');
+	return value;
+}
+
+static bool parse_pool(const struct setting *row, const char *text, void *value)
+{
+	struct sl_pool_shape *shape = value;
+	uint64_t count, size;
+
+	*shape = (struct sl_pool_shape){0};
+	if (!strcasecmp(text, "off") || !strcmp(text, "0"))
+		return true;
+	count = take_decimal(&text);
+	if (!count || count > POOL_COUNT_MAX ||
+	    tolower((unsigned char) *text++) != 'x')
+		return false;
+	size = take_decimal(&text);
+	if (!strcasecmp(text, "k"))
+		size <<= 10;
+	else if (!strcasecmp(text, "m"))
+		size <<= 20;
+	else if (*text)
+		return false;
+	*shape = (struct sl_pool_shape){count, size};
+	return size && size <= POOL_BYTES_MAX / count;
+}
+
+static void describe_pool(const struct setting *row, char *buf, size_t len)
+{
+	snprintf(buf, len,
+		 "off, or COUNTxSIZE such as 256x8k, with a COUNT from 1 to %d "
+		 "and at most 1 GiB in all",
+		 POOL_COUNT_MAX);
+}
+
 static void unset_int(void *value)
 {
 	*(int *) value = SL_UNSET;
@@ -183,6 +227,7 @@ static const struct kind partition = {parse_pkey, describe_pkey, unset_int};
 static const struct kind identifier = {parse_id, describe_id, unset_id};
 static const struct kind duration = {parse_time, describe_time, unset_int};
 static const struct kind file = {parse_file, describe_file, unset_file};
+static const struct kind pool = {parse_pool, describe_pool, NULL};
 
 static const char *const switch_words[] = {
 	"0", "1", "no", "yes", "off", "on", "false", "true", NULL,
@@ -210,6 +255,7 @@ const char *sl_source_name(enum sl_source_id source)
 #define PARTITION &partition, 1, 0xffff, NULL
 #define IDENTIFIER &identifier, 0, 0, NULL
 #define FILE_NAME &file, 0, 0, NULL
+#define POOL &pool, 0, 0, NULL
 #define SWITCH &toggle, 0, 0, switch_words
 
 static const struct setting table[] = {
@@ -246,6 +292,9 @@ static const struct setting table[] = {
 	 "How long a peer waits when no receive is posted here, in "
 	 "InfiniBand's code: 1 is 10 us, 12 is 0.64 ms, 31 is 492 ms and 0 is "
 	 "655 ms"},
+	{FIELD(rx_pool), POOL, "off",
+	 "Keep each MSG or DGRAM endpoint stocked with this many buffers of "
+	 "this many bytes, and copy messages out of them"},
 	{FIELD(stats), SWITCH, "0",
 	 "Print each object's statistics on stderr when it is closed"},
 };

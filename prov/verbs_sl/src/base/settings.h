@@ -22,6 +22,10 @@ enum sl_source_id {
 	SL_SOURCE_FILE,
 };
 
+struct sl_pool_shape {
+	uint32_t count, size; /* no pool if @count is 0 */
+};
+
 struct sl_settings {
 	int cq_batch;
 	int path_source;	  /* enum sl_source_id */
@@ -37,6 +41,8 @@ struct sl_settings {
 	int ack_timeout;
 	int rnr_retry;
 	int rnr_timer;
+	struct sl_pool_shape rx_pool;
+	int stall_timeout; /* ms; 0 for never */
 	int stats;
 };
 

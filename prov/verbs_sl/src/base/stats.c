@@ -42,6 +42,11 @@ static const struct field {
 	{FIELD(path_lookups), DOMAIN, COUNT},
 	{FIELD(path_queries), DOMAIN, COUNT},
 	{FIELD(path_failures), DOMAIN, COUNT},
+	{FIELD(tx_credit_waits), TX, COUNT},
+	{FIELD(tx_credit_wait_ns), TX, COUNT},
+	{FIELD(rx_dry), RX, COUNT},
+	{FIELD(rx_pool_held), RX, LEVEL},
+	{FIELD(rx_pool_copies), RX, COUNT},
 };
 
 _Static_assert(SL_COUNT(fields) * sizeof(uint64_t) ==

@@ -24,11 +24,13 @@ struct sl_peer {
 	struct ibv_ah *ah;  /* handle's; NULL if the index is free */
 	unsigned int epoch; /* the resolver's, when the path was last good */
 	uint16_t mtu;
-	bool reported; /* that it has lost its path */
+	bool troubled; /* its last lookup failed */
+	bool refused;  /* the SA says that there is no path any more */
 	struct sl_ud_name name;
 	struct sl_handle *handle;
 	struct sl_lookup *lookup; /* while a stale path is looked up again */
 	unsigned int asked_in;	  /* the epoch of that lookup */
+	int64_t hold_until;
 	struct ibv_ah_attr attr;
 	const char *source;
 };
@@ -93,7 +95,7 @@ int sl_av_ask(struct sl_av *av, const struct sl_ud_name *name,
 int sl_av_set_path(struct sl_av *av, struct sl_peer *peer,
 		   struct sl_lookup *lookup);
 
-/* Brings a stale path up to date. -FI_EAGAIN until the lookup has ended. */
+/* Brings a stale path up to date. -FI_EAGAIN if the send must wait for that. */
 SL_COLD int sl_av_refresh(struct sl_av *av, struct sl_peer *peer);
 void sl_av_release(struct sl_av *av, struct sl_peer *peer);
 

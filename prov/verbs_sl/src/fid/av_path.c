@@ -2,9 +2,12 @@
 /* From an address to its path, and from the path to an address handle. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "fid/av.h"
 #include "path/gid.h"
 
+/* How long sends are held back for a fresh path, before the last one serves. */
+#define HOLD_MS 1000
 #define ROCE_HOP_LIMIT 64
 #define SELECTED(field) ((field) &0x3f) /* without the record's selector */
 
@@ -147,6 +150,11 @@ static void end_lookup(struct sl_peer *peer)
 	peer->lookup = NULL;
 }
 
+static bool is_fallback(const struct sl_peer *peer)
+{
+	return peer->source && !strcmp(peer->source, "fallback");
+}
+
 static int ask_again(struct sl_av *av, struct sl_peer *peer)
 {
 	int ret = av->port_epoch == sl_av_epoch(av) ? 0 : sl_av_read_port(av);
@@ -157,7 +165,30 @@ static int ask_again(struct sl_av *av, struct sl_peer *peer)
 	if (!peer->lookup)
 		return -FI_ENOMEM;
 	peer->asked_in = av->port_epoch;
+	peer->hold_until =
+		peer->troubled || is_fallback(peer) ? 0 : sl_deadline(HOLD_MS);
 	sl_av_ask(av, &peer->name, peer->lookup, NULL);
+	return 0;
+}
+
+/* The fabric goes on forwarding without its SA, so silence ends no traffic. */
+static int take_answer(struct sl_av *av, struct sl_peer *peer, int ret)
+{
+	bool silent = ret == -FI_ETIMEDOUT;
+
+	if (!ret)
+		ret = sl_av_set_path(av, peer, peer->lookup);
+	if (ret && !peer->troubled)
+		sl_alert(FI_LOG_AV, "%s%s", peer->lookup->why.text,
+			 silent ? "; its datagrams stay on their last path"
+				: "");
+	peer->troubled = ret;
+	if (!silent)
+		peer->refused = ret;
+	end_lookup(peer);
+	if (peer->refused)
+		return ret;
+	peer->epoch = peer->asked_in;
 	return 0;
 }
 
@@ -175,19 +206,11 @@ int sl_av_refresh(struct sl_av *av, struct sl_peer *peer)
 		return ret;
 
 	ret = sl_lookup_status(peer->lookup);
-	if (ret == -FI_EINPROGRESS) {
-		sl_engine_flush(&av->domain->engine);
+	if (ret != -FI_EINPROGRESS)
+		return take_answer(av, peer, ret);
+	if (peer->refused || sl_now_ms() < peer->hold_until)
 		return -FI_EAGAIN;
-	}
-	if (!ret)
-		ret = sl_av_set_path(av, peer, peer->lookup);
-	if (!ret)
-		peer->epoch = peer->asked_in;
-	else if (!peer->reported)
-		sl_alert(FI_LOG_AV, "%s", peer->lookup->why.text);
-	peer->reported = ret;
-	end_lookup(peer);
-	return ret;
+	return 0;
 }
 
 void sl_av_release(struct sl_av *av, struct sl_peer *peer)

@@ -5,6 +5,7 @@
 
 #include "fid/conn.h"
 #include "fid/core.h"
+#include "fid/cq.h"
 
 /* Binding the EQ is the one call in which verbs shows whose id is whose. */
 static int claim_id(struct sl_conn *conn, struct sl_eq *eq)
@@ -34,6 +35,8 @@ static int bind_eq(struct sl_conn *conn, struct sl_eq *eq)
 		return ret;
 	conn->eq = eq;
 	eq->users++;
+	if (eq->tos != SL_UNSET)
+		conn->ep.tos = eq->tos;
 	DL_FOREACH_SAFE(conn->early, event, next) {
 		DL_DELETE(conn->early, event);
 		sl_conn_deliver(event);
@@ -87,7 +90,7 @@ static int conn_control(struct fid *fid, int command, void *arg)
 	return sl_conn_enable(sl_conn_of(fid));
 }
 
-static void conn_free(struct sl_conn *conn)
+static void free_events(struct sl_conn *conn)
 {
 	struct sl_event *event, *next;
 
@@ -95,12 +98,12 @@ static void conn_free(struct sl_conn *conn)
 		free(event);
 	free(conn->farewell);
 	free(conn->answer);
-	free(conn);
 }
 
 static int conn_close(struct fid *fid)
 {
 	struct sl_conn *conn = sl_conn_of(fid);
+	struct sl_cq *cq = conn->ep.qp.rq.queue.cq;
 
 	pthread_mutex_lock(&sl_cm_lock);
 	sl_conn_cancel_path(conn);
@@ -112,9 +115,13 @@ static int conn_close(struct fid *fid)
 	pthread_mutex_unlock(&sl_cm_lock);
 
 	/* The program was told that its request was accepted. */
-	if (conn->answer)
+	if (conn->started && conn->request)
 		sl_core_drop_request(conn->request);
-	conn_free(conn);
+	free_events(conn);
+	if (cq && conn->ep.domain->fabric->under_rxm)
+		sl_conn_bury(conn, container_of(cq, struct sl_cq_fid, cq));
+	else
+		free(conn);
 	return 0;
 }
 
@@ -146,7 +153,7 @@ int sl_conn_open(struct sl_domain *domain, const struct fi_info *info,
 	conn->farewell =
 		sl_event_new(FI_SHUTDOWN, entry.fid, &entry, sizeof(entry));
 	if (!conn->farewell) {
-		conn_free(conn);
+		free(conn);
 		return -FI_ENOMEM;
 	}
 	conn->ep.levels = &conn->levels;
@@ -160,13 +167,16 @@ int sl_conn_open(struct sl_domain *domain, const struct fi_info *info,
 	if (info->handle)
 		pthread_mutex_unlock(&sl_cm_lock);
 	if (ret) {
-		conn_free(conn);
+		free_events(conn);
+		free(conn);
 		return ret;
 	}
 
 	conn->ep.fid.cm = &sl_conn_cm_ops;
 	conn->ep.fid.msg =
 		domain->engine.locking ? &sl_msg_ops_locked : &sl_msg_ops;
+	if (domain->fabric->under_rxm)
+		conn->ep.fid.msg = &sl_rxm_msg_ops;
 	conn->ep.fid.rma = &sl_rma_ops;
 	conn->ep.fid.atomic = &sl_atomic_ops;
 	*fid = &conn->ep.fid;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The connected endpoint. conn.c is the object, conn_cm.c its connection calls
- * and events, and conn_path.c puts its path and settings on the QP.
+ * and events, and conn_path.c puts its path and settings on the QP. Under rxm,
+ * rxm_msg.c has its data calls and rxm_conn.c what outlasts it.
  *
  * sl_cm_lock guards what is not atomic, and the seam's hooks run under it.
  */
@@ -18,6 +19,12 @@ enum {
 	SL_CONN_OVER = 4, /* its last event is posted */
 };
 
+/* A listener's address, without the parts of a sockaddr that may vary. */
+struct sl_peer_key {
+	uint8_t address[16];
+	uint64_t port;
+};
+
 struct sl_conn {
 	struct sl_ep ep;
 	struct sl_eq *eq;
@@ -26,6 +33,9 @@ struct sl_conn {
 	/* Made in advance, so that the end can always be told. */
 	struct sl_event *farewell;
 	bool started; /* by fi_connect() or fi_accept() */
+	bool connects;
+	struct sl_peer_key peer;
+	struct sl_cq_fid *grave;
 
 	struct fid *request;	 /* verbs' handle, until it is accepted */
 	struct sl_event *answer; /* the data of a held fi_accept() */
@@ -75,5 +85,23 @@ void sl_conn_cancel_path(struct sl_conn *conn);
 int sl_conn_set_route(struct sl_conn *conn);
 
 sl_path_fn sl_conn_get_path;
+
+/* rxm_msg.c */
+extern struct fi_ops_msg sl_rxm_msg_ops;
+
+/*
+ * rxm_conn.c: rxm connects again for ever, unless fi_connect() itself fails.
+ * So a failure to find a path is kept for the next call about that peer.
+ */
+void sl_conn_note_peer(struct sl_conn *conn, const struct sockaddr *addr);
+void sl_conn_keep_setback(struct sl_conn *conn, int err);
+int sl_conn_take_setback(struct sl_conn *conn);
+void sl_setbacks_free(struct sl_setback **setbacks);
+
+/*
+ * rxm goes on calling an endpoint that it has closed, while it drains @cq. So
+ * the CQ keeps the bare struct for a while, and frees it.
+ */
+void sl_conn_bury(struct sl_conn *conn, struct sl_cq_fid *cq);
 
 #endif /* SL_CONN_H */

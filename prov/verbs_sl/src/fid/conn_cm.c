@@ -8,6 +8,12 @@
 #include "fid/conn.h"
 #include "fid/nosys.h"
 
+/* Reject data that tells an ofi_sl peer that trying again will not help. */
+static const struct {
+	uint8_t size; /* verbs' header */
+	char text[23];
+} no_way_back = {sizeof(no_way_back.text), SL_NAME ": no path back"};
+
 /* Claims the right to post the connection's last event. */
 static bool end_once(struct sl_conn *conn)
 {
@@ -44,11 +50,26 @@ static void fail(struct sl_conn *conn, int ret)
 	sl_qp_halt(&conn->ep.qp);
 	if (!end_once(conn))
 		return;
+	sl_conn_keep_setback(conn, -ret);
 	event = take_farewell(conn);
 	event->err = -ret;
 	event->prov_errno = -ret;
 	event->len = 0;
 	sl_eq_post(conn->eq, event);
+}
+
+/* Picks out the failures that come of a missing path. */
+static void judge_failure(struct sl_conn *conn, struct sl_event *event)
+{
+	if (event->err == FI_ECONNREFUSED &&
+	    event->len == sizeof(no_way_back.text) &&
+	    !memcmp(event->data, no_way_back.text, event->len)) {
+		event->err = event->prov_errno = FI_EHOSTUNREACH;
+		event->len = 0;
+	} else if (conn->ep.seam.id && conn->ep.seam.id->route.num_paths) {
+		return;
+	}
+	sl_conn_keep_setback(conn, event->err);
 }
 
 void sl_conn_deliver(struct sl_event *event)
@@ -74,10 +95,13 @@ void sl_conn_deliver(struct sl_event *event)
 	/* Whatever is in flight ends now, not when its retries run out. */
 	sl_conn_cancel_path(conn);
 	sl_qp_halt(&conn->ep.qp);
-	if (end_once(conn))
-		sl_eq_post(conn->eq, event);
-	else
+	if (!end_once(conn)) {
 		free(event);
+		return;
+	}
+	if (event->err)
+		judge_failure(conn, event);
+	sl_eq_post(conn->eq, event);
 }
 
 static int start(struct sl_conn *conn, const void *param, size_t paramlen)
@@ -125,7 +149,12 @@ static int conn_connect(struct fid_ep *fid, const void *addr, const void *param,
 	if (ret)
 		return ret;
 	pthread_mutex_lock(&sl_cm_lock);
-	ret = fi_connect(conn->ep.core, addr, param ? param : "", paramlen);
+	conn->connects = true;
+	sl_conn_note_peer(conn, addr);
+	ret = sl_conn_take_setback(conn);
+	if (!ret)
+		ret = fi_connect(conn->ep.core, addr, param ? param : "",
+				 paramlen);
 	conn->started = !ret;
 	pthread_mutex_unlock(&sl_cm_lock);
 	return ret;
@@ -140,6 +169,17 @@ static int accept_now(struct sl_conn *conn, const void *param, size_t paramlen)
 	conn->request = NULL;
 	sl_qp_start_sending(&conn->ep.qp);
 	return 0;
+}
+
+/* Turns down a request that the program was told it had accepted. */
+static void give_up(struct sl_conn *conn, int ret)
+{
+	if (conn->lookup)
+		rdma_reject(conn->ep.seam.id, &no_way_back,
+			    sizeof(no_way_back));
+	else
+		rdma_reject(conn->ep.seam.id, NULL, 0);
+	fail(conn, ret);
 }
 
 static int accept_with_path(struct sl_conn *conn, const void *param,
@@ -173,6 +213,14 @@ static int conn_accept(struct fid_ep *fid, const void *param, size_t paramlen)
 		return ret;
 	pthread_mutex_lock(&sl_cm_lock);
 	ret = accept_with_path(conn, param, paramlen);
+	/*
+	 * A failed lookup is an event, however soon it fails. So is anything
+	 * under rxm, which would go on to reject a request that is gone.
+	 */
+	if (ret && (conn->lookup || conn->ep.domain->fabric->under_rxm)) {
+		give_up(conn, ret);
+		ret = 0;
+	}
 	conn->started = !ret;
 	pthread_mutex_unlock(&sl_cm_lock);
 	return ret;
@@ -201,11 +249,10 @@ void sl_conn_resume(struct sl_eq *eq)
 		if (!ret)
 			ret = conn->answer ? accept_held(conn)
 					   : sl_conn_set_route(conn);
-		if (!ret)
-			continue;
-		if (conn->answer)
-			rdma_reject(conn->ep.seam.id, NULL, 0);
-		fail(conn, ret);
+		if (ret && conn->answer)
+			give_up(conn, ret);
+		else if (ret)
+			fail(conn, ret);
 	}
 }
 

@@ -22,14 +22,17 @@ static void copy_ip(union sl_ip *ip, const struct sockaddr *addr)
 		memcpy(&ip->in6, addr, sizeof(ip->in6));
 }
 
-/* The one that the kernel would ask the SA about. */
-static uint64_t service_id(struct rdma_cm_id *id)
+/* The listener's, as the kernel would ask the SA, for both directions. */
+static uint64_t service_id(struct rdma_cm_id *id, bool accepts)
 {
-	const struct sockaddr *peer = rdma_get_peer_addr(id);
+	const struct sockaddr *listener =
+		accepts ? rdma_get_local_addr(id) : rdma_get_peer_addr(id);
 
-	if (peer->sa_family == AF_IB)
-		return be64toh(((const struct sockaddr_ib *) peer)->sib_sid);
-	return (uint64_t) id->ps << 16 | be16toh(rdma_get_dst_port(id));
+	if (listener->sa_family == AF_IB)
+		return be64toh(
+			((const struct sockaddr_ib *) listener)->sib_sid);
+	return (uint64_t) id->ps << 16 |
+	       be16toh(accepts ? rdma_get_src_port(id) : rdma_get_dst_port(id));
 }
 
 static void write_end(struct fi_sl_end *end, const union ibv_gid *gid,
@@ -83,9 +86,10 @@ static int describe(struct sl_conn *conn, enum sl_path_use use)
 	copy_ip(&query->src, rdma_get_local_addr(id));
 	copy_ip(&query->dst, rdma_get_peer_addr(id));
 
-	if (use == SL_PATH_CONNECT) {
-		query->service_id = service_id(id);
-	} else if (id->route.num_paths) {
+	/* rxm's ports are by chance, and ranks should share a query. */
+	if (!conn->ep.domain->fabric->under_rxm)
+		query->service_id = service_id(id, use == SL_PATH_ACCEPT);
+	if (use == SL_PATH_ACCEPT && id->route.num_paths) {
 		/* The kernel has turned the request's path round. */
 		query->slid = be16toh(id->route.path_rec->slid);
 		query->dlid = be16toh(id->route.path_rec->dlid);

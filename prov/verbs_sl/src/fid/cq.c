@@ -136,6 +136,8 @@ static int cq_close(struct fid *fid)
 	if (!busy) {
 		sl_meter_stop(&cq->meter);
 		sl_cq_cleanup(&cq->cq);
+		for (size_t i = 0; i < SL_COUNT(cq->graves); i++)
+			free(cq->graves[i]);
 		free(cq);
 	}
 	sl_domain_unlock(domain);

@@ -17,6 +17,9 @@ struct sl_cq_fid {
 	atomic_bool signaled;
 	unsigned int users; /* under the domain's lock */
 	uint32_t err_data;
+	/* The latest endpoints that rxm has closed; see sl_conn_bury(). */
+	void *graves[16];
+	unsigned int next_grave;
 };
 
 int sl_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,

@@ -13,12 +13,14 @@ static void write_entry(struct sl_cq_fid *cq, const struct sl_op *op,
 
 	entry->op_context = op->context;
 	entry->flags = op->flags;
-	entry->len = 0;
+	entry->len = op->len;
 	entry->buf = NULL;
 	entry->data = 0;
 	entry->tag = 0;
-	entry->olen = 0;
+	entry->olen = op->data;
 	entry->err = op->status == IBV_WC_WR_FLUSH_ERR ? FI_ECANCELED : FI_EIO;
+	if (op->status == IBV_WC_LOC_LEN_ERR && (op->flags & FI_RECV))
+		entry->err = FI_ETRUNC;
 	entry->prov_errno = (int) op->status;
 
 	cq->err_data = op->vendor_err;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Sends and receives on a datagram endpoint, with and without the lock. */
+#include "fid/cq.h"
 #include "fid/dgram.h"
 #include "fid/msg.h"
 
@@ -9,6 +10,21 @@ static SL_COLD int refuse_size(const struct sl_peer *peer, size_t len)
 	SL_WARN(FI_LOG_EP_DATA, "%zu bytes exceed the path's MTU of %u\n", len,
 		peer->mtu);
 	return -FI_EMSGSIZE;
+}
+
+static SL_COLD int refresh(struct sl_ep *ep, struct sl_av *av,
+			   struct sl_peer *peer)
+{
+	struct sl_cq *cq = ep->qp.sq.queue.cq;
+	int ret = sl_av_refresh(av, peer);
+
+	if (ret != -FI_EAGAIN)
+		return ret;
+	sl_engine_flush(&ep->domain->engine);
+	/* No completion will come to wake a program that now waits for one. */
+	if (cq)
+		fi_cq_signal(&container_of(cq, struct sl_cq_fid, cq)->fid);
+	return ret;
 }
 
 SL_INLINE ssize_t post_send(struct sl_ep *ep, struct sl_send *send,
@@ -25,7 +41,7 @@ SL_INLINE ssize_t post_send(struct sl_ep *ep, struct sl_send *send,
 	if (sl_unlikely(!peer))
 		return -FI_ENOENT;
 	if (sl_unlikely(peer->epoch != sl_av_epoch(av))) {
-		ret = sl_av_refresh(av, peer);
+		ret = refresh(ep, av, peer);
 		if (ret)
 			return ret;
 	}

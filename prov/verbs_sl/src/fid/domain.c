@@ -4,9 +4,9 @@
 #include "fid/conn.h"
 #include "fid/cq.h"
 #include "fid/dgram.h"
-#include "fid/info.h"
 #include "fid/nosys.h"
 #include "fid/srx.h"
+#include "fid/stack.h"
 
 static int domain_endpoint(struct fid_domain *fid, struct fi_info *info,
 			   struct fid_ep **ep, void *context)
@@ -40,7 +40,11 @@ static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
 static int domain_open_ops(struct fid *fid, const char *name, uint64_t flags,
 			   void **ops, void *context)
 {
-	return sl_meter_open_ops(&sl_domain_of(fid)->total, name, flags, ops);
+	struct sl_domain *domain = sl_domain_of(fid);
+
+	if (domain->fabric->under_rxm && !sl_credits_open_ops(name, ops))
+		return 0;
+	return sl_meter_open_ops(&domain->total, name, flags, ops);
 }
 
 static int close_core(struct sl_domain *domain)
@@ -166,7 +170,7 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 	if (!domain)
 		return -FI_ENOMEM;
 	domain->fabric = sl_fabric_of(fabric);
-	domain->tos = SL_UNSET;
+	domain->tos = sl_stacking ? sl_stacking->tos : SL_UNSET;
 	domain->type =
 		info->ep_attr->type == FI_EP_DGRAM ? FI_EP_DGRAM : FI_EP_MSG;
 
@@ -193,6 +197,8 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 	domain->fid.mr = &sl_mr_ops;
 	sl_meter_start_total(domain);
 	domain->fabric->users++;
+	if (sl_stacking)
+		sl_stacking->domain = domain;
 	*fid = &domain->fid;
 	return 0;
 

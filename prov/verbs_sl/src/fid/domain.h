@@ -27,6 +27,8 @@ struct sl_domain {
 	int tos;	      /* or SL_UNSET */
 	enum fi_ep_type type; /* of its endpoints */
 	struct sl_ud_port ud_port;
+	/* rxm's. It sends, so it is called without the engine's lock. */
+	ssize_t (*send_credits)(struct fid_ep *ep, uint64_t credits);
 	atomic_int users; /* regions and address vectors */
 
 	pthread_mutex_t lock;

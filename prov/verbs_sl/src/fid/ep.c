@@ -11,10 +11,15 @@
 ssize_t sl_ep_post(struct sl_ep *ep, const struct sl_send *send)
 {
 	struct sl_engine *engine = &ep->domain->engine;
+	bool takes_receive = send->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 	ssize_t ret;
 
 	sl_engine_lock(engine);
-	ret = sl_sq_post_any(&ep->qp.sq, send);
+	if (takes_receive && !sl_credits_allow(&ep->credits, 0))
+		ret = sl_credits_wait(ep);
+	else
+		ret = sl_sq_post_any(&ep->qp.sq, send);
+	ep->credits.left -= takes_receive && !ret;
 	sl_engine_unlock(engine);
 	return ret;
 }
@@ -70,10 +75,11 @@ static int bind_srx(struct sl_ep *ep, struct sl_srx *srx)
 {
 	if (srx->meter.domain != ep->domain)
 		return -FI_EDOMAIN;
-	if (ep->qp.shared || ep->qp.rq.waiting)
+	if (ep->qp.shared || ep->qp.rq.waiting || ep->qp.pool.wanted_count)
 		return -FI_EINVAL;
 	sl_domain_lock(ep->domain);
 	ep->qp.shared = &srx->rq;
+	ep->qp.rq.pool = NULL;
 	srx->users++;
 	sl_domain_unlock(ep->domain);
 	return 0;
@@ -140,6 +146,8 @@ static void ep_count(struct fid *fid, struct fi_sl_stats *stats)
 	struct sl_ep *ep = sl_ep_of(fid);
 
 	sl_qp_count(&ep->qp, stats);
+	stats->tx_credit_waits = ep->credits.waits;
+	stats->tx_credit_wait_ns = sl_credits_waited_ns(&ep->credits);
 	stats->path_levels = ep->levels ? *ep->levels : 0;
 }
 
@@ -175,6 +183,22 @@ static int open_core(struct sl_ep *ep, const struct fi_info *info)
 	return ret;
 }
 
+/* rxm has buffers of its own, and a shared context is the program's to fill. */
+static int choose_pool(struct sl_ep *ep, const struct fi_info *info)
+{
+	const struct sl_fabric *fabric = ep->domain->fabric;
+
+	if (!fabric->settings.rx_pool.count || fabric->under_rxm ||
+	    info->ep_attr->rx_ctx_cnt == FI_SHARED_CONTEXT)
+		return 0;
+	return sl_pool_init(&ep->qp.pool, &ep->qp.rq,
+			    fabric->settings.rx_pool.count,
+			    fabric->settings.rx_pool.size +
+				    (ep->domain->type == FI_EP_DGRAM
+					     ? sizeof(struct ibv_grh)
+					     : 0));
+}
+
 int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
 	       const struct fi_info *info, const struct sl_ep_kind *kind,
 	       void *context)
@@ -193,7 +217,11 @@ int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
 	ep->tos = domain->tos;
 	sl_qp_init(&ep->qp, &domain->engine, info, on_failure);
 
+	sl_credits_init(&ep->credits);
+
 	ret = sl_tclass_to_tos(info->tx_attr->tclass, &ep->tos);
+	if (!ret)
+		ret = choose_pool(ep, info);
 	if (!ret)
 		ret = open_core(ep, info);
 	if (ret)

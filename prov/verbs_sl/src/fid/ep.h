@@ -5,6 +5,7 @@
 
 #include <rdma/fi_endpoint.h>
 
+#include "fid/credit.h"
 #include "fid/domain.h"
 #include "queue/qp.h"
 #include "seam/seam.h"
@@ -25,6 +26,7 @@ struct sl_ep {
 	/* For calls that take no flags, and what those that do get anyway. */
 	uint64_t tx_flags, rx_flags, tx_always, rx_always;
 	struct sl_qp qp;
+	struct sl_credits credits;
 
 	const struct sl_ep_kind *kind;
 	struct sl_domain *domain;

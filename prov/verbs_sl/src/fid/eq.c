@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "fid/eq.h"
+#include "fid/conn.h"
 #include "fid/nosys.h"
+#include "fid/stack.h"
 
 struct sl_event *sl_event_new(uint32_t type, struct fid *about,
 			      const void *data, size_t len)
@@ -212,6 +213,7 @@ static int eq_close(struct fid *fid)
 	/* Only what the program wrote is left. */
 	sl_eq_purge(eq, NULL);
 	free(eq->last_error);
+	sl_setbacks_free(&eq->setbacks);
 	sl_wake_close(&eq->wake);
 	pthread_mutex_destroy(&eq->lock);
 	eq->fabric->users--;
@@ -268,6 +270,7 @@ int sl_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,
 	if (!eq)
 		return -FI_ENOMEM;
 	eq->fabric = sl_fabric_of(fabric);
+	eq->tos = sl_stacking ? sl_stacking->tos : SL_UNSET;
 
 	/* Programs for verbs wait on an EQ that they opened without asking. */
 	ret = sl_wake_choose(attr->wait_obj == FI_WAIT_NONE ? FI_WAIT_FD

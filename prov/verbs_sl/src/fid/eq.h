@@ -32,7 +32,9 @@ struct sl_eq {
 	atomic_int users;
 	/* Raised while there are events, and when a lookup ends. */
 	struct sl_wake wake;
-	struct sl_conn *resolving; /* under sl_cm_lock */
+	struct sl_conn *resolving;   /* under sl_cm_lock */
+	struct sl_setback *setbacks; /* likewise */
+	int tos; /* of the RDM endpoint that it serves, or SL_UNSET */
 
 	pthread_mutex_t lock; /* for the rest */
 	struct sl_event *events;

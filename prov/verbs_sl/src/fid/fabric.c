@@ -6,6 +6,7 @@
 #include "fid/eq.h"
 #include "fid/nosys.h"
 #include "fid/pep.h"
+#include "fid/stack.h"
 #include "seam/seam.h"
 
 static int trywait_one(struct fid *fid)
@@ -76,11 +77,15 @@ static int configure(struct sl_fabric *fabric)
 int sl_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
 		   void *context)
 {
-	struct sl_fabric *fabric = calloc(1, sizeof(*fabric));
+	struct sl_fabric *fabric;
 	int ret;
 
+	if (!sl_stacking && sl_is_rdm_fabric(attr->name))
+		return sl_rdm_fabric_open(attr, fid, context);
+	fabric = calloc(1, sizeof(*fabric));
 	if (!fabric)
 		return -FI_ENOMEM;
+	fabric->under_rxm = sl_stacking;
 	ret = configure(fabric);
 	if (ret)
 		goto free_fabric;

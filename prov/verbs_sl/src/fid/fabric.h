@@ -10,6 +10,7 @@ struct sl_fabric {
 	struct fid_fabric *core;
 	struct sl_settings settings;
 	struct sl_resolver *resolver;
+	bool under_rxm; /* it was opened by rxm, not by the application */
 	atomic_int users;
 };
 

@@ -5,7 +5,7 @@
 #include <rdma/fi_endpoint.h>
 
 #include "base/settings.h"
-#include "fid/info.h"
+#include "fid/stack.h"
 #include "seam/seam.h"
 
 /* Whether @word is among the @len bytes of names that @text joins with ';'. */
@@ -111,19 +111,52 @@ void sl_info_adapt(struct fi_info *info, struct sl_tclass tclass)
 	info->tx_attr->tclass = tclass.tx;
 }
 
-static bool is_offered(const struct fi_info *info)
+static bool is_rdm(const struct fi_info *info)
 {
-	return !strcmp(info->fabric_attr->prov_name, SL_CORE_NAME) &&
-	       info->ep_attr->protocol != FI_PROTO_RDMA_CM_IB_XRC;
+	return !strcmp(info->fabric_attr->prov_name, SL_RDM_CORE_NAME);
 }
 
-static void keep_offered(struct fi_info **list, const struct fi_info *hints)
+/* rxm's entries do not say what they run on, but their domain's name does. */
+static bool is_xrc(const struct fi_info *info)
 {
-	while (*list) {
+	const char *suffix = strrchr(info->domain_attr->name, '-');
+
+	return suffix && !strcmp(suffix, "-xrc");
+}
+
+static bool is_offered(const struct fi_info *info, const struct fi_info *hints)
+{
+	const char *fabric =
+		hints && hints->fabric_attr ? hints->fabric_attr->name : NULL;
+
+	if (is_rdm(info))
+		return !is_xrc(info);
+	return !strcmp(info->fabric_attr->prov_name, SL_CORE_NAME) &&
+	       !is_xrc(info) && !sl_is_rdm_fabric(fabric);
+}
+
+/* libfabric goes on to append our name to the provider's. */
+static int make_ours(struct fi_info *info, const struct fi_info *hints)
+{
+	int ret;
+
+	sl_info_adapt(info, sl_info_tclass(hints));
+	if (!is_rdm(info))
+		return 0;
+	ret = sl_name_rdm_fabric(&info->fabric_attr->name);
+	return ret ? ret
+		   : sl_set_name(&info->fabric_attr->prov_name, SL_CORE_NAME);
+}
+
+static int keep_offered(struct fi_info **list, const struct fi_info *hints)
+{
+	int ret = 0;
+
+	while (*list && !ret) {
 		struct fi_info *info = *list;
 
-		if (is_offered(info)) {
-			sl_info_adapt(info, sl_info_tclass(hints));
+		if (is_offered(info, hints)) {
+			ret = make_ours(info, hints);
 			list = &info->next;
 		} else {
 			*list = info->next;
@@ -131,6 +164,33 @@ static void keep_offered(struct fi_info **list, const struct fi_info *hints)
 			fi_freeinfo(info);
 		}
 	}
+	return ret;
+}
+
+static int ask_below(uint32_t version, const char *node, const char *service,
+		     uint64_t flags, const struct fi_info *hints,
+		     struct fi_info **info)
+{
+	enum fi_ep_type type =
+		hints && hints->ep_attr ? hints->ep_attr->type : FI_EP_UNSPEC;
+	struct fi_info *core_hints = NULL;
+	int ret;
+
+	if (hints) {
+		core_hints =
+			sl_core_info(hints, type == FI_EP_RDM ? SL_RDM_CORE_NAME
+							      : SL_CORE_NAME);
+		if (!core_hints)
+			return -FI_ENOMEM;
+		if (core_hints->fabric_attr)
+			sl_unname_rdm_fabric(core_hints->fabric_attr->name);
+	}
+	flags |= type == FI_EP_RDM || type == FI_EP_UNSPEC
+			 ? SL_GETINFO_INTERNAL
+			 : SL_GETINFO_CORE_ONLY;
+	ret = sl_core_getinfo(version, node, service, flags, core_hints, info);
+	fi_freeinfo(core_hints);
+	return ret;
 }
 
 /* Offers nothing that it could not open. */
@@ -151,9 +211,10 @@ int sl_getinfo(uint32_t version, const char *node, const char *service,
 	       uint64_t flags, const struct fi_info *hints,
 	       struct fi_info **info)
 {
-	struct fi_info *core_hints = NULL;
 	int ret;
 
+	if (sl_stack_answer(hints, info, &ret))
+		return ret;
 	if ((flags & (SL_GETINFO_INTERNAL | SL_GETINFO_CORE_ONLY)) ||
 	    !is_asked_for(hints))
 		return -FI_ENODATA;
@@ -165,16 +226,14 @@ int sl_getinfo(uint32_t version, const char *node, const char *service,
 		return -FI_ENODATA;
 	}
 
-	if (hints) {
-		core_hints = sl_core_info(hints, SL_CORE_NAME);
-		if (!core_hints)
-			return -FI_ENOMEM;
-	}
-	ret = sl_core_getinfo(version, node, service,
-			      flags | SL_GETINFO_CORE_ONLY, core_hints, info);
-	fi_freeinfo(core_hints);
+	ret = ask_below(version, node, service, flags, hints, info);
 	if (ret)
 		return ret;
-	keep_offered(info, hints);
+	ret = keep_offered(info, hints);
+	if (ret) {
+		fi_freeinfo(*info);
+		*info = NULL;
+		return ret;
+	}
 	return *info ? 0 : -FI_ENODATA;
 }

@@ -4,6 +4,11 @@
 
 #include "fid/nosys.h"
 
+ssize_t sl_notconn(void)
+{
+	return -FI_ENOTCONN;
+}
+
 ssize_t sl_nosys(void)
 {
 	return -FI_ENOSYS;

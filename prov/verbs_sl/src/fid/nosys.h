@@ -8,9 +8,11 @@
 #include "base/common.h"
 
 ssize_t sl_nosys(void);
+ssize_t sl_notconn(void);
 
 /* Fits any entry that returns a status: the caller cleans up the arguments. */
 #define SL_NOSYS ((void *) sl_nosys)
+#define SL_NOTCONN ((void *) sl_notconn)
 
 /* Points every table of @ep at one that refuses all its calls. */
 void sl_nosys_ep(struct fid_ep *ep);

@@ -82,6 +82,7 @@ int sl_ud_port_choose(struct sl_ud_port *port, struct ibv_context *context,
 	const char *device = context->device->name;
 	struct ibv_port_attr attr;
 	struct sl_gid_text text;
+	__be16 key;
 
 	*port = (struct sl_ud_port){.context = context};
 	if (!find_port(port, &attr, ports, &source->gid)) {
@@ -100,6 +101,11 @@ int sl_ud_port_choose(struct sl_ud_port *port, struct ibv_context *context,
 		return sl_fail(why, -FI_EADDRNOTAVAIL,
 			       "port %u of %s is no member of partition 0x%04x",
 			       port->number, device, pkey);
+	if (ibv_query_pkey(context, port->number, port->pkey_index, &key))
+		return sl_fail(why, sl_errno(),
+			       "cannot read the partitions of port %u of %s",
+			       port->number, device);
+	port->partition = be16toh(key) & SL_PKEY_BASE;
 	return 0;
 }
 
@@ -121,5 +127,12 @@ int sl_ud_port_read(const struct sl_ud_port *port, struct sl_ud_state *state)
 	    ibv_query_pkey(port->context, port->number, port->pkey_index,
 			   &state->name.pkey))
 		return sl_errno();
-	return 0;
+	if ((be16toh(state->name.pkey) & SL_PKEY_BASE) == port->partition)
+		return 0;
+	SL_WARN(FI_LOG_DOMAIN,
+		"the subnet manager has moved or removed partition 0x%04x on "
+		"port %u of %s; "
+		"open the domain again\n",
+		port->partition, port->number, port->context->device->name);
+	return -FI_EADDRNOTAVAIL;
 }

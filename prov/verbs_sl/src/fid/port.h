@@ -22,6 +22,7 @@ struct sl_ud_port {
 	uint8_t number;
 	uint8_t gid_index;
 	uint16_t pkey_index;
+	uint16_t partition; /* the key at that index, without its membership */
 };
 
 /* What the subnet manager may change. */

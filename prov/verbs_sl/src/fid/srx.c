@@ -21,9 +21,16 @@ static ssize_t post(struct fid_ep *fid, const struct iovec *iov, void **desc,
 static ssize_t srx_recv(struct fid_ep *fid, void *buf, size_t len, void *desc,
 			fi_addr_t src_addr, void *context)
 {
+	struct sl_srx *srx = sl_srx_of(&fid->fid);
 	struct iovec iov = {buf, len};
+	ssize_t ret;
 
-	return post(fid, &iov, &desc, 1, context, 0);
+	if (!srx->meter.domain->fabric->under_rxm)
+		return post(fid, &iov, &desc, 1, context, 0);
+	sl_engine_lock(srx->rq.queue.engine);
+	ret = sl_rq_repost(&srx->rq, buf, len, desc, context, FI_COMPLETION);
+	sl_engine_unlock(srx->rq.queue.engine);
+	return ret;
 }
 
 static ssize_t srx_recvv(struct fid_ep *fid, const struct iovec *iov,

@@ -87,18 +87,25 @@ static void stash(struct sl_cq *cq, struct sl_op *op)
 }
 
 static void stash_failed(struct sl_cq *cq, struct sl_op *op,
-			 enum ibv_wc_status status, uint32_t vendor_err)
+			 enum ibv_wc_status status, uint32_t vendor_err,
+			 uint32_t len, uint32_t lost)
 {
 	op->status = status;
 	op->vendor_err = vendor_err;
-	op->len = 0;
-	op->data = 0;
+	op->len = len;
+	op->data = lost;
 	stash(cq, op);
 }
 
 void sl_cq_abort(struct sl_cq *cq, struct sl_op *op, enum ibv_wc_status status)
 {
-	stash_failed(cq, op, status, 0);
+	stash_failed(cq, op, status, 0, 0, 0);
+}
+
+void sl_cq_truncate(struct sl_cq *cq, struct sl_op *op, uint32_t len,
+		    uint32_t lost)
+{
+	stash_failed(cq, op, IBV_WC_LOC_LEN_ERR, 0, len, lost);
 }
 
 static void stash_done(struct sl_cq *cq, struct sl_op *op,
@@ -116,6 +123,14 @@ static void stash_done(struct sl_cq *cq, struct sl_op *op,
 		op->data = be32toh(wc->imm_data);
 	}
 	stash(cq, op);
+}
+
+void sl_cq_end(struct sl_cq *cq, struct sl_op *op, const struct ibv_wc *wc)
+{
+	if (sl_likely(wc->status == IBV_WC_SUCCESS))
+		stash_done(cq, op, wc);
+	else
+		stash_failed(cq, op, wc->status, wc->vendor_err, 0, 0);
 }
 
 /* A queue completes in order, so @op speaks for the unsignalled before it. */
@@ -146,18 +161,18 @@ void sl_cq_stash_wc(struct sl_cq *cq, const struct ibv_wc *wc)
 		shared = container_of(queue, struct sl_rq, queue);
 		sl_rq_retire_shared(shared, op);
 	}
-	if (sl_likely(wc->status == IBV_WC_SUCCESS)) {
-		stash_done(cq, op, wc);
-		return;
+	if (sl_unlikely(wc->status != IBV_WC_SUCCESS)) {
+		if (shared)
+			qp = sl_qp_find_user(shared, wc->qp_num);
+		if (qp && !sl_qp_recover(qp)) {
+			queue->broken = true;
+			sl_qp_fail(qp);
+		}
 	}
-
-	if (shared)
-		qp = sl_qp_find_user(shared, wc->qp_num);
-	if (qp && !sl_qp_recover(qp)) {
-		queue->broken = true;
-		sl_qp_fail(qp);
-	}
-	stash_failed(cq, op, wc->status, wc->vendor_err);
+	if (qp && queue == &qp->rq.queue && qp->rq.pool)
+		sl_pool_arrive(qp->rq.pool, op, wc);
+	else
+		sl_cq_end(cq, op, wc);
 }
 
 static int drain_lane(struct sl_cq *cq, struct sl_lane *lane)

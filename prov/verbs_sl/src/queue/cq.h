@@ -33,6 +33,14 @@ void sl_cq_cleanup(struct sl_cq *cq);
 /* Moves all the device's completions to the stash. */
 int sl_cq_drain(struct sl_cq *cq);
 
+/* Ends an operation as @wc says. */
+void sl_cq_end(struct sl_cq *cq, struct sl_op *op, const struct ibv_wc *wc);
+
+/* Ends a receive that took @len bytes of a message, and had no room for @lost.
+ */
+void sl_cq_truncate(struct sl_cq *cq, struct sl_op *op, uint32_t len,
+		    uint32_t lost);
+
 /* Ends an operation that the device will not, with @status. */
 void sl_cq_abort(struct sl_cq *cq, struct sl_op *op, enum ibv_wc_status status);
 

@@ -39,3 +39,33 @@ void sl_op_pool_free(struct sl_op_pool *pool)
 	LL_FOREACH_SAFE(pool->blocks, block, next)
 		free(block);
 }
+
+void sl_op_lend_buffers(struct sl_op *op, struct ibv_sge *sges,
+			const struct iovec *iov, void *const *desc,
+			size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		sl_op_fill_sge(&sges[i], iov[i].iov_base, iov[i].iov_len,
+			       desc ? desc[i] : NULL);
+	op->wr.sg_list = sges;
+	op->wr.num_sge = (int) count;
+}
+
+int sl_op_keep_buffers(struct sl_op *op, const struct iovec *iov,
+		       void *const *desc, size_t count)
+{
+	struct ibv_sge *sges =
+		count == 1 ? &op->sge : calloc(MAX(count, 1), sizeof(*sges));
+
+	if (!sges)
+		return -FI_ENOMEM;
+	sl_op_lend_buffers(op, sges, iov, desc, count);
+	return 0;
+}
+
+void sl_op_drop_buffers(struct sl_op *op)
+{
+	if (op->wr.sg_list != &op->sge)
+		free(op->wr.sg_list);
+	sl_op_reset_buffers(op);
+}

@@ -7,6 +7,8 @@
 #ifndef SL_OP_H
 #define SL_OP_H
 
+#include <sys/uio.h>
+
 #include <infiniband/verbs.h>
 
 #include "base/common.h"
@@ -99,5 +101,30 @@ SL_INLINE uint32_t sl_desc_lkey(const void *desc)
 {
 	return desc ? *(const uint32_t *) desc : 0;
 }
+
+SL_INLINE void sl_op_fill_sge(struct ibv_sge *sge, void *buf, size_t len,
+			      const void *desc)
+{
+	sge->addr = (uintptr_t) buf;
+	/* No message is longer, and a plain cast could leave a few bytes. */
+	sge->length = (uint32_t) MIN(len, INT32_MAX);
+	sge->lkey = sl_desc_lkey(desc);
+}
+
+/* Points a receive at @count buffers, which are described in @sges. */
+void sl_op_lend_buffers(struct sl_op *op, struct ibv_sge *sges,
+			const struct iovec *iov, void *const *desc,
+			size_t count);
+
+static inline void sl_op_reset_buffers(struct sl_op *op)
+{
+	op->wr.sg_list = &op->sge;
+	op->wr.num_sge = 1;
+}
+
+/* The same for a receive that waits, and so needs a list of its own. */
+int sl_op_keep_buffers(struct sl_op *op, const struct iovec *iov,
+		       void *const *desc, size_t count);
+void sl_op_drop_buffers(struct sl_op *op);
 
 #endif /* SL_OP_H */

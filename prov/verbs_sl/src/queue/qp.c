@@ -56,7 +56,8 @@ int sl_qp_reserve(struct sl_qp *qp)
 		return ret;
 	if (qp->shared)
 		return reserve_shared(qp);
-	return reserve(recv->cq, recv->depth, &qp->recv_lane);
+	ret = qp->rq.pool ? sl_pool_stock(qp->rq.pool) : 0;
+	return ret ? ret : reserve(recv->cq, recv->depth, &qp->recv_lane);
 }
 
 static void release(struct sl_qp *qp)

@@ -4,13 +4,14 @@
 #define SL_QP_H
 
 #include "queue/lane.h"
-#include "queue/rq.h"
+#include "queue/pool.h"
 #include "queue/sq.h"
 
 struct sl_qp {
 	struct sl_sq sq;
 	struct sl_rq rq; /* with @shared, only its CQ is used */
 	struct sl_rq *shared;
+	struct sl_pool pool; /* in use if rq.pool is set */
 	struct sl_lane *send_lane, *recv_lane;
 	_Atomic(struct ibv_qp *) ibv;
 	uint32_t number;
@@ -24,7 +25,7 @@ struct sl_qp {
 void sl_qp_init(struct sl_qp *qp, struct sl_engine *engine,
 		const struct fi_info *info, void (*on_failure)(struct sl_qp *));
 
-/* Reserves CQ room for the queues that are bound. */
+/* Reserves CQ room for the queues that are bound, and stocks the pool. */
 int sl_qp_reserve(struct sl_qp *qp);
 
 /* These four need no lock, but must not run beside sl_qp_stop(). */

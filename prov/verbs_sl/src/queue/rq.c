@@ -32,22 +32,13 @@ static void unguard_attach(struct sl_rq *rq, bool guarded)
 		pthread_mutex_unlock(&rq->queue.engine->mutex);
 }
 
-static void reset_sges(struct sl_op *op)
-{
-	op->wr.sg_list = &op->sge;
-	op->wr.num_sge = 1;
-}
-
 static struct sl_op *shift_waiting(struct sl_rq *rq)
 {
 	struct sl_op *op = sl_op_shift(&rq->queue.waiting);
 
 	rq->waiting--;
-	if (op->wr.sg_list != &op->sge) {
-		free(op->wr.sg_list);
-		rq->wide--;
-	}
-	reset_sges(op);
+	rq->wide -= op->wr.num_sge != 1;
+	sl_op_drop_buffers(op);
 	return op;
 }
 
@@ -133,11 +124,12 @@ static int post_waiting(struct sl_rq *rq)
 	return ret;
 }
 
+/* With nothing waiting, the queue falls due only to count that it ran dry. */
 static void set_low_mark(struct sl_rq *rq)
 {
 	uint32_t chain = MIN(rq->refill, rq->waiting);
 
-	rq->queue.low_mark = chain ? rq->queue.depth - chain + 1 : 0;
+	rq->queue.low_mark = chain ? rq->queue.depth - chain + 1 : 1;
 }
 
 static void set_backlogged(struct sl_rq *rq, bool backlogged)
@@ -176,21 +168,37 @@ static void refill(struct sl_rq *rq)
 	set_backlogged(rq, rq->waiting);
 }
 
+static void count_dry(struct sl_rq *rq)
+{
+	uint64_t requests = rq->singles + rq->chained;
+
+	if (!rq->queue.used && rq->dry_at != requests) {
+		rq->dry_at = requests;
+		rq->dry++;
+	}
+}
+
 static void run(struct sl_queue *queue)
 {
 	struct sl_rq *rq = container_of(queue, struct sl_rq, queue);
 	enum sl_queue_state state = sl_queue_state(queue);
 
-	if (state == SL_QUEUE_OPEN)
-		refill(rq);
-	else if (state == SL_QUEUE_DOWN && rq->waiting &&
-		 sl_queue_is_settled(queue))
-		cancel_waiting(rq);
+	if (state == SL_QUEUE_OPEN) {
+		count_dry(rq);
+		if (rq->waiting || rq->backlogged)
+			refill(rq);
+	} else if (state == SL_QUEUE_DOWN) {
+		if (rq->pool)
+			sl_pool_match(rq->pool);
+		if (rq->waiting && sl_queue_is_settled(queue))
+			cancel_waiting(rq);
+	}
 }
 
 void sl_rq_submit(struct sl_rq *rq)
 {
 	sl_queue_clear_due(&rq->queue);
+	count_dry(rq);
 	if (room(rq) >= MIN(rq->refill, rq->waiting)) {
 		refill(rq);
 	} else {
@@ -205,13 +213,27 @@ void sl_rq_submit(struct sl_rq *rq)
 		sl_engine_restock(rq->queue.engine, NULL);
 }
 
+static void set_depth(struct sl_rq *rq, uint32_t depth)
+{
+	rq->queue.depth = depth;
+	rq->inline_depth = rq->pool ? 0 : depth;
+	rq->refill = MIN(REFILL_MAX, (depth + 3) / 4);
+}
+
+void sl_rq_use_pool(struct sl_rq *rq, struct sl_pool *pool, uint32_t depth)
+{
+	rq->pool = pool;
+	set_depth(rq, depth);
+}
+
 void sl_rq_init(struct sl_rq *rq, struct sl_engine *engine,
 		const struct fi_rx_attr *attr)
 {
 	sl_queue_init(&rq->queue, engine, attr->size, run);
 	rq->queue.len_mask = UINT32_MAX;
 	rq->iov_limit = MIN(MAX(attr->iov_limit, 1), SL_IOV_MAX);
-	rq->refill = MIN(REFILL_MAX, (rq->queue.depth + 3) / 4);
+	rq->queue.low_mark = 1;
+	set_depth(rq, rq->queue.depth);
 }
 
 int sl_rq_attach(struct sl_rq *rq, struct ibv_qp *qp)
@@ -238,16 +260,6 @@ int sl_rq_take_back(struct sl_rq *rq, struct sl_op *op, int err)
 	return abs(err) == ENOMEM ? -FI_EAGAIN : -abs(err);
 }
 
-static void fill_sges(struct sl_op *op, struct ibv_sge *sges,
-		      const struct iovec *iov, void *const *desc, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		sl_rq_fill(&sges[i], iov[i].iov_base, iov[i].iov_len,
-			   desc ? desc[i] : NULL);
-	op->wr.sg_list = sges;
-	op->wr.num_sge = (int) count;
-}
-
 static int post_direct(struct sl_rq *rq, struct sl_op *op,
 		       const struct iovec *iov, void *const *desc, size_t count)
 {
@@ -255,40 +267,21 @@ static int post_direct(struct sl_rq *rq, struct sl_op *op,
 	struct ibv_recv_wr *bad;
 	int ret;
 
-	fill_sges(op, sges, iov, desc, count);
+	sl_op_lend_buffers(op, sges, iov, desc, count);
 	if (!rq->srq) {
 		ret = sl_rq_post_now(rq, op);
-		reset_sges(op);
+		sl_op_reset_buffers(op);
 		return ret;
 	}
 
 	op->wr.next = NULL;
 	ret = ibv_post_srq_recv(rq->srq, &op->wr, &bad);
-	reset_sges(op);
+	sl_op_reset_buffers(op);
 	if (ret)
 		return sl_rq_take_back(rq, op, ret);
 	scatter(rq, op);
 	rq->queue.used++;
 	rq->singles++;
-	return 0;
-}
-
-static int add_waiting(struct sl_rq *rq, struct sl_op *op,
-		       const struct iovec *iov, void *const *desc, size_t count)
-{
-	struct ibv_sge *sges = &op->sge;
-
-	if (count != 1) {
-		sges = calloc(MAX(count, 1), sizeof(*sges));
-		if (!sges) {
-			sl_op_put(&rq->queue.engine->pool, op);
-			return -FI_ENOMEM;
-		}
-		rq->wide++;
-	}
-	fill_sges(op, sges, iov, desc, count);
-	sl_op_append(&rq->queue.waiting, op);
-	rq->waiting++;
 	return 0;
 }
 
@@ -300,12 +293,23 @@ static int post(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
 	int ret;
 
 	if (state == SL_QUEUE_OPEN && !(flags & FI_MORE) && !rq->waiting &&
-	    room(rq))
+	    room(rq) && !rq->pool)
 		return post_direct(rq, op, iov, desc, count);
 
-	ret = add_waiting(rq, op, iov, desc, count);
-	if (ret)
+	ret = sl_op_keep_buffers(op, iov, desc, count);
+	if (ret) {
+		sl_op_put(&rq->queue.engine->pool, op);
 		return ret;
+	}
+	if (rq->pool) {
+		sl_pool_want(rq->pool, op);
+		if (state == SL_QUEUE_OPEN && rq->waiting && !(flags & FI_MORE))
+			sl_rq_submit(rq);
+		return 0;
+	}
+
+	rq->wide += count != 1;
+	sl_rq_hold(rq, op);
 	if (state == SL_QUEUE_PENDING)
 		set_backlogged(rq, rq->waiting > rq->queue.depth);
 	else if (state == SL_QUEUE_DOWN)
@@ -320,7 +324,8 @@ static int post(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
 static bool is_full(struct sl_rq *rq)
 {
 	bool guarded = guard_attach(rq);
-	bool full = rq->waiting >= SL_BACKLOG_MAX;
+	bool full = (rq->pool ? rq->pool->wanted_count : rq->waiting) >=
+		    SL_BACKLOG_MAX;
 
 	unguard_attach(rq, guarded);
 	return full;
@@ -361,12 +366,22 @@ ssize_t sl_rq_post_any(struct sl_rq *rq, const struct iovec *iov,
 	return ret;
 }
 
+ssize_t sl_rq_post_one(struct sl_rq *rq, void *buf, size_t len, void *desc,
+		       void *context, uint64_t flags)
+{
+	struct iovec iov = {buf, len};
+
+	return sl_rq_post_any(rq, &iov, &desc, 1, context, flags);
+}
+
 void sl_rq_cancel(struct sl_rq *rq)
 {
 	while (rq->queue.posted.head)
 		sl_cq_abort(rq->queue.cq, sl_queue_shift(&rq->queue),
 			    IBV_WC_WR_FLUSH_ERR);
 	cancel_waiting(rq);
+	if (rq->pool)
+		sl_pool_cleanup(rq->pool);
 	sl_queue_clear_due(&rq->queue);
 }
 
@@ -378,6 +393,12 @@ void sl_rq_count(struct sl_rq *rq, struct fi_sl_stats *stats)
 	stats->rx_doorbells = rq->singles + rq->chains;
 	stats->rx_backlog = rq->waiting;
 	stats->rx_backlog_max = rq->waiting_max;
+	stats->rx_dry = rq->dry;
+	if (rq->pool) {
+		stats->rx_backlog = rq->pool->wanted_count;
+		stats->rx_pool_held = rq->pool->held_count;
+		stats->rx_pool_copies = rq->pool->copies;
+	}
 	unguard_attach(rq, guarded);
 }
 
@@ -388,8 +409,8 @@ int sl_rq_open_shared(struct sl_rq *rq)
 
 	if (!engine->device.max_srq)
 		return -FI_ENOSYS;
-	rq->queue.depth =
-		MIN(rq->queue.depth, (uint32_t) engine->device.max_srq_wr);
+	set_depth(rq,
+		  MIN(rq->queue.depth, (uint32_t) engine->device.max_srq_wr));
 	init.attr.max_wr = rq->queue.depth;
 	init.attr.max_sge = rq->iov_limit;
 	rq->srq = ibv_create_srq(engine->pd, &init);

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What rxm needs of a connection that has failed or been closed. */
+#include <stdlib.h>
+#include <string.h>
+
+#include <infiniband/ib.h>
+
+#include "base/clock.h"
+#include "fid/conn.h"
+#include "fid/cq.h"
+#include "fid/nosys.h"
+
+#define SETBACK_MS 60000
+
+struct sl_setback {
+	struct sl_peer_key peer;
+	int err;
+	int64_t until;
+	UT_hash_handle hh;
+};
+
+void sl_conn_note_peer(struct sl_conn *conn, const struct sockaddr *addr)
+{
+	const struct sockaddr_ib *ib = (const void *) addr;
+	const union sl_ip *ip = (const void *) addr;
+	struct sl_peer_key *key = &conn->peer;
+
+	memset(key, 0, sizeof(*key));
+	if (!addr)
+		return;
+	if (addr->sa_family == AF_INET) {
+		memcpy(key->address, &ip->in.sin_addr, sizeof(ip->in.sin_addr));
+		key->port = ip->in.sin_port;
+	} else if (addr->sa_family == AF_INET6) {
+		memcpy(key->address, &ip->in6.sin6_addr, sizeof(key->address));
+		key->port = ip->in6.sin6_port;
+	} else if (addr->sa_family == AF_IB) {
+		memcpy(key->address, &ib->sib_addr, sizeof(key->address));
+		key->port = ib->sib_sid;
+	}
+}
+
+int sl_conn_take_setback(struct sl_conn *conn)
+{
+	struct sl_setback *setback;
+	int ret;
+
+	HASH_FIND(hh, conn->eq->setbacks, &conn->peer, sizeof(conn->peer),
+		  setback);
+	if (!setback)
+		return 0;
+	ret = sl_now_ms() < setback->until ? -setback->err : 0;
+	HASH_DEL(conn->eq->setbacks, setback);
+	free(setback);
+	return ret;
+}
+
+void sl_conn_keep_setback(struct sl_conn *conn, int err)
+{
+	struct sl_setback *setback;
+
+	if (!conn->ep.domain->fabric->under_rxm || !conn->connects)
+		return;
+	sl_conn_take_setback(conn);
+	setback = calloc(1, sizeof(*setback));
+	if (!setback)
+		return;
+	setback->peer = conn->peer;
+	setback->err = err == FI_EAGAIN ? FI_EHOSTUNREACH : err;
+	setback->until = sl_deadline(SETBACK_MS);
+	HASH_ADD(hh, conn->eq->setbacks, peer, sizeof(setback->peer), setback);
+	if (!setback->hh.tbl)
+		free(setback);
+}
+
+void sl_setbacks_free(struct sl_setback **setbacks)
+{
+	struct sl_setback *setback = *setbacks, *next;
+
+	HASH_CLEAR(hh, *setbacks);
+	for (; setback; setback = next) {
+		next = setback->hh.next;
+		free(setback);
+	}
+}
+
+/* rxm frees a buffer when its receive is cancelled, not when it is refused. */
+static ssize_t closed_recv(struct fid_ep *fid, void *buf, size_t len,
+			   void *desc, fi_addr_t src, void *context)
+{
+	struct sl_conn *conn = sl_conn_of(&fid->fid);
+	struct sl_engine *engine = &conn->ep.domain->engine;
+	int ret;
+
+	sl_engine_lock(engine);
+	ret = sl_op_pool_stock(&engine->pool);
+	if (!ret)
+		sl_cq_abort(
+			&conn->grave->cq,
+			sl_rq_new_op(&conn->ep.qp.rq, context, FI_COMPLETION),
+			IBV_WC_WR_FLUSH_ERR);
+	sl_engine_unlock(engine);
+	return ret;
+}
+
+static struct fi_ops_msg closed_msg_ops = {
+	.size = sizeof(struct fi_ops_msg),
+	.recv = closed_recv,
+	.recvv = SL_NOSYS,
+	.recvmsg = SL_NOSYS,
+	.send = SL_NOTCONN,
+	.sendv = SL_NOTCONN,
+	.sendmsg = SL_NOTCONN,
+	.inject = SL_NOTCONN,
+	.senddata = SL_NOTCONN,
+	.injectdata = SL_NOTCONN,
+};
+
+void sl_conn_bury(struct sl_conn *conn, struct sl_cq_fid *cq)
+{
+	conn->ep.fid.msg = &closed_msg_ops;
+	conn->grave = cq;
+	sl_domain_lock(conn->ep.domain);
+	free(cq->graves[cq->next_grave]);
+	cq->graves[cq->next_grave] = conn;
+	cq->next_grave = (cq->next_grave + 1) % SL_COUNT(cq->graves);
+	sl_domain_unlock(conn->ep.domain);
+}
