@@ -228,6 +228,7 @@ static void a_domain_sums_open_and_closed_objects(void **state)
 	make_known_traffic(pair);
 	close_now(&a->ep->fid);
 	close_now(&a->tx_cq->fid);
+	close_now(&a->rx_cq->fid);
 	node_open_cqs(a);
 	pair.server = node_open(NULL);
 	connect_nodes(a, pair.server);

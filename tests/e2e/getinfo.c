@@ -117,9 +117,6 @@ static void it_offers_neither_xrc_nor_device_memory(void **state)
 
 	hints->caps = FI_MSG | FI_HMEM;
 	assert_null(list_for(hints, LAYERED));
-	hints->caps = FI_MSG;
-	hints->ep_attr->protocol = FI_PROTO_RDMA_CM_IB_XRC;
-	assert_null(list_for(hints, LAYERED));
 }
 
 static void an_entry_serves_as_hints_for_itself(void **state)

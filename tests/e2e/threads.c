@@ -79,9 +79,19 @@ static void check_tally(const struct tally *tally, const struct node *receiver)
 	assert_int_equal(sum, 0);
 }
 
-static void every_operation_ends_once(void **state)
+static enum fi_threading offered_level(void **state)
 {
 	enum fi_threading level = *(const enum fi_threading *) *state;
+
+	if (FI_MAJOR(fi_version()) >= 2 &&
+	    (level == FI_THREAD_FID || level == FI_THREAD_ENDPOINT))
+		test_skip("libfabric 2 has dropped this level");
+	return level;
+}
+
+static void every_operation_ends_once(void **state)
+{
+	enum fi_threading level = offered_level(state);
 	const struct node_options *options =
 		OPTIONS(.threading = level, .tx_size = 32, .rx_size = 32);
 	struct node *a = node_open(options), *b = node_open(options);

@@ -42,6 +42,28 @@ static long sleep_on_cq(void *cq)
 	return fi_cq_sread(cq, entries, COUNT(entries), NULL, 2 * PATIENCE_MS);
 }
 
+static long sleep_on_tx_cq(void *node)
+{
+	return sleep_on_cq(((struct node *) node)->tx_cq);
+}
+
+static long sleep_on_descriptor(void *arg)
+{
+	struct node *node = arg;
+	struct pollfd fd = {.events = POLLIN};
+	struct fi_cq_data_entry entry;
+	long ret = fi_control(&node->tx_cq->fid, FI_GETWAIT, &fd.fd);
+
+	if (ret)
+		return ret;
+	while ((ret = fi_cq_read(node->tx_cq, &entry, 1)) == -FI_EAGAIN) {
+		if (!try_wait(node, &node->tx_cq->fid) &&
+		    !poll(&fd, 1, PATIENCE_MS))
+			return -FI_ETIMEDOUT;
+	}
+	return ret;
+}
+
 static struct thread *start_sleeper(long (*body)(void *), void *queue)
 {
 	struct thread *thread = thread_start(body, queue);
@@ -180,6 +202,50 @@ static void a_sleeper_refills_silent_receives(void **state)
 	expect_words(pair.server, 0, 50);
 }
 
+/* As when a program waits for its own send before it looks at its receives. */
+static void a_sleeper_refills_the_backlog_of_another_cq(void **state)
+{
+	struct pair pair =
+		pair_open(NULL, OPTIONS(.wait = FI_WAIT_FD, .rx_size = 4));
+	struct node *a = pair.client, *b = pair.server;
+	long (*body)(void *) = *state ? sleep_on_descriptor : sleep_on_tx_cq;
+	struct thread *sleeper;
+
+	recv_words(b, 0, 50);
+	send_words(b, 0, 1);
+	sleeper = thread_start(body, b);
+	send_words(a, 0, 50);
+	expect_entries(a->tx_cq, 0, 50);
+	recv_words(a, 0, 1);
+	RETURNS(thread_result(sleeper), 1);
+}
+
+static long sleep_for_three(void *cq)
+{
+	struct fi_cq_data_entry entries[4];
+	fi_addr_t sources[COUNT(entries)];
+
+	return fi_cq_sreadfrom(cq, entries, COUNT(entries), sources, (void *) 3,
+			       2 * PATIENCE_MS);
+}
+
+static void a_threshold_keeps_a_blocking_read_asleep(void **state)
+{
+	struct pair pair =
+		pair_open(NULL, OPTIONS(.wait = FI_WAIT_FD,
+					.wait_cond = FI_CQ_COND_THRESHOLD));
+	struct node *a = pair.client, *b = pair.server;
+	struct thread *sleeper = start_sleeper(sleep_for_three, b->rx_cq);
+
+	recv_words(b, 0, 3);
+	for (size_t i = 0; i < 3; i++) {
+		send_words(a, i, 1);
+		expect_entry(a->tx_cq, i);
+		thread_wait_asleep(sleeper);
+	}
+	RETURNS(thread_result(sleeper), 3);
+}
+
 static void a_cq_without_a_wait_object_cannot_be_slept_on(void **state)
 {
 	struct node *node = node_open(NULL);
@@ -278,6 +344,8 @@ int main(int argc, char **argv)
 		TEST(entries_that_close_makes_wake_a_sleeper),
 		TEST(a_sleeper_hears_of_connections_made_meanwhile),
 		TEST(a_sleeper_refills_silent_receives),
+		TEST(a_sleeper_refills_the_backlog_of_another_cq),
+		TEST(a_threshold_keeps_a_blocking_read_asleep),
 		TEST(a_cq_without_a_wait_object_cannot_be_slept_on),
 		TEST(a_shutdown_wakes_a_blocking_eq_read),
 		TEST(a_failure_in_the_cq_wakes_a_blocking_eq_read),

@@ -52,6 +52,7 @@ struct fi_info *node_hints(const struct node_options *options)
 	hints->fabric_attr->prov_name = strdup(full.provider);
 	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR |
 				      FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+	hints->domain_attr->name = full.domain ? strdup(full.domain) : NULL;
 	hints->domain_attr->threading = full.threading;
 	hints->domain_attr->tclass = full.domain_tclass;
 	hints->ep_attr->type = full.type;
@@ -82,7 +83,8 @@ static struct fid_cq *open_cq(struct node *node)
 {
 	struct fi_cq_attr attr = {.size = node->options.cq_size,
 				  .format = node->options.format,
-				  .wait_obj = node->options.wait};
+				  .wait_obj = node->options.wait,
+				  .wait_cond = node->options.wait_cond};
 	struct fid_cq *cq;
 
 	OK(fi_cq_open(node->domain, &attr, &cq, node));

@@ -23,6 +23,7 @@
 struct node_options {
 	const char *provider; /* the one under test */
 	const char *address;  /* SL_ADDRESS */
+	const char *domain;   /* its name */
 	uint32_t api;	      /* API_VERSION */
 	enum fi_ep_type type; /* FI_EP_MSG */
 	uint64_t caps;	      /* messages, and RMA and atomics if reliable */
@@ -34,6 +35,7 @@ struct node_options {
 	size_t cq_size;
 	enum fi_cq_format format; /* FI_CQ_FORMAT_DATA */
 	enum fi_wait_obj wait;
+	enum fi_cq_wait_cond wait_cond;
 	bool one_cq;	/* for both directions */
 	bool selective; /* bind with FI_SELECTIVE_COMPLETION */
 	bool shared_rx; /* open node.srx, and bind endpoints to it */
