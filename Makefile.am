@@ -18,5 +18,6 @@ EXTRA_DIST = README.md docs scripts
 
 include prov/verbs_sl/Makefile.include
 include fabtests/Makefile.include
+include util/Makefile.include
 include bench/Makefile.include
 include tests/Makefile.include

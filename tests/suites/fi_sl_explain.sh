@@ -1,0 +1,220 @@
+#!/bin/bash
+# "fi_sl explain" against OpenSM on ibsim, with faults planted in the fabric.
+# shellcheck source=tests/tap.sh
+. "$SL_SOURCE/tests/tap.sh"
+# shellcheck source=tests/suites/fi_sl.bash
+. "$SL_SOURCE/tests/suites/fi_sl.bash"
+
+bad_cable=(LinkDownedCounter=1 PortRcvErrors=125 PortXmitDiscards=10
+	PortXmitData=4294967295)
+
+# explain STATUS [ARGUMENT...]: by default from H1 to H35, a route that leaves
+# S0_1_0 by port 3 and S5_1_0 by port 5.
+explain() {
+	[ $# -gt 1 ] || set -- "$1" H1 H35
+	ends "$1" on_h1 fi_sl explain --format json "${@:2}"
+}
+
+# plant NODE PORT NAME=VALUE...: until the test ends.
+plant() {
+	echo "${*/=*/=0}" >>planted
+	ctl counter "$@"
+}
+
+check_and_mend() {
+	local words
+	: >planted
+	check "$@"
+	while read -ra words; do
+		ctl counter "${words[@]}"
+	done <planted
+}
+
+# trace FROM TO: both ends of each hop, as ibtracert finds them.
+trace() {
+	on_h1 ibtracert "$(ctl lid "$1")" "$(ctl lid "$2")" |
+		awk -F '[]["]' -v node="$1" '/^\[/ {
+			print node, $2; node = $(NF - 1); print node, $4
+		}'
+}
+
+follows_the_tables() {
+	explain 0
+	holds '.verdict == "clean" and .unseen == [] and
+		[.routes[].state] == ["arrives", "arrives"]'
+	diff <(trace H1 H35 && trace H35 H1) <(jq -r \
+		'.routes[].hops[] | .from, .to | "\(.node) \(.port)"' <<<"$out")
+}
+
+shows_levels_and_lanes() {
+	local node in port vl
+	explain 0
+	holds '[.routes[].hops[].sl] | unique == [3]'
+	while read -r node in port vl; do
+		# The row of the input port has the VL of each SL.
+		on_h1 smpquery -G sl2vl "$node" "$port" |
+			grep -E "in +$in, out +$port: (\| *[0-9]+){3}\| *$vl\|"
+	done < <(jq -r '.routes[].hops | range(1; length) as $i |
+		"\(.[$i].from.guid) \(.[$i - 1].to.port) \(.[$i].from.port) \(.[$i].vl)"' \
+		<<<"$out")
+	holds '[.routes[].hops[].vl] | unique == [0, 1]'
+}
+
+takes_each_form() {
+	explain 0 "$(ctl gid H7)" "$(ctl lid H20)"
+	holds '.src.name == "H7" and .dst.name == "H20"'
+}
+
+# The decoy's errors are worse, so it would win if it were looked at.
+ranks_a_placement() {
+	local from to ends node port decoy
+	RANDOM=$1
+	from=$((RANDOM % 36))
+	to=$(((from + 1 + RANDOM % 35) % 36))
+	mapfile -t ends < <(trace H$from H$to && trace H$to H$from)
+	read -r node port <<<"${ends[RANDOM % ${#ends[@]}]}"
+	decoy=${ends[0]}
+	while printf '%s\n' "${ends[@]}" | grep -qx "$decoy"; do
+		decoy="S$((RANDOM % 6))_$((RANDOM % 6))_0 $((1 + RANDOM % 5))"
+	done
+
+	plant "$node" "$port" "${bad_cable[@]}"
+	plant "${decoy% *}" "${decoy#* }" LinkDownedCounter=9 PortRcvErrors=9000
+	explain 1 H$from H$to
+	holds "[.suspects[] | [.cause, .node, .port]] ==
+		[[\"bad_link\", \"$node\", $port]]"
+}
+
+reads_a_bad_cable() {
+	plant S0_1_0 3 "${bad_cable[@]}"
+	ends 1 on_h1 fi_sl explain H1 H35
+	says 'S0_1_0 port 3 S5_1_0 port 2 3 1 <- suspect 1'
+	says '1\. bad link: S0_1_0 port 3, .*LinkDowned=1 .*PortRcvErrors=125 '
+	says 'PortXmitDiscards=10 .*PortXmitData=[0-9]+ \([^)]*saturated\)'
+	says 'Likely a bad cable'
+	on_h1 perfquery -G 0x2c90200000002 3 >counters
+	grep -E '^LinkDownedCounter:\.+1$' counters
+	grep -E '^PortRcvErrors:\.+125$' counters
+}
+
+tells_causes_apart() {
+	plant S0_1_0 3 PortXmitWait=900000000
+	plant S5_1_0 5 PortXmitDiscards=40 \
+		PortXmitDiscardDetails.PortSwHOQLifetimeLimitDiscards=40
+	plant S5_0_0 4 SymbolErrorCounter=65535
+	plant S5_5_0 1 PortXmitConstraintErrors=2
+	explain 1
+	holds '[.suspects[] | [.cause, .node]] == [["bad_link", "S5_0_0"],
+		["congestion", "S0_1_0"], ["refused_packets", "S5_5_0"]]'
+	holds '.suspects[0].counters[0] | .name == "SymbolErrors" and .saturated'
+	holds '.suspects[1].advice | test("ordinary congestion")'
+
+	ctl counter S5_0_0 4 SymbolErrorCounter=0
+	explain 1
+	holds '.suspects[0] | .cause == "congestion" and .node == "S5_1_0" and
+		(.advice | test("credit loop")) and
+		any(.counters[]; .name == "SwHOQLifetimeLimitDiscards")'
+}
+
+watch_counts_the_rise() {
+	local pid status=0
+	plant S0_1_0 3 LinkDownedCounter=5
+	plant S5_1_0 5 PortRcvErrors=100
+	mkfifo notes
+	"$SL_FABRIC_CTL" on H1 fi_sl explain --format json --watch 2 H1 H35 \
+		>watched 2>notes &
+	pid=$!
+	# It is stopped, so that its interval lasts until the counter is set.
+	{
+		grep -qm 1 watching
+		kill -STOP $pid
+		ctl counter S5_1_0 5 PortRcvErrors=107 || true
+		kill -CONT $pid
+		cat
+	} <notes
+	wait $pid || status=$?
+	out=$(<watched)
+	[ $status -eq 1 ]
+	holds '[.suspects[] | [.node, (.counters[] | .name, .value, .rise)]] ==
+		[["S5_1_0", "PortRcvErrors", 107, 7]]'
+}
+
+points_out_a_wrong_level() {
+	ends 0 on_h1 fi_sl explain --sl 0 H1 H35
+	says 'SL 0 \(fixed\), but the subnet administrator gives SL 3'
+}
+
+finds_a_pulled_cable() {
+	ctl console 'Unlink "S5_1_0"[5]'
+	explain 1
+	holds '.verdict == "broken_route" and .routes[0].state == "broken" and
+		(.suspects[0] | [.node, .port]) == ["S5_1_0", 5]'
+	ctl sweep
+	explain 0
+}
+
+finds_a_lost_host() {
+	local gid
+	gid=$(ctl gid H20)
+	ctl console 'Unlink "H20"[1]'
+	explain 1 H1 "$gid"
+	holds '.dst.on_fabric == false and
+		(.suspects[0] | [.cause, .node, .port]) ==
+		["broken_route", "S3_2_0", 1]'
+}
+
+refuses_a_slip() {
+	ends 2 on_h1 fi_sl explain H1 H99
+	says 'named "H99"'
+}
+
+walks_without_an_sm() {
+	ctl stop
+	explain 3 --timeout 200ms H1 H2
+	holds '.verdict == "incomplete" and .routes[0].state == "arrives" and
+		.routes[0].sl == null and (.unseen[0] | test("service level"))'
+}
+
+torus() {
+	check "explain follows both routes as ibtracert does" follows_the_tables
+	check "each hop has the SL and the switch's VL" shows_levels_and_lanes
+	check "a host is a GID or a LID too" takes_each_form
+	for seed in {1..20}; do
+		check_and_mend "the port on the route is the only suspect (seed $seed)" \
+			ranks_a_placement "$seed"
+	done
+	check_and_mend "a bad cable reads as one, and its counters stay" reads_a_bad_cable
+	check_and_mend "a bad link, congestion and a credit loop differ" tells_causes_apart
+	check_and_mend "--watch counts only what rises" watch_counts_the_rise
+	check "a level that is not the SA's is pointed out" points_out_a_wrong_level
+	check "an unknown name is refused" refuses_a_slip
+	check "a pulled cable is a broken route until the sweep" finds_a_pulled_cable
+	check "a lost host is traced to its switch port" finds_a_lost_host
+	check "with no SM the route is walked, and the SL unseen" walks_without_an_sm
+}
+
+escapes_names() {
+	ends 0 on_h1 fi_sl explain H1 fe80::2:c903:0:31
+	[[ $out == *'leaf\x1b[2J\xff é port 2'* && $out != *$'\e'* ]]
+	[[ $out == *'bell\x07'* && $out != *$'\a'* ]]
+	explain 0 H1 fe80::2:c903:0:31
+	holds '.routes[0].hops[0].to.node == "leaf\u001b[2J\ufffd é"'
+	ends 0 on_h1 fi_sl paths --matrix
+	[[ $out == *'bell\x07'* && $out != *$'\a'* ]]
+	ends 0 on_h1 fi_sl paths
+	[[ $out == *'bell\x07'* && $out != *$'\a'* ]]
+}
+
+finds_no_shared_partition() {
+	explain 1 --pkey 0x8005 H1 H9
+	holds '.verdict == "broken_route" and
+		(.suspects[0].fault | test("no path from"))'
+}
+
+fat_tree() {
+	check "control characters in names are escaped" escapes_names
+	check "no path in the partition is a broken route" finds_no_shared_partition
+}
+
+in_fabric torus
+in_fabric fat_tree -t fat-tree -d $'L0=leaf\e[2J\xff é' -d $'H2=bell\a'

@@ -1,0 +1,127 @@
+#!/bin/bash
+# fi_sl's command line and path files, which need no device.
+# shellcheck source=tests/tap.sh
+. "$SL_SOURCE/tests/tap.sh"
+# shellcheck source=tests/suites/fi_sl.bash
+. "$SL_SOURCE/tests/suites/fi_sl.bash"
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work" || exit
+printf '\xef\xbb\xbfSite paths\r\nSGID; DGID; SL; dlid\r\n' >paths.csv
+printf '%s\r\n' 'fe80::1;fe80::2;3;7' 'fe80::2;fe80::1;0x5;6' \
+	'*;10.0.0.9;1;-' >>paths.csv
+
+options_in() {
+	sed 's/\\-/-/g' | grep -Eo -- '--[a-z][a-z-]+' | sort -u
+}
+
+manual_matches_help() {
+	local command
+	for command in paths explain check; do
+		diff <({ fi_sl $command --help && echo --version; } | options_in) \
+			<({ sed -n '/^.SH OPTIONS/,/^.SH/p' \
+				"$SL_PREFIX"/share/man/man1/fi_sl{,-$command}.1 &&
+				echo --version; } | options_in)
+	done
+}
+
+lists_every_row() {
+	ends 0 fi_sl paths --source file --file paths.csv --format tsv
+	diff <(levels <<<"$out") <(printf '%s\t%s\t%s\n' '*' 10.0.0.9 1 \
+		fe80::1 fe80::2 3 fe80::2 fe80::1 5 | sort)
+}
+
+tsv_reads_back() {
+	fi_sl paths --file paths.csv --format tsv >once.tsv
+	fi_sl paths --file once.tsv --format tsv | cmp - once.tsv
+}
+
+# level_is SL ARGUMENT...
+level_is() {
+	ends 0 fi_sl paths --format json "${@:2}"
+	holds "[.paths[].sl] == [$1] and .failed == []"
+}
+
+takes_the_environment() {
+	export FI_OFI_SL_PATH_SOURCE=file FI_OFI_SL_PATH_FILE=paths.csv
+	level_is 3 --from fe80::1 fe80::2
+	level_is 9 --sl 9 --from fe80::1 fe80::2
+}
+
+missing_row_fails_alone() {
+	ends 1 fi_sl paths --file paths.csv --from fe80::1 --format json \
+		fe80::7 fe80::2
+	holds '[.paths[].sl] == [3] and [.failed[].to] == ["fe80::7"]'
+	says 'paths.csv has no row'
+}
+
+draws_a_file() {
+	ends 0 fi_sl paths --file paths.csv --matrix
+	says 'fe80::1 1 - 3 2 fe80::2 1 5 -'
+	[[ $out != *$'\e'* ]]
+	ends 0 fi_sl paths --file paths.csv --matrix --color always
+	[[ $out == *$'\e['*'m 3'* ]]
+}
+
+names_a_bad_row() {
+	printf 'sgid dgid sl\nfe80::1 fe80::2 16\n' >bad
+	refuses 2 'bad:2: sl "16"' paths --file bad
+}
+
+lists_a_large_file() {
+	awk 'BEGIN { print "sgid dgid sl"; for (i = 1; i <= 400; i++)
+		for (j = 1; j <= 250; j++)
+			printf "fe80::%x fe80::1:%x %d\n", i, j, (i + j) % 16 }' >large
+	[ "$(fi_sl paths --file large --format tsv | wc -l)" -eq 100001 ]
+}
+
+full_disk_fails() {
+	ends 1 bash -c 'fi_sl paths --file paths.csv >/dev/full'
+	says 'cannot write'
+}
+
+finds_no_plugin() {
+	FI_PROVIDER_PATH=$work ends 1 fi_sl check --format json
+	found plugin failed "from $work.*FI_PROVIDER_PATH"
+	found bound skipped
+	holds '.ok == false'
+}
+
+# setting_is RESULT PATTERN VARIABLE=VALUE...
+setting_is() {
+	out=$(env "${@:3}" fi_sl check --format json) || true
+	found settings "$1" "$2"
+}
+
+check "the man pages list the options that --help does" manual_matches_help
+check "paths lists every row of a file" lists_every_row
+check "paths --format tsv is a path file" tsv_reads_back
+check "paths picks a direction's row" \
+	level_is 5 --file paths.csv --from fe80::2 fe80::1
+check "paths picks a wildcard row for an IP address" \
+	level_is 1 --file paths.csv --from 10.0.0.1 10.0.0.9
+check "paths finds a LID in the file" level_is 3 --file paths.csv --from 6 0x7
+check "paths takes the environment, and flags override it" takes_the_environment
+check "paths prints the rest when a row is missing" missing_row_fails_alone
+check "paths draws a file's grid, in colour on request" draws_a_file
+check "paths names a bad row's file, line and cause" names_a_bad_row
+check "paths lists 100,000 rows" lists_a_large_file
+check "paths fails when its output is lost" full_disk_fails
+check "a missing file is refused" refuses 2 'none.*No such' paths --file none
+check "an unknown command is refused" refuses 2 'no command "route"' route
+check "an unknown option is refused" refuses 2 'option: --watch' paths --watch
+check "a missing value is refused" refuses 2 'after --from' paths --from
+check "a bad format is refused" refuses 2 'table or json' check --format tsv
+check "a bad source names its flag" refuses 2 '--source: .*umad' paths --source x
+check "a bad interval is refused" refuses 2 '1 to 86400' explain --watch=0 a b
+check "a bad GID is refused" refuses 2 'not a valid GID' paths --sl 1 fe80:::1
+check "a multicast LID is refused" refuses 2 'not a LID' paths --sl 1 0xc000
+check "explain needs two hosts" refuses 2 'two hosts' explain fe80::1
+check "check fails without the plug-in" finds_no_plugin
+check "check names a bad setting" \
+	setting_is failed 'CQ_BATCH="0".*from 1' FI_OFI_SL_CQ_BATCH=0
+check "check names a bad path file" setting_is failed 'bad:2' \
+	FI_OFI_SL_PATH_SOURCE=file FI_OFI_SL_PATH_FILE=bad
+check "check warns of a misspelt setting" \
+	setting_is warning FI_OFI_SL_PATH_SORCE FI_OFI_SL_PATH_SORCE=umad

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* "fi_sl check": runs the checks, and prints their findings. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "check.h"
+#include "json.h"
+
+static const char *const names[CLI_CHECKS] = {
+	[CLI_CHECK_LIBFABRIC] = "libfabric",
+	[CLI_CHECK_PLUGIN] = "plugin",
+	[CLI_CHECK_SELECTED] = "selected",
+	[CLI_CHECK_SETTINGS] = "settings",
+	[CLI_CHECK_DEVICES] = "devices",
+	[CLI_CHECK_PORT] = "port",
+	[CLI_CHECK_MEMLOCK] = "memlock",
+	[CLI_CHECK_BOUND] = "bound",
+	[CLI_CHECK_CONNECTION] = "connection",
+	[CLI_CHECK_SA] = "sa",
+	[CLI_CHECK_PATHS] = "paths",
+	[CLI_CHECK_LEVELS] = "levels",
+};
+
+static const char *const results[] = {
+	[CLI_SKIPPED] = "skipped",
+	[CLI_PASSED] = "ok",
+	[CLI_WARNING] = "warning",
+	[CLI_FAILED] = "failed",
+};
+
+void cli_find(struct cli_checkup *checkup, enum cli_check_id id,
+	      enum cli_result result, const char *fix, const char *fmt, ...)
+{
+	struct cli_finding *finding = &checkup->finding[id];
+	va_list args;
+
+	finding->result = result;
+	finding->fix = fix;
+	va_start(args, fmt);
+	vsnprintf(finding->text, sizeof(finding->text), fmt, args);
+	va_end(args);
+}
+
+bool cli_check_needs(struct cli_checkup *checkup, enum cli_check_id id,
+		     enum cli_check_id needs)
+{
+	enum cli_result result = checkup->finding[needs].result;
+
+	if (result == CLI_PASSED || result == CLI_WARNING)
+		return true;
+	cli_find(checkup, id, CLI_SKIPPED, NULL, "needs \"%s\" to pass",
+		 names[needs]);
+	return false;
+}
+
+static void print_table(const struct cli_checkup *checkup, const int *count)
+{
+	char lead[64];
+
+	for (int id = 0; id < CLI_CHECKS; id++) {
+		const struct cli_finding *finding = &checkup->finding[id];
+
+		snprintf(lead, sizeof(lead), "%-9s%-12s",
+			 results[finding->result], names[id]);
+		cli_paragraph(lead, finding->text);
+		snprintf(lead, sizeof(lead), "%21s", "Fix: ");
+		if (finding->fix)
+			cli_paragraph(lead, finding->fix);
+	}
+	printf("\n%s Failed: %d, warnings: %d, skipped: %d.\n",
+	       count[CLI_FAILED] ? "A job will not work here."
+				 : "Nothing was found that stops a job.",
+	       count[CLI_FAILED], count[CLI_WARNING], count[CLI_SKIPPED]);
+}
+
+static void print_json(const struct cli_checkup *checkup, const int *count)
+{
+	cli_json_object(NULL);
+	cli_json_bool("ok", !count[CLI_FAILED]);
+	cli_json_array("checks");
+	for (int id = 0; id < CLI_CHECKS; id++) {
+		const struct cli_finding *finding = &checkup->finding[id];
+
+		cli_json_object(NULL);
+		cli_json_string("name", names[id]);
+		cli_json_string("result", results[finding->result]);
+		cli_json_string("detail", finding->text);
+		cli_json_string("fix", finding->fix);
+		cli_json_end();
+	}
+	cli_json_end();
+	cli_json_end();
+}
+
+enum cli_status cli_check(const struct cli_options *options)
+{
+	struct cli_checkup checkup = {.options = options};
+	int count[SL_COUNT(results)] = {0};
+
+	cli_check_install(&checkup);
+	cli_check_host(&checkup);
+	cli_check_paths(&checkup);
+	cli_check_provider(&checkup);
+	cli_fabric_close(&checkup.fabric);
+
+	for (int id = 0; id < CLI_CHECKS; id++)
+		count[checkup.finding[id].result]++;
+	if (options->format == CLI_JSON)
+		print_json(&checkup, count);
+	else
+		print_table(&checkup, count);
+	return count[CLI_FAILED] ? CLI_PROBLEM : CLI_OK;
+}

@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Checks this machine's devices and limits, and the settings. */
+#include <linux/capability.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "check.h"
+
+#define PREFIX "FI_OFI_SL_"
+/* An RDM endpoint's buffer pools alone take tens of MiB. */
+#define MEMLOCK_LEAST (64UL << 20)
+
+static void check_devices(struct cli_checkup *checkup)
+{
+	struct cli_ports ports;
+	char list[512] = "";
+	size_t used = 0;
+
+	cli_ports_list(&ports);
+	for (size_t i = 0; i < ports.count && used < sizeof(list); i++) {
+		const struct cli_port *port = &ports.port[i];
+
+		used += snprintf(list + used, sizeof(list) - used,
+				 "%s%s port %u (%s, %s)", i ? ", " : "",
+				 port->device, port->number,
+				 cli_link_name(port->link),
+				 cli_port_state(port->state));
+	}
+
+	if (ports.count && ports.port->verbs)
+		cli_find(checkup, CLI_CHECK_DEVICES, CLI_PASSED, NULL, "%s",
+			 list);
+	else if (*ports.unusable.text)
+		cli_find(checkup, CLI_CHECK_DEVICES, CLI_FAILED,
+			 "Give this user read and write access to "
+			 "/dev/infiniband/uverbs*, as rdma-core's udev rules "
+			 "do.",
+			 "%s", ports.unusable.text);
+	else if (ports.count)
+		cli_find(checkup, CLI_CHECK_DEVICES, CLI_FAILED,
+			 "Install the adapter's user-space driver (Debian: "
+			 "ibverbs-providers), and load the ib_uverbs module. "
+			 "A container needs /dev/infiniband.",
+			 "libibverbs has no device, though there is %s", list);
+	else
+		cli_find(checkup, CLI_CHECK_DEVICES, CLI_FAILED,
+			 "Load the adapter's driver, such as mlx5_ib. With no "
+			 "adapter, \"rdma link add rxe0 type rxe netdev eth0\" "
+			 "makes a Soft-RoCE device.",
+			 "this machine has no RDMA device");
+	cli_ports_free(&ports);
+}
+
+static void check_port(struct cli_checkup *checkup)
+{
+	const struct cli_options *options = checkup->options;
+	struct cli_port *port = &checkup->fabric.port;
+	const char *fix = NULL;
+	struct sl_reason why;
+
+	if (cli_port_choose(port, options->device, options->port, NULL, &why)) {
+		if (cli_check_needs(checkup, CLI_CHECK_PORT, CLI_CHECK_DEVICES))
+			cli_find(checkup, CLI_CHECK_PORT, CLI_FAILED,
+				 "Name one of the ports above.", "%s",
+				 why.text);
+		return;
+	}
+	if (port->state != IBV_PORT_ACTIVE && port->link != SL_LINK_INFINIBAND)
+		fix = "Bring its network interface up, and check the cable. "
+		      "\"rdma link\" names the interface.";
+	else if (port->state == IBV_PORT_DOWN)
+		fix = "Check the cable, and the switch port at its other end.";
+	else if (port->state != IBV_PORT_ACTIVE)
+		fix = "The link is up, but no subnet manager has set it up. "
+		      "Start one, such as opensm.";
+	cli_find(checkup, CLI_CHECK_PORT, fix ? CLI_FAILED : CLI_PASSED, fix,
+		 "%s port %u is %s, with GID %s", port->device, port->number,
+		 cli_port_state(port->state), cli_gid_text(&port->gid).text);
+}
+
+static bool may_lock_any(void)
+{
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3,
+						  0};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK);
+}
+
+static void check_memlock(struct cli_checkup *checkup)
+{
+	struct rlimit limit = {0};
+	bool exempt = may_lock_any();
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	if (limit.rlim_cur == RLIM_INFINITY) {
+		cli_find(checkup, CLI_CHECK_MEMLOCK, CLI_PASSED, NULL,
+			 "locked memory is unlimited");
+		return;
+	}
+	cli_find(
+		checkup, CLI_CHECK_MEMLOCK,
+		exempt || limit.rlim_cur >= MEMLOCK_LEAST ? CLI_WARNING
+							  : CLI_FAILED,
+		"Run \"ulimit -l unlimited\". To allow that, put \"* - memlock "
+		"unlimited\" in /etc/security/limits.conf, and "
+		"LimitMEMLOCK=infinity in the batch daemon's systemd unit.",
+		"%s can lock only %llu KiB, for all its queues and registered "
+		"memory",
+		exempt ? "a job without this user's privileges" : "a job",
+		(unsigned long long) limit.rlim_cur >> 10);
+}
+
+static bool is_defined(const struct fi_param *params, int count,
+		       const char *variable)
+{
+	size_t len = strcspn(variable, "=");
+
+	for (int i = 0; i < count; i++) {
+		if (strlen(params[i].name) == len &&
+		    !strncmp(params[i].name, variable, len))
+			return true;
+	}
+	return false;
+}
+
+/* The provider cannot notice a misspelt name. */
+static void check_names(struct cli_checkup *checkup)
+{
+	struct fi_param *params;
+	char given[768] = "";
+	size_t used = 0;
+	int count;
+
+	if (fi_getparams(&params, &count)) {
+		params = NULL;
+		count = 0;
+	}
+	for (char **each = environ; *each; each++) {
+		if (strncmp(*each, PREFIX, strlen(PREFIX)) != 0)
+			continue;
+		if (params && !is_defined(params, count, *each)) {
+			cli_find(checkup, CLI_CHECK_SETTINGS, CLI_WARNING,
+				 "Correct its name; \"fi_info -g " SL_NAME
+				 "\" lists the settings.",
+				 "%s is not a setting, and has no effect",
+				 *each);
+			goto out;
+		}
+		if (used < sizeof(given))
+			used += snprintf(given + used, sizeof(given) - used,
+					 "%s%s", used ? " " : "", *each);
+	}
+	cli_find(checkup, CLI_CHECK_SETTINGS, CLI_PASSED, NULL, "%s",
+		 used ? given : "all have their defaults");
+out:
+	if (params)
+		fi_freeparams(params);
+}
+
+static void check_settings(struct cli_checkup *checkup)
+{
+	const struct cli_port *port = &checkup->fabric.port;
+	struct sl_resolver *resolver;
+	struct sl_reason why;
+	int ret = cli_settings_read(checkup->options, &checkup->settings, &why);
+
+	if (!ret)
+		ret = sl_resolver_get(&checkup->settings, &resolver, &why);
+	if (!ret) {
+		if (port->device[0])
+			ret = sl_resolver_serves(resolver, port->link, &why);
+		sl_resolver_put(resolver);
+	}
+	if (ret < 0)
+		cli_find(checkup, CLI_CHECK_SETTINGS, CLI_FAILED,
+			 "Correct that, or unset the variable; see "
+			 "fi_ofi_sl(7).",
+			 "%s", why.text);
+	else
+		check_names(checkup);
+}
+
+void cli_check_host(struct cli_checkup *checkup)
+{
+	check_devices(checkup);
+	check_port(checkup);
+	check_memlock(checkup);
+	check_settings(checkup);
+}

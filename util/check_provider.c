@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Checks the provider as a job meets it: an endpoint connects to its host. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+
+#include "base/clock.h"
+#include "check.h"
+
+#define API FI_VERSION(1, 17)
+#define CONNECT_MS 10000
+
+/* Keeps the name of the call that failed. */
+#define TRY(probe, function, ...)                                              \
+	((probe)->call = #function,                                            \
+	 (probe)->error = (int) function(__VA_ARGS__))
+
+struct probe {
+	struct fi_info *list, *info, *request;
+	struct fid_fabric *fabric;
+	struct fid_eq *eq;
+	struct fid_domain *domain;
+	struct fid_mr *mr;
+	struct fid_cq *cq;
+	struct fid_pep *listener;
+	struct fid_ep *client, *server;
+	char memory[64];
+
+	const char *call;
+	int error;
+	int log_fd, stderr_fd;
+};
+
+/* The provider gives its reasons on stderr, and they belong in the finding. */
+static void divert_stderr(struct probe *probe)
+{
+	probe->log_fd = getenv("FI_LOG_LEVEL") ? -1 : memfd_create("log", 0);
+	probe->stderr_fd = probe->log_fd < 0 ? -1 : dup(STDERR_FILENO);
+	if (probe->stderr_fd >= 0)
+		dup2(probe->log_fd, STDERR_FILENO);
+}
+
+static void restore_stderr(const struct probe *probe)
+{
+	if (probe->stderr_fd >= 0) {
+		dup2(probe->stderr_fd, STDERR_FILENO);
+		close(probe->stderr_fd);
+	}
+	if (probe->log_fd >= 0)
+		close(probe->log_fd);
+}
+
+static struct sl_reason reason(const struct probe *probe)
+{
+	struct sl_reason why = {0};
+	ssize_t len = pread(probe->log_fd, why.text, sizeof(why.text) - 1, 0);
+
+	for (ssize_t i = 0; i < len; i++) {
+		if (why.text[i] == '\n')
+			why.text[i] = i + 1 < len ? ' ' : '\0';
+	}
+	if (len <= 0)
+		sl_fail(&why, 0, "%s failed: %s", probe->call,
+			fi_strerror(-probe->error));
+	return why;
+}
+
+static int list_endpoints(struct probe *probe, const char *device)
+{
+	struct fi_info *hints = fi_allocinfo();
+
+	probe->call = "fi_allocinfo";
+	probe->error = -FI_ENOMEM;
+	if (!hints)
+		return probe->error;
+	hints->caps = FI_MSG;
+	hints->mode = FI_CONTEXT | FI_RX_CQ_DATA;
+	hints->ep_attr->type = FI_EP_MSG;
+	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR |
+				      FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+	hints->domain_attr->name = strdup(device);
+	hints->fabric_attr->prov_name = strdup(CLI_PROVIDER);
+	if (hints->domain_attr->name && hints->fabric_attr->prov_name)
+		TRY(probe, fi_getinfo, API, NULL, NULL, 0, hints, &probe->list);
+	fi_freeinfo(hints);
+	if (probe->error)
+		return probe->error;
+
+	/* A link-local IPv6 address may still be on trial. */
+	probe->info = probe->list;
+	for (struct fi_info *each = probe->list; each; each = each->next) {
+		if (each->addr_format == FI_SOCKADDR_IN) {
+			probe->info = each;
+			break;
+		}
+	}
+	return 0;
+}
+
+static int open_endpoint(struct probe *probe, struct fi_info *info,
+			 struct fid_ep **ep)
+{
+	return TRY(probe, fi_endpoint, probe->domain, info, ep, NULL) ||
+	       TRY(probe, fi_ep_bind, *ep, &probe->eq->fid, 0) ||
+	       TRY(probe, fi_ep_bind, *ep, &probe->cq->fid,
+		   FI_TRANSMIT | FI_RECV) ||
+	       TRY(probe, fi_enable, *ep);
+}
+
+/* Each of these passes the seam, which says so if it sees nothing. */
+static int open_objects(struct probe *probe)
+{
+	struct fi_eq_attr eq_attr = {.wait_obj = FI_WAIT_UNSPEC};
+	struct fi_cq_attr cq_attr = {.format = FI_CQ_FORMAT_CONTEXT};
+	struct fi_info *info = probe->info;
+
+	return TRY(probe, fi_fabric, info->fabric_attr, &probe->fabric, NULL) ||
+	       TRY(probe, fi_eq_open, probe->fabric, &eq_attr, &probe->eq,
+		   NULL) ||
+	       TRY(probe, fi_domain, probe->fabric, info, &probe->domain,
+		   NULL) ||
+	       TRY(probe, fi_mr_reg, probe->domain, probe->memory,
+		   sizeof(probe->memory), FI_SEND | FI_RECV, 0, 0, 0,
+		   &probe->mr, NULL) ||
+	       TRY(probe, fi_cq_open, probe->domain, &cq_attr, &probe->cq,
+		   NULL);
+}
+
+static int start_connecting(struct probe *probe, struct sockaddr_storage *name)
+{
+	struct fi_info *info = probe->info;
+	size_t len = sizeof(*name);
+
+	if (TRY(probe, fi_passive_ep, probe->fabric, info, &probe->listener,
+		NULL) ||
+	    TRY(probe, fi_pep_bind, probe->listener, &probe->eq->fid, 0) ||
+	    TRY(probe, fi_listen, probe->listener) ||
+	    TRY(probe, fi_getname, &probe->listener->fid, name, &len))
+		return probe->error;
+
+	/* verbs wants the destination before it makes a QP. */
+	free(info->dest_addr);
+	info->dest_addr = malloc(len);
+	info->dest_addrlen = info->dest_addr ? len : 0;
+	if (info->dest_addr)
+		memcpy(info->dest_addr, name, len);
+	return open_endpoint(probe, info, &probe->client) ||
+	       TRY(probe, fi_connect, probe->client, name, NULL, 0);
+}
+
+static int finish_connecting(struct probe *probe, int timeout)
+{
+	int64_t deadline = sl_deadline(timeout);
+	struct fi_eq_err_entry failure = {0};
+	struct fi_eq_cm_entry *entry;
+	uint64_t room[64];
+	uint32_t event;
+
+	entry = (struct fi_eq_cm_entry *) room;
+	for (int connected = 0; connected < 2;) {
+		ssize_t ret = fi_eq_sread(probe->eq, &event, room, sizeof(room),
+					  sl_time_left(deadline), 0);
+
+		if (ret == -FI_EAVAIL &&
+		    fi_eq_readerr(probe->eq, &failure, 0) > 0)
+			ret = -failure.err;
+		if (ret == -FI_EAGAIN && sl_time_left(deadline))
+			continue;
+		probe->call = "connecting";
+		probe->error = ret == -FI_EAGAIN ? -FI_ETIMEDOUT : (int) ret;
+		if (ret < 0)
+			return probe->error;
+
+		connected += event == FI_CONNECTED;
+		if (event != FI_CONNREQ || probe->request)
+			continue;
+		probe->request = entry->info;
+		if (open_endpoint(probe, probe->request, &probe->server) ||
+		    TRY(probe, fi_accept, probe->server, NULL, 0))
+			return probe->error;
+	}
+	return 0;
+}
+
+static void close_probe(struct probe *probe)
+{
+	/* Each begins with its fid. */
+	void *objects[] = {probe->server, probe->client, probe->listener,
+			   probe->cq,	  probe->mr,	 probe->domain,
+			   probe->eq,	  probe->fabric};
+
+	for (size_t i = 0; i < SL_COUNT(objects); i++) {
+		if (objects[i])
+			fi_close(objects[i]);
+	}
+	fi_freeinfo(probe->request);
+	fi_freeinfo(probe->list);
+}
+
+static void check_bound(struct cli_checkup *checkup, struct probe *probe)
+{
+	const char *device = checkup->fabric.port.device;
+	struct sl_reason why;
+
+	if (!list_endpoints(probe, device) && !open_objects(probe)) {
+		cli_find(checkup, CLI_CHECK_BOUND, CLI_PASSED, NULL,
+			 "%s attached to verbs and registered memory on %s",
+			 probe->info->fabric_attr->prov_name, device);
+		return;
+	}
+	why = reason(probe);
+	if (!checkup->has_verbs)
+		cli_find(checkup, CLI_CHECK_BOUND, CLI_FAILED,
+			 "Load the rdma_ucm module, and use a libfabric that "
+			 "was built with --enable-verbs.",
+			 "libfabric's verbs provider is missing, or did not "
+			 "start");
+	else if (strstr(why.text, "cannot attach"))
+		cli_find(checkup, CLI_CHECK_BOUND, CLI_FAILED,
+			 "Use a libfabric that is linked to rdma-core's shared "
+			 "libraries, as the distributions' are.",
+			 "%s", why.text);
+	else if (probe->error == -FI_ENODATA)
+		cli_find(checkup, CLI_CHECK_BOUND, CLI_FAILED,
+			 "Give the device's network interface (IPoIB on "
+			 "InfiniBand) an IP address, load the rdma_ucm module, "
+			 "and check FI_VERBS_IFACE.",
+			 "verbs offers no connected endpoint on %s: %s", device,
+			 why.text);
+	else
+		cli_find(checkup, CLI_CHECK_BOUND, CLI_FAILED,
+			 "See \"memlock\" above; FI_LOG_LEVEL=warn says more.",
+			 "%s", why.text);
+}
+
+static void check_connection(struct cli_checkup *checkup, struct probe *probe)
+{
+	struct sockaddr_storage name;
+
+	if (!cli_check_needs(checkup, CLI_CHECK_CONNECTION, CLI_CHECK_BOUND) ||
+	    !probe->cq ||
+	    (checkup->finding[CLI_CHECK_SA].result == CLI_FAILED &&
+	     !cli_check_needs(checkup, CLI_CHECK_CONNECTION, CLI_CHECK_SA)))
+		return;
+	if (start_connecting(probe, &name) ||
+	    finish_connecting(probe,
+			      CONNECT_MS + 2 * checkup->settings.path_timeout))
+		cli_find(checkup, CLI_CHECK_CONNECTION, CLI_FAILED,
+			 "Processes on this host must be able to connect to "
+			 "each other: a path file needs a row for that. "
+			 "FI_LOG_LEVEL=warn says more.",
+			 "%s", reason(probe).text);
+	else
+		cli_find(checkup, CLI_CHECK_CONNECTION, CLI_PASSED, NULL,
+			 "two endpoints on %s connected to each other",
+			 checkup->fabric.port.device);
+}
+
+void cli_check_provider(struct cli_checkup *checkup)
+{
+	static const enum cli_check_id needs[] = {
+		CLI_CHECK_LIBFABRIC, CLI_CHECK_PLUGIN,	 CLI_CHECK_DEVICES,
+		CLI_CHECK_PORT,	     CLI_CHECK_SETTINGS,
+	};
+	struct probe probe = {0};
+	bool ready = true;
+
+	for (size_t i = 0; i < SL_COUNT(needs) && ready; i++)
+		ready = cli_check_needs(checkup, CLI_CHECK_BOUND, needs[i]);
+	divert_stderr(&probe);
+	if (ready)
+		check_bound(checkup, &probe);
+	check_connection(checkup, &probe);
+	close_probe(&probe);
+	restore_stderr(&probe);
+}

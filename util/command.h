@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The commands of fi_sl, and their command line. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include "base/settings.h"
+
+enum cli_status {
+	CLI_OK,
+	CLI_PROBLEM,	/* a lookup or a check failed, or a suspect was found */
+	CLI_USAGE,	/* a bad argument, setting or path file */
+	CLI_INCOMPLETE, /* nothing wrong was found, but not all was seen */
+};
+
+enum cli_format {
+	CLI_TABLE,
+	CLI_JSON,
+	CLI_TSV,
+};
+
+/* Flags that stand for a setting are not here: they set its variable. */
+struct cli_options {
+	enum cli_format format;
+	const char *device; /* NULL for any */
+	int port;	    /* 0 for any */
+	const char *from;
+	bool matrix;
+	bool color;
+	int watch;	/* seconds; 0 for no watch */
+	uint32_t given; /* a bit for each flag */
+	char **operands;
+	int operand_count;
+};
+
+struct cli_command {
+	const char *name;
+	const char *operands;
+	const char *summary;
+	/* The keys of the options that it takes beside the common ones. */
+	const char *keys;
+	enum cli_status (*run)(const struct cli_options *options);
+};
+
+/* False if the command must not run; fi_sl then ends with @status. */
+bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
+		       struct cli_options *options, enum cli_status *status);
+
+/* Reads the settings, once. A bad value's reason names the flag behind it. */
+int cli_settings_read(const struct cli_options *options,
+		      struct sl_settings *settings, struct sl_reason *why);
+
+/* Decimal, or hex after 0x, from 1 to @max. */
+bool cli_parse_number(const char *text, int max, int *value);
+
+enum cli_status cli_paths(const struct cli_options *options);
+enum cli_status cli_explain(const struct cli_options *options);
+enum cli_status cli_check(const struct cli_options *options);
+
+#endif /* CLI_COMMAND_H */

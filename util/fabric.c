@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include <infiniband/umad.h>
+
+#include "fabric.h"
+
+#define MAD_TIMEOUT_MS 1000
+#define MAD_TRIES 3
+
+/* libibmad would only say that it cannot open the port. */
+static int check_access(const struct cli_port *port, struct sl_reason *why)
+{
+	int fd;
+
+	if (!port->device[0])
+		return sl_fail(why, -FI_ENODEV,
+			       "this machine has no RDMA device");
+	if (port->link != SL_LINK_INFINIBAND)
+		return sl_fail(why, -FI_EOPNOTSUPP,
+			       "%s port %u is %s, and only InfiniBand switches "
+			       "can be asked",
+			       port->device, port->number,
+			       cli_link_name(port->link));
+	if (port->state == IBV_PORT_DOWN)
+		return sl_fail(why, -FI_ENETDOWN, "%s port %u is down",
+			       port->device, port->number);
+
+	fd = umad_open_port(port->device, port->number);
+	if (fd < 0)
+		return sl_fail(why, -FI_EACCES,
+			       "cannot open the umad device of %s port %u: "
+			       "this takes the ib_umad module, and root or "
+			       "read and write access to /dev/infiniband/umad*",
+			       port->device, port->number);
+	umad_close_port(fd);
+	return 0;
+}
+
+static int by_name(const void *left, const void *right)
+{
+	const ibnd_port_t *a = *(ibnd_port_t *const *) left;
+	const ibnd_port_t *b = *(ibnd_port_t *const *) right;
+	int order = strverscmp(a->node->nodedesc, b->node->nodedesc);
+
+	return order ? order : (a->guid > b->guid) - (a->guid < b->guid);
+}
+
+/* Counts them, and stores them too unless @hosts is NULL. */
+static size_t gather_hosts(const ibnd_fabric_t *topology, ibnd_port_t **hosts)
+{
+	size_t count = 0;
+
+	for (ibnd_node_t *node = topology->nodes; node; node = node->next) {
+		if (node->type != IB_NODE_CA)
+			continue;
+		for (int i = 1; i <= node->numports; i++) {
+			if (hosts && node->ports[i])
+				hosts[count] = node->ports[i];
+			count += !!node->ports[i];
+		}
+	}
+	return count;
+}
+
+int cli_fabric_discover(struct cli_fabric *fabric, struct sl_reason *why)
+{
+	ibnd_config_t config = {
+		.timeout_ms = MAD_TIMEOUT_MS,
+		.retries = MAD_TRIES,
+	};
+	int ret;
+
+	if (fabric->hosts)
+		return 0;
+	ret = check_access(&fabric->port, why);
+	if (ret)
+		return ret;
+
+	if (!fabric->topology)
+		fabric->topology = ibnd_discover_fabric(fabric->port.device,
+							fabric->port.number,
+							NULL, &config);
+	if (!fabric->topology || !fabric->topology->from_node)
+		return sl_fail(why, -FI_EIO,
+			       "cannot discover the fabric from %s port %u",
+			       fabric->port.device, fabric->port.number);
+
+	fabric->hosts = calloc(gather_hosts(fabric->topology, NULL) + 1,
+			       sizeof(ibnd_port_t *));
+	if (!fabric->hosts)
+		return sl_fail(why, -FI_ENOMEM, "out of memory");
+	fabric->host_count = gather_hosts(fabric->topology, fabric->hosts);
+	qsort(fabric->hosts, fabric->host_count, sizeof(ibnd_port_t *),
+	      by_name);
+	return 0;
+}
+
+int cli_fabric_connect(struct cli_fabric *fabric, struct sl_reason *why)
+{
+	int classes[] = {IB_SMI_CLASS, IB_SMI_DIRECT_CLASS, IB_SA_CLASS,
+			 IB_PERFORMANCE_CLASS};
+
+	fabric->mad =
+		mad_rpc_open_port(fabric->port.device, fabric->port.number,
+				  classes, SL_COUNT(classes));
+	if (!fabric->mad)
+		return sl_fail(why, -FI_EIO,
+			       "cannot send management packets from %s port %u",
+			       fabric->port.device, fabric->port.number);
+	mad_rpc_set_timeout(fabric->mad, MAD_TIMEOUT_MS);
+	mad_rpc_set_retries(fabric->mad, MAD_TRIES);
+	return 0;
+}
+
+void cli_fabric_close(struct cli_fabric *fabric)
+{
+	if (fabric->mad)
+		mad_rpc_close_port(fabric->mad);
+	if (fabric->topology)
+		ibnd_destroy_fabric(fabric->topology);
+	free(fabric->hosts);
+}
+
+union ibv_gid cli_fabric_gid(const struct cli_fabric *fabric,
+			     const ibnd_port_t *port)
+{
+	union ibv_gid gid = fabric->port.gid;
+
+	gid.global.interface_id = htobe64(port->guid);
+	return gid;
+}
+
+bool cli_fabric_is_named(const ibnd_port_t *host, const char *name)
+{
+	const char *description = host->node->nodedesc;
+	size_t word = strcspn(description, " "), len = strlen(name);
+
+	if (!strcasecmp(description, name))
+		return true;
+	if (!len || strncasecmp(description, name, MIN(word, len)) != 0)
+		return false;
+	return len == word ||
+	       (len < word ? description[len] == '.' : name[word] == '.');
+}
+
+bool cli_fabric_get(struct cli_fabric *fabric, const ibnd_port_t *port,
+		    unsigned int attribute, unsigned int modifier,
+		    uint8_t data[IB_SMP_DATA_SIZE])
+{
+	const ibnd_fabric_t *topology = fabric->topology;
+	const ibnd_port_t *peer = port->remoteport;
+	ib_portid_t to = port->node->path_portid;
+
+	/* An adapter answers for the port by which the question came in. */
+	if (port->node == topology->from_node &&
+	    port->portnum == topology->from_portnum) {
+		memset(&to, 0, sizeof(to));
+	} else if (port->node->type != IB_NODE_SWITCH && peer) {
+		to = peer->node->path_portid;
+		if (to.drpath.cnt + 1 >= IB_SUBNET_PATH_HOPS_MAX)
+			return false;
+		to.drpath.p[++to.drpath.cnt] = peer->portnum;
+	}
+	memset(data, 0, IB_SMP_DATA_SIZE);
+	return smp_query_via(data, &to, attribute, modifier, 0, fabric->mad);
+}
+
+ib_portid_t cli_fabric_agent(struct cli_fabric *fabric, const ibnd_port_t *port)
+{
+	ib_portid_t sa = {.lid = fabric->port.sm_lid, .sl = fabric->port.sm_sl};
+	ib_portid_t agent = {.lid = port->base_lid, .sl = sa.sl};
+	union ibv_gid gid = cli_fabric_gid(fabric, port);
+	uint8_t record[IB_MAD_SIZE];
+
+	if (fabric->sa_is_silent || !sa.lid)
+		return agent;
+	errno = 0;
+	if (ib_path_query_via(fabric->mad, fabric->port.gid.raw, gid.raw, &sa,
+			      record) > 0)
+		agent.sl = cli_field(record, IB_SA_PR_SL_F);
+	else if (errno == ETIMEDOUT)
+		fabric->sa_is_silent = true;
+	return agent;
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "config.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "command.h"
+#include "text.h"
+
+static const struct cli_command commands[] = {
+	{"paths", "[DEST...]", "Print the paths that the provider would use",
+	 "fmc", cli_paths},
+	{"explain", "SRC DST", "Find the suspect links between two hosts", "w",
+	 cli_explain},
+	{"check", "[DEST...]", "Say whether a job will work on this machine",
+	 "", cli_check},
+};
+
+static void usage(FILE *out)
+{
+	fputs("usage: fi_sl COMMAND [OPTION...] [ARGUMENT...]\n\n", out);
+	for (size_t i = 0; i < SL_COUNT(commands); i++)
+		fprintf(out, "  %-8s %-10s %s\n", commands[i].name,
+			commands[i].operands, commands[i].summary);
+	fputs("\n\"fi_sl COMMAND --help\" lists a command's options.\n", out);
+}
+
+static enum cli_status dispatch(int argc, char **argv)
+{
+	struct cli_options options;
+	enum cli_status status;
+
+	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") ||
+	    !strcmp(argv[0], "help")) {
+		usage(stdout);
+		return CLI_OK;
+	}
+	if (!strcmp(argv[0], "--version")) {
+		puts("fi_sl " PACKAGE_VERSION);
+		return CLI_OK;
+	}
+	for (size_t i = 0; i < SL_COUNT(commands); i++) {
+		if (strcmp(argv[0], commands[i].name) != 0)
+			continue;
+		if (!cli_options_parse(&commands[i], argc, argv, &options,
+				       &status))
+			return status;
+		return commands[i].run(&options);
+	}
+	cli_warn("there is no command \"%s\"", argv[0]);
+	usage(stderr);
+	return CLI_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	enum cli_status status;
+
+	if (argc < 2) {
+		usage(stderr);
+		return CLI_USAGE;
+	}
+	status = dispatch(argc - 1, argv + 1);
+
+	/* A path file that a full disk cut short must not pass for whole. */
+	if (fflush(stdout) || ferror(stdout)) {
+		cli_warn("cannot write the output: %s", strerror(errno));
+		return CLI_PROBLEM;
+	}
+	return status;
+}

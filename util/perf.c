@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <string.h>
+
+#include "perf.h"
+
+/* What an agent has: ClassPortInfo's CapabilityMask, and Mask2 above it. */
+#define HAS_WIDE_DATA (1 << 9 | 1 << 10)
+#define HAS_XMIT_WAIT (1 << 12)
+#define HAS_WIDE_ERRORS (1 << (16 + 1))
+
+static const struct {
+	enum sl_counter_id id;
+	enum MAD_FIELDS narrow, wide;
+} port_counters[] = {
+	{SL_LINK_DOWNED, IB_PC_LINK_DOWNED_F, IB_PC_EXT_LINK_DOWNED_F},
+	{SL_LINK_RECOVERIES, IB_PC_LINK_RECOVERS_F, IB_PC_EXT_LINK_RECOVERS_F},
+	{SL_SYMBOL_ERRORS, IB_PC_ERR_SYM_F, IB_PC_EXT_ERR_SYM_F},
+	{SL_RCV_ERRORS, IB_PC_ERR_RCV_F, IB_PC_EXT_ERR_RCV_F},
+	{SL_LINK_INTEGRITY_ERRORS, IB_PC_ERR_LOCALINTEG_F,
+	 IB_PC_EXT_ERR_LOCALINTEG_F},
+	{SL_BUFFER_OVERRUNS, IB_PC_ERR_EXCESS_OVR_F,
+	 IB_PC_EXT_ERR_EXCESS_OVR_F},
+	{SL_XMIT_DISCARDS, IB_PC_XMT_DISCARDS_F, IB_PC_EXT_XMT_DISCARDS_F},
+	{SL_XMIT_WAIT, IB_PC_XMT_WAIT_F, IB_PC_EXT_XMT_WAIT_F},
+	{SL_RELAY_ERRORS, IB_PC_ERR_SWITCH_REL_F, IB_PC_EXT_ERR_SWITCH_REL_F},
+	{SL_XMIT_CONSTRAINT_ERRORS, IB_PC_ERR_XMTCONSTR_F,
+	 IB_PC_EXT_ERR_XMTCONSTR_F},
+	{SL_RCV_CONSTRAINT_ERRORS, IB_PC_ERR_RCVCONSTR_F,
+	 IB_PC_EXT_ERR_RCVCONSTR_F},
+	{SL_REMOTE_PHYSICAL_ERRORS, IB_PC_ERR_PHYSRCV_F,
+	 IB_PC_EXT_ERR_PHYSRCV_F},
+	{SL_VL15_DROPPED, IB_PC_VL15_DROPPED_F, IB_PC_EXT_VL15_DROPPED_F},
+	{SL_XMIT_DATA, IB_PC_XMT_BYTES_F, IB_PC_EXT_XMT_BYTES_F},
+	{SL_RCV_DATA, IB_PC_RCV_BYTES_F, IB_PC_EXT_RCV_BYTES_F},
+};
+
+static const struct {
+	enum sl_counter_id id;
+	enum MAD_FIELDS field;
+} discard_details[] = {
+	{SL_INACTIVE_DISCARDS, IB_PC_XMT_INACT_DISC_F},
+	{SL_MTU_DISCARDS, IB_PC_XMT_NEIGH_MTU_DISC_F},
+	{SL_LIFETIME_DISCARDS, IB_PC_XMT_SW_LIFE_DISC_F},
+	{SL_HOQ_DISCARDS, IB_PC_XMT_SW_HOL_DISC_F},
+};
+
+struct agent {
+	struct ibmad_port *mad;
+	ib_portid_t address;
+	int port;
+	uint32_t has;
+	uint8_t data[IB_MAD_SIZE];
+};
+
+static bool ask(struct agent *agent, unsigned int attribute)
+{
+	memset(agent->data, 0, sizeof(agent->data));
+	return pma_query_via(agent->data, &agent->address, agent->port, 0,
+			     attribute, agent->mad);
+}
+
+static void take(struct cli_reading *reading, const struct agent *agent, int id,
+		 enum MAD_FIELDS field)
+{
+	sl_counter_set(&reading->counters, id, cli_field(agent->data, field),
+		       sl_counter_table[id].bits);
+}
+
+static void take_wide(struct cli_reading *reading, struct agent *agent)
+{
+	struct sl_counters *counters = &reading->counters;
+
+	for (size_t i = 0; i < SL_COUNT(port_counters); i++) {
+		int id = port_counters[i].id;
+		bool data = id == SL_XMIT_DATA || id == SL_RCV_DATA;
+		uint64_t value;
+
+		if (!(agent->has & (data ? HAS_WIDE_DATA : HAS_WIDE_ERRORS)) ||
+		    !sl_counter_present(counters, id))
+			continue;
+		value = mad_get_field64(agent->data, 0, port_counters[i].wide);
+		reading->outgrown |= counters->saturated & UINT64_C(1) << id;
+		sl_counter_set(counters, id, value, 64);
+	}
+}
+
+void cli_perf_read(struct cli_fabric *fabric, const ibnd_port_t *port,
+		   struct cli_reading *reading)
+{
+	struct agent agent = {.mad = fabric->mad, .port = port->portnum};
+
+	memset(reading, 0, sizeof(*reading));
+	if (!port->base_lid)
+		return;
+	agent.address = cli_fabric_agent(fabric, port);
+	if (!ask(&agent, CLASS_PORT_INFO))
+		return;
+	agent.has = cli_field(agent.data, IB_CPI_CAPMASK_F) |
+		    cli_field(agent.data, IB_CPI_CAPMASK2_F) << 16;
+
+	if (!ask(&agent, IB_GSI_PORT_COUNTERS))
+		return;
+	for (size_t i = 0; i < SL_COUNT(port_counters); i++) {
+		if (port_counters[i].id != SL_XMIT_WAIT ||
+		    agent.has & HAS_XMIT_WAIT)
+			take(reading, &agent, port_counters[i].id,
+			     port_counters[i].narrow);
+	}
+
+	if (agent.has & (HAS_WIDE_DATA | HAS_WIDE_ERRORS)) {
+		/* Narrow and wide readings must never be subtracted. */
+		if (!ask(&agent, IB_GSI_PORT_COUNTERS_EXT)) {
+			memset(reading, 0, sizeof(*reading));
+			return;
+		}
+		take_wide(reading, &agent);
+	}
+
+	/* Optional, and no capability bit announces it. */
+	if (!ask(&agent, IB_GSI_PORT_XMIT_DISCARD_DETAILS))
+		return;
+	for (size_t i = 0; i < SL_COUNT(discard_details); i++)
+		take(reading, &agent, discard_details[i].id,
+		     discard_details[i].field);
+}

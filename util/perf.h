@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Reads the counters of any port on the fabric. It never resets one. */
+#ifndef CLI_PERF_H
+#define CLI_PERF_H
+
+#include "diag/counters.h"
+#include "fabric.h"
+
+struct cli_reading {
+	struct sl_counters counters;
+	/* Saturated counters whose 64-bit twin is in @counters instead. */
+	uint64_t outgrown;
+};
+
+/* A port that does not answer leaves @reading with no counter. */
+void cli_perf_read(struct cli_fabric *fabric, const ibnd_port_t *port,
+		   struct cli_reading *reading);
+
+#endif /* CLI_PERF_H */

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "path/gid.h"
+#include "text.h"
+
+#define PAGE_WIDTH 79
+#define PROGRESS_DELAY_MS 1000
+#define PROGRESS_TERMINAL_MS 200
+#define PROGRESS_LOG_MS 10000
+
+int32_t cli_next_char(const char **text)
+{
+	static const int32_t least[] = {0, 0x80, 0x800, 0x10000};
+	const unsigned char *bytes = (const unsigned char *) (*text)++;
+	int more = bytes[0] >= 0xf0 ? 3 : bytes[0] >= 0xe0 ? 2 : 1;
+	int32_t c = bytes[0] & 0x3f >> more;
+
+	if (bytes[0] < 0x80)
+		return bytes[0];
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+		return -bytes[0];
+	for (int i = 1; i <= more; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return -bytes[0];
+		c = c << 6 | (bytes[i] & 0x3f);
+	}
+	if (c < least[more] || c > 0x10ffff || (c >= 0xd800 && c <= 0xdfff))
+		return -bytes[0];
+	*text += more;
+	return c;
+}
+
+bool cli_is_control(int32_t c)
+{
+	/* The last three break lines or change the direction of the text. */
+	return c < 0x20 || (c >= 0x7f && c <= 0x9f) ||
+	       (c >= 0x200e && c <= 0x200f) || (c >= 0x2028 && c <= 0x202e) ||
+	       (c >= 0x2066 && c <= 0x2069);
+}
+
+struct cli_text cli_safe(const char *text)
+{
+	struct cli_text safe;
+	char *out = safe.text;
+	const char *end = out + sizeof(safe.text) - 4 * sizeof("\\xff");
+
+	while (*text && out < end) {
+		const char *byte = text;
+		bool escape = cli_is_control(cli_next_char(&text));
+
+		for (; byte < text; byte++) {
+			if (escape)
+				out += sprintf(out, "\\x%02x", (uint8_t) *byte);
+			else
+				*out++ = *byte;
+		}
+	}
+	*out = '\0';
+	return safe;
+}
+
+struct cli_text cli_gid_text(const union ibv_gid *gid)
+{
+	struct sl_gid_text buf;
+	struct cli_text out;
+
+	snprintf(out.text, sizeof(out.text), "%s", sl_gid_format(gid, &buf));
+	return out;
+}
+
+void cli_warn(const char *fmt, ...)
+{
+	struct cli_text message;
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(message.text, sizeof(message.text), fmt, args);
+	va_end(args);
+	fprintf(stderr, "fi_sl: %s\n", cli_safe(message.text).text);
+}
+
+void cli_paragraph(const char *lead, const char *text)
+{
+	struct cli_text safe = cli_safe(text);
+	int indent = printf("%s", lead), column = indent;
+	char *rest = safe.text, *word;
+
+	while ((word = strsep(&rest, " "))) {
+		if (column > indent && column + strlen(word) >= PAGE_WIDTH)
+			column = printf("\n%*s", indent, "") - 1;
+		column += printf("%s%s", column > indent ? " " : "", word);
+	}
+	putchar('\n');
+}
+
+void cli_progress_show(struct cli_progress *progress, size_t done, size_t total)
+{
+	int64_t now = sl_now_ms();
+
+	if (!progress->next_ms)
+		progress->next_ms = now + PROGRESS_DELAY_MS;
+	if (now < progress->next_ms)
+		return;
+
+	progress->on_screen = isatty(STDERR_FILENO);
+	progress->next_ms = now + (progress->on_screen ? PROGRESS_TERMINAL_MS
+						       : PROGRESS_LOG_MS);
+	fprintf(stderr, "fi_sl: %zu of %zu paths looked up%c", done, total,
+		progress->on_screen ? '\r' : '\n');
+}
+
+void cli_progress_end(struct cli_progress *progress)
+{
+	if (progress->on_screen)
+		fputs("\033[K", stderr);
+	progress->on_screen = false;
+}
