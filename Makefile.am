@@ -14,10 +14,25 @@ noinst_LTLIBRARIES =
 check_PROGRAMS =
 check_LTLIBRARIES =
 dist_man_MANS =
-EXTRA_DIST = README.md docs scripts
+EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md LICENSES README.md \
+	debian docs examples ofi_sl.pc.in scripts
+
+AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror --disable-guest-tests
 
 include prov/verbs_sl/Makefile.include
 include fabtests/Makefile.include
 include util/Makefile.include
 include bench/Makefile.include
 include tests/Makefile.include
+
+# Written as it is installed, since "make install prefix=..." changes its text.
+pkgconfigdir = $(libdir)/pkgconfig
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(pkgconfigdir)'
+	sed -e 's|[@]includedir@|$(includedir)|' -e 's|[@]version@|$(VERSION)|' \
+		-e 's|[@]providerdir@|$(providerdir)|' $(srcdir)/ofi_sl.pc.in \
+		>'$(DESTDIR)$(pkgconfigdir)/ofi_sl.pc'
+	chmod 644 '$(DESTDIR)$(pkgconfigdir)/ofi_sl.pc'
+
+uninstall-local:
+	rm -f '$(DESTDIR)$(pkgconfigdir)/ofi_sl.pc'

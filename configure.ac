@@ -8,8 +8,6 @@ AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
-AM_PROG_AR
-LT_INIT([disable-static])
 
 m4_ifndef([PKG_PROG_PKG_CONFIG],
 	  [m4_fatal([pkg-config is missing: install the package pkg-config])])
@@ -29,6 +27,9 @@ AC_CHECK_HEADERS([uthash.h utlist.h], [], [AC_MSG_ERROR(
 	[uthash is missing: install uthash-dev (Debian) or uthash-devel (RPM)])])
 AC_SEARCH_LIBS([dlsym], [dl])
 
+AM_PROG_AR
+LT_INIT([disable-static])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no
 	AC_MSG_WARN([cmocka is missing, so "make check" cannot run: install libcmocka-dev (Debian) or libcmocka-devel (RPM)])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
@@ -36,6 +37,10 @@ AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 dnl Only the benchmark needs these.
 PKG_CHECK_MODULES([UCX], [ucx], [AC_CHECK_HEADER([valgrind/callgrind.h])], [:])
 AM_CONDITIONAL([HAVE_BENCH], [test "$ac_cv_header_valgrind_callgrind_h" = yes])
+
+AC_ARG_ENABLE([guest-tests], [AS_HELP_STRING([--disable-guest-tests],
+	[make "make check" skip the suites that need the Soft-RoCE guest])])
+AC_SUBST([SL_GUEST], [${enable_guest_tests:-yes}])
 
 WARN_CFLAGS="-Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wundef"
 WARN_CFLAGS="$WARN_CFLAGS -Wstrict-prototypes -Wmissing-prototypes -Wvla"
