@@ -127,7 +127,9 @@ BEGIN {
 }
 
 END {
-	print_targets()
+	# They are stated for the instructions of the Soft-RoCE driver.
+	if (bed == "guest")
+		print_targets()
 	print_by_contender("in-program,program,in-library,libfabric or UCX," \
 		"in-ofi_sl,ofi_sl,in-driver,driver,instructions,total", "%.0f",
 		"Where a message's instructions go")

@@ -6,8 +6,11 @@
 #include "meter.h"
 #include "util.h"
 
-#define TURNS 15
-#define TURN_NS 6000000
+/* A turn is well under a time slice, so most turns are not interrupted. */
+#define TURN_NS 400000
+#define TURNS_MIN 15
+#define TURNS_MAX 301
+#define POINT_NS (2 * NS_PER_SECOND)
 
 static void run_round(const struct runner *runner)
 {
@@ -42,11 +45,16 @@ static double take_turn(const struct runner *runner)
 
 void time_point(const struct runner *runners, int count)
 {
+	uint64_t end;
+
 	if (runners->point->work == READS_ALONE)
 		return;
 	for (int i = 0; i < count; i++)
 		take_turn(&runners[i]);
-	for (int turn = 0; turn < TURNS; turn++) {
+	end = now_ns() + POINT_NS;
+	for (int turn = 0; turn < TURNS_MAX; turn++) {
+		if (turn >= TURNS_MIN && now_ns() > end)
+			break;
 		for (int i = 0; i < count; i++) {
 			/* Nobody always follows the same neighbour. */
 			int next = turn % 2 ? count - 1 - i : i;
