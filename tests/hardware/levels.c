@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Connects two hosts through ofi_sl, and passes a message each way. Each end
+ * then compares the service level on its QP with the one that the kernel gets
+ * from the subnet administrator, by a way that shares no code with ofi_sl.
+ */
+#include <errno.h>
+#include <netdb.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rdma/fi_ext_sl.h>
+#include <rdma/rdma_cma.h>
+
+#include "link.h"
+#include "util.h"
+
+#define PATIENCE_S 120
+#define RESOLVE_MS 5000
+/* dfsssp answers one question with several levels, all of them valid. */
+#define QUESTIONS 32
+
+static const char message[] = "on the right level";
+
+static int ask_kernel(struct sockaddr *from, struct sockaddr *to, int *level)
+{
+	struct rdma_cm_id *id;
+	int ret = 0;
+
+	if (rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP))
+		return checked("rdma_create_id", -errno);
+	if (rdma_resolve_addr(id, from, to, RESOLVE_MS) ||
+	    rdma_resolve_route(id, RESOLVE_MS))
+		ret = checked("resolving the route", -errno);
+	else
+		*level = id->route.num_paths ? id->route.path_rec->sl : 0;
+	rdma_destroy_id(id);
+	return ret;
+}
+
+/* The listener's @port is the service ID of both directions. */
+static int reference_level(const struct fi_sl_path *path, const char *port,
+			   int *level)
+{
+	struct addrinfo hints = {.ai_flags = AI_NUMERICHOST}, *from, *to;
+	int ret = -FI_EADDRNOTAVAIL;
+
+	if (getaddrinfo(path->local.address, NULL, &hints, &from))
+		return checked("getaddrinfo", ret);
+	if (getaddrinfo(path->peer.address, port, &hints, &to)) {
+		freeaddrinfo(from);
+		return checked("getaddrinfo", ret);
+	}
+	for (int i = 0; i < QUESTIONS; i++) {
+		ret = ask_kernel(from->ai_addr, to->ai_addr, level);
+		if (ret || *level == path->sl)
+			break;
+	}
+	freeaddrinfo(from);
+	freeaddrinfo(to);
+	return ret;
+}
+
+static int compare(struct link *link, const char *port)
+{
+	struct fi_sl_path path;
+	int level = -1, ret = CALL(fi_sl_get_path, &link->ep->fid, 0, &path);
+	bool agree;
+
+	if (!ret)
+		ret = reference_level(&path, port, &level);
+	if (ret)
+		return ret;
+	agree = path.sl == level && path.device_sl == level;
+	printf("%s end, %s to %s, %s port %u: SL %u from the %s source, %u on "
+	       "the QP, %d by the kernel's route: %s\n",
+	       link->listener ? "accepting" : "connecting", path.local.address,
+	       path.peer.address, path.device, path.port, path.sl, path.source,
+	       path.device_sl, level, agree ? "agree" : "DIFFER");
+	return agree ? 0 : -FI_EOTHER;
+}
+
+static int complete(struct link *link, struct fid_cq *cq)
+{
+	struct fi_cq_msg_entry entry;
+	struct link_wait wait = {0};
+	ssize_t ret;
+
+	while ((ret = fi_cq_read(cq, &entry, 1)) == -FI_EAGAIN) {
+		if (link_idle(link, &wait))
+			return -FI_ETIMEDOUT;
+	}
+	return ret < 0 ? link_cq_failed(cq, (int) ret) : 0;
+}
+
+static int send_message(struct link *link, struct fi_context2 *context)
+{
+	uint8_t *out = link->buffer + sizeof(message);
+
+	memcpy(out, message, sizeof(message));
+	return CALL(fi_send, link->ep, out, sizeof(message), link->desc, 0,
+		    context);
+}
+
+/*
+ * The server answers the client's message, and the client hangs up on the
+ * answer, so neither leaves before the other has looked at its QP.
+ */
+static int converse(struct link *link, const char *port)
+{
+	uint8_t greeting[LINK_GREETING_SIZE] = {0};
+	struct fi_context2 contexts[2];
+	int verdict, ret;
+
+	ret = CALL(fi_recv, link->ep, link->buffer, sizeof(message), link->desc,
+		   0, &contexts[0]);
+	ret = ret ?: link_establish(link, greeting);
+	if (ret)
+		return ret;
+	verdict = compare(link, port);
+
+	if (!link->listener)
+		ret = send_message(link, &contexts[1]);
+	ret = ret ?: complete(link, link->rx_cq);
+	if (!ret && memcmp(link->buffer, message, sizeof(message)) != 0)
+		ret = checked("comparing the message", -FI_EIO);
+	if (!ret && link->listener)
+		ret = send_message(link, &contexts[1])
+			      ?: link_await_close(link);
+	return ret ?: verdict;
+}
+
+static void *serve(void *arg)
+{
+	struct link *link = arg;
+
+	if (link_open_server(link) || converse(link, link->config.source_port))
+		return link;
+	return NULL;
+}
+
+static struct link_config config_for(const char *source)
+{
+	return (struct link_config){
+		.provider = "verbs;ofi_sl",
+		.source = source,
+		.depth = 1,
+		.buffer_size = 2 * sizeof(message),
+		.timeout = PATIENCE_S,
+	};
+}
+
+static int start_server(struct link *link, const char *address,
+			const char *port, pthread_t *thread)
+{
+	struct link_config config = config_for(address);
+	int ret;
+
+	config.source_port = port;
+	ret = link_listen(link, &config);
+	if (ret)
+		return ret;
+	complain("listening on %s port %s", address, port);
+	return checked("pthread_create",
+		       -pthread_create(thread, NULL, serve, link));
+}
+
+static int run_client(const char *address, const char *server, const char *port)
+{
+	struct link_config config = config_for(address);
+	struct link link = {0};
+	int ret;
+
+	config.server = server;
+	config.server_port = port;
+	ret = link_open_client(&link, &config, NULL) ?: converse(&link, port);
+	link_close(&link);
+	return ret;
+}
+
+int main(int argc, char **argv)
+{
+	const char *role = argc == 5 ? argv[1] : "";
+	bool serves = !strcmp(role, "server") || !strcmp(role, "both");
+	bool connects = !strcmp(role, "client") || !strcmp(role, "both");
+	struct link server = {0};
+	void *failed = NULL;
+	pthread_t thread;
+	int ret = 0;
+
+	if (!serves && !connects) {
+		complain("usage: levels server|client|both CLIENT-ADDRESS "
+			 "SERVER-ADDRESS PORT");
+		return 2;
+	}
+	if (serves && start_server(&server, argv[3], argv[4], &thread))
+		return EXIT_FAILURE;
+	if (connects)
+		ret = run_client(argv[2], argv[3], argv[4]);
+	if (serves)
+		pthread_join(thread, &failed);
+	link_close(&server);
+	return ret || failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
