@@ -6,8 +6,7 @@
 
 static struct node *on_host(int host)
 {
-	return node_open(OPTIONS(.address = sim_address(host, 1), .tx_size = 4,
-				 .rx_size = 4, .words = 4));
+	return host_open(host, OPTIONS(.tx_size = 4, .rx_size = 4, .words = 4));
 }
 
 static void talk(struct node *client, struct node *server)
@@ -283,11 +282,11 @@ static void closing_a_held_accept_tells_the_peer(void **state)
 	connect_and_talk(client, server);
 }
 
-/* The test's end closes all, the resolver too, with the query unanswered. */
 static void a_fabric_closes_with_a_query_in_flight(void **state)
 {
 	use_source(state);
 	accept_while_frozen(on_host(0), on_host(1));
+	OK(test_end(state));
 	REQUIRE(sim_sa_counts().in_flight > 0);
 }
 

@@ -4,8 +4,7 @@
 
 static void the_default_source_needs_no_permission(void **state)
 {
-	struct pair pair = pair_open(OPTIONS(.address = sim_address(0, 1)),
-				     OPTIONS(.address = sim_address(1, 1)));
+	struct pair pair = hosts_pair(NULL, NULL);
 
 	transfer(pair.client, pair.server, 0, 1);
 	EXPECT_SA_LEVEL(0, 1);
@@ -20,9 +19,8 @@ static void a_source_names_the_permission_that_it_lacks(void **state)
 	int ret;
 
 	use_source(state);
-	client = node_open(OPTIONS(.address = sim_address(0, 1)));
-	info = info_towards(client,
-			    node_open(OPTIONS(.address = sim_address(1, 1))));
+	client = host_open(0, NULL);
+	info = info_towards(client, host_open(1, NULL));
 	capture_start();
 	ret = fi_connect(node_endpoint(client, info), info->dest_addr, NULL, 0);
 	if (!ret)

@@ -6,29 +6,21 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 
-#include "sim.h"
-#include "support/e2e.h"
+#include "support/hosts.h"
 
 #define EACH_SOURCE(test)                                                      \
-	TEST_WITH(test, "cm", "cm"), TEST_WITH(test, "umad", "umad"),          \
-		TEST_WITH(test, "qp", "qp")
+	SIM_TEST_WITH(test, "cm", "cm"), SIM_TEST_WITH(test, "umad", "umad"),  \
+		SIM_TEST_WITH(test, "qp", "qp")
 
 /* For a call like SET_SA(.frozen = true). */
 #define SET_SA(...) sim_set_sa(&(struct sim_sa){__VA_ARGS__})
-
-static inline int heal_sa(void *unused)
-{
-	SET_SA(0);
-	WAIT_WHILE(sim_sa_counts().in_flight)
-		continue;
-	return 0;
-}
 
 /* Begins a test whose *state is the name of a source. */
 static inline void use_source(void **state)
 {
 	set_env("FI_OFI_SL_PATH_SOURCE", *state);
-	defer(heal_sa, NULL);
+	/* An earlier test may have left queries behind. */
+	WAIT_UNTIL(!sim_sa_counts().in_flight);
 	sim_clear_sa_counts();
 	sim_clear_flows();
 }
