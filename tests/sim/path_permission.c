@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A user without privileges. */
-#include "paths.h"
+#include "paths/support.h"
 
 static void the_default_source_needs_no_permission(void **state)
 {

@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The paths of datagrams, and the qp source's queue. */
+#include "paths/star.h"
+
+#define HOSTS 125
+
+static struct star *star_with_paths(int hosts)
+{
+	struct star *star = star_open(hosts);
+
+	RETURNS(star_insert(star), hosts - 1);
+	return star;
+}
+
+static void expect_sa_levels(struct star *star)
+{
+	for (int to = 1; to < star->hosts; to++) {
+		star_send(star, to);
+		EXPECT_SA_LEVEL(0, to);
+	}
+}
+
+static long insert(void *star)
+{
+	return star_insert(star);
+}
+
+static void an_insert_keeps_many_queries_in_flight(void **state)
+{
+	struct thread *thread;
+	struct star *star;
+
+	use_source(state);
+	star = star_open(HOSTS);
+	SET_SA(.frozen = true);
+	thread = thread_start(insert, star);
+	/* Retries count too, but one lookup times out long before so many. */
+	WAIT_UNTIL(sim_sa_counts().in_flight >= 64);
+	SET_SA(0);
+	RETURNS(thread_result(thread), HOSTS - 1);
+	expect_sa_levels(star);
+}
+
+static void every_lookup_ends_right_with_30_percent_lost(void **state)
+{
+	use_source(state);
+	SET_SA(.drop_percent = 30);
+	expect_sa_levels(star_with_paths(17));
+	REQUIRE(sim_sa_counts().dropped > 0);
+}
+
+static void every_lookup_ends_right_with_30_percent_busy(void **state)
+{
+	use_source(state);
+	SET_SA(.busy_percent = 30);
+	expect_sa_levels(star_with_paths(HOSTS));
+	REQUIRE(sim_sa_counts().busy > 0);
+}
+
+static void duplicate_and_foreign_replies_change_nothing(void **state)
+{
+	use_source(state);
+	SET_SA(.duplicate = true, .foreign = true);
+	expect_sa_levels(star_with_paths(HOSTS));
+}
+
+static void sync_err_tells_which_addresses_failed(void **state)
+{
+	struct star *star;
+
+	use_source(state);
+	star = star_open(4);
+	SET_SA(.level = none_to_host_2);
+	capture_start();
+	RETURNS(star_insert(star), 2);
+	CONTAINS(capture_stop(), destination(2, *state));
+	assert_memory_equal(&star->errors[1], ((int[]){0, FI_EHOSTUNREACH, 0}),
+			    3 * sizeof(int));
+	REQUIRE(star->addresses[2] == FI_ADDR_NOTAVAIL);
+	RETURNS(star_send(star, 3).sl, sim_default_level(0, 3));
+}
+
+static void a_frozen_sm_fails_every_address(void **state)
+{
+	struct star *star;
+
+	use_source(state);
+	set_env("FI_OFI_SL_PATH_TIMEOUT", "100ms");
+	star = star_open(HOSTS);
+	SET_SA(.frozen = true);
+	capture_start();
+	RETURNS(star_insert(star), 0);
+	CONTAINS(capture_stop(), destination(1, *state));
+	for (int to = 1; to < HOSTS; to++)
+		RETURNS(star->errors[to], FI_ETIMEDOUT);
+}
+
+static void the_fallback_level_serves_while_the_sm_is_frozen(void **state)
+{
+	struct star *star;
+
+	use_source(state);
+	set_env("FI_OFI_SL_PATH_TIMEOUT", "200ms");
+	set_env("FI_OFI_SL_PATH_CACHE_AGE", "200ms");
+	set_env("FI_OFI_SL_FALLBACK_LEVEL", "12");
+	SET_SA(.frozen = true);
+	capture_start();
+	star = star_with_paths(2);
+	CONTAINS(capture_stop(), "FI_OFI_SL_FALLBACK_LEVEL=12");
+	RETURNS(star_send(star, 1).sl, 12);
+	SET_SA(0);
+	WAIT_UNTIL(star_send(star, 1).sl == sim_default_level(0, 1));
+}
+
+static void after_a_resweep_datagrams_use_the_new_levels(void **state)
+{
+	static const enum ibv_event_type events[] = {
+		IBV_EVENT_CLIENT_REREGISTER, IBV_EVENT_SM_CHANGE,
+		IBV_EVENT_LID_CHANGE,	     IBV_EVENT_PKEY_CHANGE,
+		IBV_EVENT_GID_CHANGE,	     IBV_EVENT_PORT_ACTIVE,
+	};
+	struct star *star;
+
+	use_source(state);
+	star = star_with_paths(2);
+	for (size_t i = 0; i < COUNT(events); i++) {
+		int level = i % 2 ? sim_default_level(0, 1)
+				  : swept_level(0, 1, NULL);
+
+		SET_SA(.level = i % 2 ? NULL : swept_level);
+		sim_raise_port_event(0, 1, events[i]);
+		WAIT_UNTIL(star_send(star, 1).sl == level);
+	}
+}
+
+static void a_resweep_without_an_event_is_seen_with_age(void **state)
+{
+	struct star *star;
+
+	use_source(state);
+	set_env("FI_OFI_SL_PATH_CACHE_AGE", "50ms");
+	star = star_with_paths(2);
+	SET_SA(.level = swept_level);
+	WAIT_UNTIL(star_send(star, 1).sl == swept_level(0, 1, NULL));
+}
+
+static void an_address_vector_closes_in_the_middle_of_a_lookup(void **state)
+{
+	struct node *sender;
+	struct star *star;
+
+	use_source(state);
+	star = star_with_paths(2);
+	sender = star->nodes[0];
+	SET_SA(.frozen = true);
+	sim_raise_port_event(0, 1, IBV_EVENT_CLIENT_REREGISTER);
+	WAIT_WHILE(!sim_sa_counts().in_flight)
+		fi_inject(sender->ep, sender->tx,
+			  sender->info->ep_attr->msg_prefix_size + WORD,
+			  star->addresses[1]);
+	close_now(&sender->ep->fid);
+	close_now(&sender->av->fid);
+}
+
+static void lids_path_bits_and_rate_are_the_records(void **state)
+{
+	struct sim_packet packet;
+
+	use_source(state);
+	SET_SA(.path_bits = 3, .rate = IBV_RATE_25_GBPS);
+	packet = star_send(star_with_paths(2), 1);
+	RETURNS(packet.path_bits, 3);
+	RETURNS(packet.slid, sim_lid(0, 1) + 3);
+	RETURNS(packet.dlid, sim_lid(1, 1) + 3);
+	RETURNS(packet.rate, IBV_RATE_25_GBPS);
+	REQUIRE(!packet.global);
+}
+
+static void the_second_port_serves_when_the_first_is_down(void **state)
+{
+	struct sim_packet packet;
+
+	use_source(state);
+	sim_set_link(0, 1, false);
+	packet = star_send(star_with_paths(2), 1);
+	RETURNS(packet.port, 2);
+	RETURNS(packet.slid, sim_lid(0, 2));
+	RETURNS(packet.sl, sim_default_level(0, 1));
+}
+
+static int leave_partition(void *unused)
+{
+	sim_set_pkey(0, 1, 2, 0);
+	sim_set_pkey(1, 1, 3, 0);
+	return 0;
+}
+
+static void a_limited_member_sends_in_its_partition(void **state)
+{
+	struct sim_packet packet;
+
+	use_source(state);
+	set_env("FI_OFI_SL_PKEY", "0x8005");
+	defer(leave_partition, NULL);
+	sim_set_pkey(0, 1, 2, 0x0005);
+	sim_set_pkey(1, 1, 3, 0x8005);
+	packet = star_send(star_with_paths(2), 1);
+	RETURNS(packet.pkey, 0x0005);
+	RETURNS(packet.sl, sim_default_level(0, 1));
+}
+
+/* Far more retries, and replies of every kind, than its queue has places. */
+static void the_qp_source_keeps_its_receives_posted(void **state)
+{
+	struct sim_counts before;
+	struct star *star;
+
+	use_source(state);
+	star = star_open(HOSTS);
+	RETURNS(fi_av_insert(star->nodes[0]->av, star->names, 1, NULL, 0, NULL),
+		1);
+	/* The lookup ends before its receive is posted again. */
+	WAIT_UNTIL((before = sim_counts(0)).posted_receives == 128);
+
+	SET_SA(.drop_next = 10, .busy_next = 500, .duplicate = true,
+	       .foreign = true);
+	RETURNS(star_insert(star), HOSTS - 1);
+	REQUIRE(sim_sa_counts().queries > 500);
+	WAIT_UNTIL(sim_counts(0).posted_receives == before.posted_receives);
+	RETURNS(sim_counts(0).refused_posts, before.refused_posts);
+	RETURNS(sim_counts(0).cq_overruns, before.cq_overruns);
+	expect_sa_levels(star);
+}
+
+/* The SA answers a query that has timed out, and then its successor. */
+static void the_qp_source_drops_late_replies(void **state)
+{
+	struct star *star;
+
+	use_source(state);
+	set_env("FI_OFI_SL_PATH_TIMEOUT", "1s");
+	star = star_open(3);
+	SET_SA(.frozen = true);
+	capture_start();
+	RETURNS(fi_av_insert(star->nodes[0]->av, star->names[2], 1, NULL, 0,
+			     NULL),
+		0);
+	capture_stop();
+	SET_SA(0);
+	star->hosts = 2;
+	WAIT_UNTIL(star_insert(star) == 1);
+	expect_sa_levels(star);
+	WAIT_UNTIL(sim_counts(0).posted_receives == 128);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		EACH_SOURCE(an_insert_keeps_many_queries_in_flight),
+		EACH_SOURCE(every_lookup_ends_right_with_30_percent_lost),
+		EACH_SOURCE(every_lookup_ends_right_with_30_percent_busy),
+		EACH_SOURCE(duplicate_and_foreign_replies_change_nothing),
+		EACH_SOURCE(sync_err_tells_which_addresses_failed),
+		EACH_SOURCE(a_frozen_sm_fails_every_address),
+		EACH_SOURCE(the_fallback_level_serves_while_the_sm_is_frozen),
+		EACH_SOURCE(after_a_resweep_datagrams_use_the_new_levels),
+		EACH_SOURCE(a_resweep_without_an_event_is_seen_with_age),
+		EACH_SOURCE(an_address_vector_closes_in_the_middle_of_a_lookup),
+		EACH_SOURCE(lids_path_bits_and_rate_are_the_records),
+		EACH_SOURCE(the_second_port_serves_when_the_first_is_down),
+		EACH_SOURCE(a_limited_member_sends_in_its_partition),
+		SIM_TEST_WITH(the_qp_source_keeps_its_receives_posted, "qp",
+			      "qp"),
+		SIM_TEST_WITH(the_qp_source_drops_late_replies, "qp", "qp"),
+	};
+
+	sim_setup(&(struct sim_config){.hosts = HOSTS, .lmc = 2});
+	return RUN_TESTS(tests, argc, argv);
+}
