@@ -42,20 +42,27 @@ static void accept_while_frozen(struct node *client, struct node *server)
 	await_queries(server, queries + 1);
 }
 
-/* The error comes from the call if the lookup ends soon enough. */
-static int failure_of_accept(struct node *server, struct event *request)
-{
-	int ret = fi_accept(node_endpoint(server, request->info), NULL, 0);
-
-	return ret ? ret : -event_expect(server, EVENT_ERROR)->error.err;
-}
-
 static void each_direction_has_its_own_level(void **state)
 {
 	use_source(state);
 	connect_and_talk(on_host(0), on_host(1));
 	EXPECT_SA_LEVEL(0, 1);
 	EXPECT_SA_LEVEL(1, 0);
+}
+
+static int level_of_service(int from, int to,
+			    const struct ibv_path_record *asked)
+{
+	return asked->service_id ? 5 : 2;
+}
+
+static void a_services_level_holds_in_both_directions(void **state)
+{
+	use_source(state);
+	SET_SA(.level = level_of_service);
+	connect_and_talk(on_host(0), on_host(1));
+	EXPECT_LEVEL(0, 1, 5);
+	EXPECT_LEVEL(1, 0, 5);
 }
 
 static int level_of_class(int from, int to, const struct ibv_path_record *asked)
@@ -91,13 +98,13 @@ static void the_way_back_is_for_the_lids_of_the_request(void **state)
 	connect_start(client, server);
 	request = event_expect(server, FI_CONNREQ);
 	SET_SA(.level = level_of_lid);
+	capture_start();
+	OK(fi_accept(node_endpoint(server, request->info), NULL, 0));
 	if (!strcmp(*state, "cm")) {
-		capture_start();
-		RETURNS(failure_of_accept(server, request), -FI_EHOSTUNREACH);
+		event_expect(server, EVENT_ERROR);
 		CONTAINS(capture_stop(), "the kernel cannot ask by LID");
 		return;
 	}
-	OK(fi_accept(node_endpoint(server, request->info), NULL, 0));
 	event_expect(client, FI_CONNECTED);
 	event_expect(server, FI_CONNECTED);
 	talk(client, server);
@@ -117,8 +124,7 @@ static void a_thousand_connections_cost_one_query_each_way(void **state)
 	talk(client, server);
 	EXPECT_SA_LEVEL(0, 1);
 	EXPECT_SA_LEVEL(1, 0);
-	/* A machine that stalls makes the resolver repeat a query. */
-	assert_in_range(sim_sa_counts().queries, 2, 4);
+	EXPECT_QUERIES(2);
 }
 
 static void connect_all_pairs(void)
@@ -181,7 +187,8 @@ static void no_way_back_fails_both_ends(void **state)
 	SET_SA(.level = none_to_host_2);
 	RETURNS(-event_expect(server, EVENT_ERROR)->error.err,
 		-FI_EHOSTUNREACH);
-	event_expect(client, EVENT_ERROR);
+	RETURNS(-event_expect(client, EVENT_ERROR)->error.err,
+		-FI_EHOSTUNREACH);
 	CONTAINS(capture_stop(), destination(2, *state));
 }
 
@@ -294,6 +301,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		EACH_SOURCE(each_direction_has_its_own_level),
+		EACH_SOURCE(a_services_level_holds_in_both_directions),
 		EACH_SOURCE(the_qos_class_reaches_the_sa),
 		EACH_SOURCE(the_way_back_is_for_the_lids_of_the_request),
 		EACH_SOURCE(a_thousand_connections_cost_one_query_each_way),

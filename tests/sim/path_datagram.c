@@ -144,6 +144,20 @@ static void a_resweep_without_an_event_is_seen_with_age(void **state)
 	WAIT_UNTIL(star_send(star, 1).sl == swept_level(0, 1, NULL));
 }
 
+static void datagrams_keep_their_path_while_the_sm_is_silent(void **state)
+{
+	struct star *star;
+
+	use_source(state);
+	star = star_with_paths(2);
+	SET_SA(.frozen = true);
+	sim_raise_port_event(0, 1, IBV_EVENT_SM_CHANGE);
+	WAIT_WHILE(!sim_sa_counts().in_flight)
+		star_send(star, 1);
+	star_send(star, 1);
+	EXPECT_SA_LEVEL(0, 1);
+}
+
 static void an_address_vector_closes_in_the_middle_of_a_lookup(void **state)
 {
 	struct node *sender;
@@ -232,8 +246,7 @@ static void the_qp_source_keeps_its_receives_posted(void **state)
 	expect_sa_levels(star);
 }
 
-/* The SA answers a query that has timed out, and then its successor. */
-static void the_qp_source_drops_late_replies(void **state)
+static void the_qp_source_outlives_replies_that_come_too_late(void **state)
 {
 	struct star *star;
 
@@ -247,6 +260,7 @@ static void the_qp_source_drops_late_replies(void **state)
 		0);
 	capture_stop();
 	SET_SA(0);
+	WAIT_UNTIL(!sim_sa_counts().in_flight);
 	star->hosts = 2;
 	WAIT_UNTIL(star_insert(star) == 1);
 	expect_sa_levels(star);
@@ -266,12 +280,14 @@ int main(int argc, char **argv)
 		EACH_SOURCE(after_a_resweep_datagrams_use_the_new_levels),
 		EACH_SOURCE(a_resweep_without_an_event_is_seen_with_age),
 		EACH_SOURCE(an_address_vector_closes_in_the_middle_of_a_lookup),
+		EACH_SOURCE(datagrams_keep_their_path_while_the_sm_is_silent),
 		EACH_SOURCE(lids_path_bits_and_rate_are_the_records),
 		EACH_SOURCE(the_second_port_serves_when_the_first_is_down),
 		EACH_SOURCE(a_limited_member_sends_in_its_partition),
 		SIM_TEST_WITH(the_qp_source_keeps_its_receives_posted, "qp",
 			      "qp"),
-		SIM_TEST_WITH(the_qp_source_drops_late_replies, "qp", "qp"),
+		SIM_TEST_WITH(the_qp_source_outlives_replies_that_come_too_late,
+			      "qp", "qp"),
 	};
 
 	sim_setup(&(struct sim_config){.hosts = HOSTS, .lmc = 2});

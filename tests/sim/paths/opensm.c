@@ -73,7 +73,7 @@ static void a_frozen_opensm_fails_a_lookup_with_its_cause(void **state)
 
 static void datagrams_follow_a_change_of_routing(void **state)
 {
-	int old[SIM_MAX_HOSTS], changed = 0;
+	int old[SIM_MAX_HOSTS] = {0}, changed = 0;
 	struct star *star;
 
 	use_source(state);

@@ -31,6 +31,10 @@ static inline void use_source(void **state)
 #define EXPECT_SA_LEVEL(from, to)                                              \
 	EXPECT_LEVEL(from, to, sim_default_level(from, to))
 
+/* A machine that stalls for a quarter of a second makes a query repeat. */
+#define EXPECT_QUERIES(count)                                                  \
+	assert_in_range(sim_sa_counts().queries, count, (count) + 2)
+
 /* For sim_sa.level: after a re-sweep, and with no path to host 2. */
 static inline int swept_level(int from, int to,
 			      const struct ibv_path_record *asked)

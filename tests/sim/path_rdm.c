@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The paths of RDM endpoints, whose connections rxm makes. */
+#include "paths/support.h"
+
+#define RANKS 8
+
+static struct node *rank_on(int host)
+{
+	return host_open(host, OPTIONS(.type = FI_EP_RDM, .caps = FI_MSG,
+				       .one_cq = true, .tx_size = 16,
+				       .rx_size = 16, .words = 16));
+}
+
+/* The first result of a send that is not -FI_EAGAIN. */
+static ssize_t try_sending(struct node *from, struct node *to)
+{
+	ssize_t ret;
+
+	WAIT_WHILE((ret = send_word(from, 0, FI_COMPLETION)) == -FI_EAGAIN) {
+		expect_no_entry(from->tx_cq);
+		expect_no_entry(to->rx_cq);
+	}
+	return ret;
+}
+
+static void deliver(struct node *from, struct node *to)
+{
+	recv_words(to, 0, 1);
+	OK(try_sending(from, to));
+	expect_entry(to->rx_cq, 0);
+	expect_entry(from->tx_cq, 0);
+	expect_words(to, 0, 1);
+}
+
+static void ranks_on_one_host_share_one_query_each_way(void **state)
+{
+	struct node *sender;
+
+	use_source(state);
+	sender = rank_on(0);
+	for (int i = 0; i < RANKS; i++) {
+		struct node *rank = rank_on(1);
+
+		node_introduce(sender, rank);
+		deliver(sender, rank);
+		deliver(rank, sender);
+	}
+	EXPECT_SA_LEVEL(0, 1);
+	EXPECT_SA_LEVEL(1, 0);
+	EXPECT_QUERIES(2);
+}
+
+static void expect_error_and_recovery(void **state, int from, int to)
+{
+	struct node *sender, *receiver;
+
+	use_source(state);
+	/* Shortens the time for which a failure is remembered. */
+	set_env("FI_OFI_SL_PATH_CACHE_AGE", "100ms");
+	sender = rank_on(from);
+	receiver = rank_on(to);
+	node_introduce(sender, receiver);
+	SET_SA(.level = none_to_host_2);
+	capture_start();
+	RETURNS(try_sending(sender, receiver), -FI_EHOSTUNREACH);
+
+	SET_SA(0);
+	WAIT_UNTIL(!try_sending(sender, receiver));
+	CONTAINS(capture_stop(), destination(2, *state));
+	recv_words(receiver, 0, 1);
+	expect_entry(receiver->rx_cq, 0);
+}
+
+static void a_send_fails_while_there_is_no_path(void **state)
+{
+	expect_error_and_recovery(state, 0, 2);
+}
+
+static void a_send_fails_while_there_is_no_way_back(void **state)
+{
+	expect_error_and_recovery(state, 2, 0);
+}
+
+static void a_send_fails_while_the_sm_is_frozen(void **state)
+{
+	struct node *sender, *receiver;
+
+	use_source(state);
+	set_env("FI_OFI_SL_PATH_TIMEOUT", "100ms");
+	sender = rank_on(0);
+	receiver = rank_on(1);
+	node_introduce(sender, receiver);
+	SET_SA(.frozen = true);
+	capture_start();
+	RETURNS(try_sending(sender, receiver), -FI_ETIMEDOUT);
+	CONTAINS(capture_stop(), destination(1, *state));
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		EACH_SOURCE(ranks_on_one_host_share_one_query_each_way),
+		EACH_SOURCE(a_send_fails_while_there_is_no_path),
+		EACH_SOURCE(a_send_fails_while_there_is_no_way_back),
+		EACH_SOURCE(a_send_fails_while_the_sm_is_frozen),
+	};
+
+	/* rxm reads its settings once. */
+	setenv("FI_OFI_RXM_MSG_RX_SIZE", "16", 1);
+	sim_setup(&(struct sim_config){.cm_timeout_ms = PATIENCE_MS});
+	return RUN_TESTS(tests, argc, argv);
+}
