@@ -211,9 +211,37 @@ finds_no_shared_partition() {
 		(.suspects[0].fault | test("no path from"))'
 }
 
+finds_no_entry() {
+	explain 1 H1 999
+	holds '.suspects[0] | .node == "leaf\u001b[2J\ufffd é" and
+		(.fault | test("no route to LID 999"))'
+}
+
+# misroute SWITCHES PORT PATTERN: those send H9's packets by that port.
+misroute() {
+	(
+		cd "$SL_FABRIC"
+		if [ ! -e sound.lfts ]; then
+			cp opensm-lfts.dump sound.lfts
+			echo "lfts_file $PWD/lfts" >>opensm.conf
+		fi
+		LC_ALL=C awk -v switches="$1" -v port="$2" \
+			'/^Unicast/ { wrong = $NF ~ switches }
+			wrong && $NF ~ /H9/ { $2 = port } 1' sound.lfts >lfts
+	)
+	ctl restart file
+	explain 1 H5 H9
+	# shellcheck disable=SC2016
+	holds --arg pattern "$3" '[.routes[].state] == ["broken", "arrives"] and
+		(.suspects[0].fault | test($pattern))'
+}
+
 fat_tree() {
 	check "control characters in names are escaped" escapes_names
 	check "no path in the partition is a broken route" finds_no_shared_partition
+	check "so is a LID that no switch knows" finds_no_entry
+	check "so is a route that circles" misroute 'P[0-3]' 002 'circle back to L1'
+	check "so is one that ends at another host" misroute L2 001 'delivered to H8'
 }
 
 in_fabric torus

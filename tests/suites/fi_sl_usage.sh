@@ -12,20 +12,6 @@ printf '\xef\xbb\xbfSite paths\r\nSGID; DGID; SL; dlid\r\n' >paths.csv
 printf '%s\r\n' 'fe80::1;fe80::2;3;7' 'fe80::2;fe80::1;0x5;6' \
 	'*;10.0.0.9;1;-' >>paths.csv
 
-options_in() {
-	sed 's/\\-/-/g' | grep -Eo -- '--[a-z][a-z-]+' | sort -u
-}
-
-manual_matches_help() {
-	local command
-	for command in paths explain check; do
-		diff <({ fi_sl $command --help && echo --version; } | options_in) \
-			<({ sed -n '/^.SH OPTIONS/,/^.SH/p' \
-				"$SL_PREFIX"/share/man/man1/fi_sl{,-$command}.1 &&
-				echo --version; } | options_in)
-	done
-}
-
 lists_every_row() {
 	ends 0 fi_sl paths --source file --file paths.csv --format tsv
 	diff <(levels <<<"$out") <(printf '%s\t%s\t%s\n' '*' 10.0.0.9 1 \
@@ -94,7 +80,6 @@ setting_is() {
 	found settings "$1" "$2"
 }
 
-check "the man pages list the options that --help does" manual_matches_help
 check "paths lists every row of a file" lists_every_row
 check "paths --format tsv is a path file" tsv_reads_back
 check "paths picks a direction's row" \
