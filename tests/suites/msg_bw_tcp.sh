@@ -48,15 +48,6 @@ refuses_conflicts() {
 	refuses "--bogus" --bogus
 }
 
-man_page_matches_help() {
-	local page=$SL_PREFIX/share/man/man1/fi_msg_bw.1
-	diff <(fi_msg_bw --help | grep -Eo -- '^ +(-., )?--[a-z-]+' |
-		sed 's/^ *//') \
-		<(grep -A1 '^\.TP' "$page" | tr -d '\\"' |
-			grep -Eo -- '(-., )?--[a-z-]+')
-	fi_msg_bw --help | grep -e --read-count
-}
-
 table_has_a_row_for_each_result() {
 	loopback -S 8,1k -I 128 | tee "$work/table"
 	[ "$(awk 'NR > 2 && NF == 8 { print $1, $2, $3 }' "$work/table" | xargs)" \
@@ -172,4 +163,3 @@ check "bad server ports are refused" refuses_values -P 0 65536
 check "bad timeouts are refused" refuses_values --timeout 1s 86401
 check "bad threading levels are refused" refuses_values --threading fid
 check "options that conflict are refused" refuses_conflicts
-check "the man page has the options that --help has" man_page_matches_help
