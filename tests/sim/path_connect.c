@@ -127,6 +127,33 @@ static void a_thousand_connections_cost_one_query_each_way(void **state)
 	EXPECT_QUERIES(2);
 }
 
+static int close_file(void *file)
+{
+	return fclose(file);
+}
+
+static void a_file_with_whole_records_needs_no_sa(void **state)
+{
+	FILE *file = tmpfile();
+	char name[32];
+
+	REQUIRE(file);
+	defer(close_file, file);
+	fputs("sgid dgid slid dlid sl mtu rate pkt_life\n", file);
+	for (int from = 0; from < 2; from++)
+		fprintf(file, "%s %s %u %u %d 2048 16 14\n", gid_text(from),
+			gid_text(!from), sim_lid(from, 1), sim_lid(!from, 1),
+			13 + from);
+	OK(fflush(file));
+	snprintf(name, sizeof(name), "/proc/self/fd/%d", fileno(file));
+	set_env("FI_OFI_SL_PATH_FILE", name);
+	use_source(state);
+	connect_and_talk(on_host(0), on_host(1));
+	EXPECT_LEVEL(0, 1, 13);
+	EXPECT_LEVEL(1, 0, 14);
+	RETURNS(sim_sa_counts().queries, 0);
+}
+
 static void connect_all_pairs(void)
 {
 	struct node *hosts[HOSTS];
@@ -305,6 +332,8 @@ int main(int argc, char **argv)
 		EACH_SOURCE(the_qos_class_reaches_the_sa),
 		EACH_SOURCE(the_way_back_is_for_the_lids_of_the_request),
 		EACH_SOURCE(a_thousand_connections_cost_one_query_each_way),
+		SIM_TEST_WITH(a_file_with_whole_records_needs_no_sa, "file",
+			      "file"),
 		EACH_SOURCE(busy_answers_change_nothing),
 		EACH_SOURCE(lost_queries_change_nothing),
 		EACH_SOURCE(a_frozen_sm_fails_the_connection_with_its_cause),

@@ -54,13 +54,18 @@ static inline bool is_host_2(int to)
 	return to == 2;
 }
 
+static inline const char *gid_text(int host)
+{
+	return inet_ntop(AF_INET6, sim_gid(host, 1).raw,
+			 scratch(INET6_ADDRSTRLEN), INET6_ADDRSTRLEN);
+}
+
 /* "to GID (SOURCE source)", as a failure names it. */
 static inline const char *destination(int host, const char *source)
 {
-	char gid[INET6_ADDRSTRLEN], *text = scratch(128);
+	char *text = scratch(128);
 
-	inet_ntop(AF_INET6, sim_gid(host, 1).raw, gid, sizeof(gid));
-	snprintf(text, 128, "to %s (%s source)", gid, source);
+	snprintf(text, 128, "to %s (%s source)", gid_text(host), source);
 	return text;
 }
 
