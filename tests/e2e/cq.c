@@ -108,7 +108,7 @@ static void cqs_of_8_take_200_unread_messages(void **state)
 
 	recv_words(b, 0, 200);
 	send_words(a, 0, 200);
-	WAIT_UNTIL(__atomic_load_n(&b->rx[199], __ATOMIC_ACQUIRE));
+	await_word(b, 199);
 	expect_entries(a->tx_cq, 0, 200);
 	expect_entries(b->rx_cq, 0, 200);
 	expect_words(b, 0, 200);
@@ -167,8 +167,7 @@ static void more_connections_than_one_device_cq_holds(void **state)
 		pairs[i] = pair_add(a, b);
 		recv_words(b, i * each, each);
 		send_words(a, i * each, each);
-		WAIT_UNTIL(__atomic_load_n(&b->rx[(i + 1) * each - 1],
-					   __ATOMIC_ACQUIRE));
+		await_word(b, (i + 1) * each - 1);
 	}
 	assert_true(stats_of(&b->rx_cq->fid).cq_device_cqs >= 3);
 	expect_interleaved(a->tx_cq, links, each);
@@ -216,13 +215,8 @@ static void a_program_that_only_injects_never_reads(void **state)
 	struct node *a = pair.client, *b = pair.server;
 
 	recv_words(b, 0, 500);
-	for (size_t i = 0; i < 500; i++) {
-		ssize_t ret;
-
-		WAIT_UNTIL((ret = fi_inject(a->ep, &a->tx[i], WORD, 0)) !=
-			   -FI_EAGAIN);
-		OK(ret);
-	}
+	for (size_t i = 0; i < 500; i++)
+		OK(RETRY(fi_inject(a->ep, &a->tx[i], WORD, 0)));
 	expect_entries(b->rx_cq, 0, 500);
 	expect_words(b, 0, 500);
 	expect_no_entry(a->tx_cq);
@@ -239,12 +233,8 @@ static void a_full_send_queue_keeps_the_entries_that_it_drains(void **state)
 	RETURNS(send_word(a, 16, 0), -FI_EAGAIN);
 
 	recv_words(b, 0, 200);
-	for (size_t i = 16; i < 200; i++) {
-		ssize_t ret;
-
-		WAIT_UNTIL((ret = send_word(a, i, 0)) != -FI_EAGAIN);
-		OK(ret);
-	}
+	for (size_t i = 16; i < 200; i++)
+		OK(RETRY(send_word(a, i, 0)));
 	expect_entries(a->tx_cq, 0, 200);
 	expect_entries(b->rx_cq, 0, 200);
 }

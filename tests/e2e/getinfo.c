@@ -56,33 +56,6 @@ static void it_answers_to_both_of_its_names(void **state)
 	assert_null(list_for(node_hints(NULL), "tcp;ofi_sl"));
 }
 
-#define SAME(field) assert_int_equal(ours->field, stock->field)
-
-static void expect_same_offer(const struct fi_info *ours,
-			      const struct fi_info *stock)
-{
-	assert_string_equal(ours->domain_attr->name, stock->domain_attr->name);
-	SAME(caps);
-	SAME(mode);
-	SAME(addr_format);
-	SAME(src_addrlen);
-	assert_memory_equal(ours->src_addr, stock->src_addr, ours->src_addrlen);
-	SAME(tx_attr->inject_size);
-	SAME(tx_attr->size);
-	SAME(tx_attr->iov_limit);
-	SAME(tx_attr->msg_order);
-	SAME(rx_attr->size);
-	SAME(rx_attr->iov_limit);
-	SAME(ep_attr->protocol);
-	SAME(ep_attr->max_msg_size);
-	SAME(domain_attr->threading);
-	SAME(domain_attr->data_progress);
-	SAME(domain_attr->mr_mode);
-	SAME(domain_attr->cq_data_size);
-	SAME(fabric_attr->api_version);
-	assert_int_equal(!ours->nic, !stock->nic);
-}
-
 static void it_offers_each_connected_endpoint_of_verbs(void **state)
 {
 	struct fi_info *ours = list_for(node_hints(NULL), LAYERED);

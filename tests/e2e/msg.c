@@ -258,7 +258,7 @@ static void messages_move_without_progress_calls(void **state)
 	OK(send_word(a, 0, FI_MORE));
 	send_words(a, 1, 1);
 	OK(fi_inject(a->ep, &a->tx[2], WORD, 0));
-	WAIT_UNTIL(__atomic_load_n(&b->rx[2], __ATOMIC_ACQUIRE) == word(2));
+	await_word(b, 2);
 	expect_entries(b->rx_cq, 0, 3);
 }
 

@@ -25,14 +25,6 @@ static void fix_level(const char *level)
 	set_env("FI_OFI_SL_SERVICE_LEVEL", level);
 }
 
-static void require_roce(void)
-{
-	spy_start();
-	node_open(OPTIONS(.provider = STOCK));
-	if (!spy_is_roce())
-		test_skip("the adapter is not RoCE");
-}
-
 static void a_fixed_level_reaches_both_qps(void **state)
 {
 	fix_level("5");
@@ -225,6 +217,10 @@ static const struct bad {
 	{"FI_OFI_SL_RNR_RETRY", "8", "0 to 7"},
 	{"FI_OFI_SL_RNR_TIMER", "32", "0 to 31"},
 	{"FI_OFI_SL_STATS", "maybe", "yes"},
+	{"FI_OFI_SL_RX_POOL", "64", "COUNTxSIZE"},
+	{"FI_OFI_SL_RX_POOL", "0x64", "1 to 65536"},
+	{"FI_OFI_SL_RX_POOL", "64x0", "COUNTxSIZE"},
+	{"FI_OFI_SL_RX_POOL", "2048x1m", "1 GiB"},
 };
 
 static void expect_complaint(const struct bad *bad, int ret)

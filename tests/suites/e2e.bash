@@ -16,6 +16,13 @@ run_programs() {
 	done
 }
 
+# Enters the guest, and gives its device a second address.
+enter_e2e_guest() {
+	enter_guest
+	export SL_OTHER_ADDRESS=192.0.2.2
+	ip address add "$SL_OTHER_ADDRESS/24" dev "$SL_NETDEV"
+}
+
 # conda_prefix PACKAGE=VERSION: installs it once, and prints its folder.
 conda_prefix() (
 	cache=${XDG_CACHE_HOME:-$HOME/.cache}/ofi_sl
@@ -35,7 +42,7 @@ conda_prefix() (
 # require_micromamba NAME: ends the suite as skipped if it is missing.
 require_micromamba() {
 	command -v micromamba >/dev/null && return
-	skip "$1" "micromamba, which fetches that libfabric, is not installed"
+	skip "$1" "micromamba, which fetches that package, is not installed"
 	exit 0
 }
 

@@ -5,6 +5,6 @@
 # shellcheck source=tests/suites/e2e.bash
 . "$SL_SOURCE/tests/suites/e2e.bash"
 
-enter_guest
+enter_e2e_guest
 run_programs guest
 check_fi_info guest

@@ -5,5 +5,5 @@
 # shellcheck source=tests/suites/e2e.bash
 . "$SL_SOURCE/tests/suites/e2e.bash"
 
-enter_guest
+enter_e2e_guest
 run_programs "guest, FI_HOOK" FI_HOOK=noop

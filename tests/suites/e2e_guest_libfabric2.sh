@@ -10,7 +10,7 @@ if [ "${SL_BED-}" != guest ]; then
 	SL_LIBFABRIC=$(conda_prefix libfabric=2.6) || exit
 	export SL_LIBFABRIC
 fi
-enter_guest
+enter_e2e_guest
 
 libraries=LD_LIBRARY_PATH=$SL_LIBFABRIC/lib
 is_loaded() {

@@ -17,6 +17,14 @@ const char *test_address(void)
 	return address;
 }
 
+static uint64_t usual_caps(enum fi_ep_type type)
+{
+	if (type == FI_EP_DGRAM)
+		return FI_MSG;
+	return FI_MSG | FI_RMA | FI_ATOMIC |
+	       (type == FI_EP_RDM ? FI_TAGGED : 0);
+}
+
 static struct node_options with_defaults(const struct node_options *given)
 {
 	struct node_options options = given ? *given : (struct node_options){0};
@@ -32,9 +40,7 @@ static struct node_options with_defaults(const struct node_options *given)
 	if (!options.type)
 		options.type = FI_EP_MSG;
 	if (!options.caps)
-		options.caps = options.type == FI_EP_DGRAM
-				       ? FI_MSG
-				       : FI_MSG | FI_RMA | FI_ATOMIC;
+		options.caps = usual_caps(options.type);
 	if (!options.format)
 		options.format = FI_CQ_FORMAT_DATA;
 	if (!options.words)
@@ -54,6 +60,7 @@ struct fi_info *node_hints(const struct node_options *options)
 				      FI_MR_ALLOCATED | FI_MR_PROV_KEY;
 	hints->domain_attr->name = full.domain ? strdup(full.domain) : NULL;
 	hints->domain_attr->threading = full.threading;
+	hints->domain_attr->data_progress = full.progress;
 	hints->domain_attr->tclass = full.domain_tclass;
 	hints->ep_attr->type = full.type;
 	if (full.shared_rx)
@@ -75,6 +82,14 @@ static void find_info(struct node *node)
 	OK(fi_getinfo(options->api, named ? options->address : NULL, NULL,
 		      named ? FI_SOURCE : 0, node_hints(options), &node->info));
 	own_info(node->info);
+	if (options->datagram_name) {
+		free(node->info->src_addr);
+		node->info->src_addrlen = DATAGRAM_NAME;
+		node->info->src_addr = malloc(DATAGRAM_NAME);
+		REQUIRE(node->info->src_addr);
+		memcpy(node->info->src_addr, options->datagram_name,
+		       DATAGRAM_NAME);
+	}
 	assert_string_equal(node->info->fabric_attr->prov_name,
 			    options->provider);
 }
@@ -110,10 +125,12 @@ struct fid_mr *node_register(struct node *node, void *buf, size_t len,
 
 static void open_memory(struct node *node)
 {
-	size_t words = node->options.words, size = 2 * words * sizeof(uint64_t);
+	size_t words = node->options.words;
+	size_t size = 2 * words * sizeof(uint64_t) + PREFIX;
 
 	node->tx = scratch(size);
 	node->rx = node->tx + words;
+	node->prefix = node->rx + words;
 	for (size_t i = 0; i < words; i++)
 		node->tx[i] = word(i);
 	node->mr = node_register(node, node->tx, size,
@@ -204,10 +221,47 @@ void node_introduce(struct node *a, struct node *b)
 	learn(b, a);
 }
 
+void nodes_progress(void)
+{
+	struct node *node;
+
+	LL_FOREACH(nodes, node) {
+		if (node->options.type == FI_EP_RDM &&
+		    node->options.progress != FI_PROGRESS_AUTO)
+			(void) fi_cq_read(node->tx_cq, NULL, 0);
+	}
+}
+
 struct fi_sl_stats stats_of(struct fid *fid)
 {
 	struct fi_sl_stats stats = {0};
 
 	OK(fi_sl_get_stats(fid, &stats));
 	return stats;
+}
+
+#define SAME(field) assert_int_equal(ours->field, stock->field)
+
+void expect_same_offer(const struct fi_info *ours, const struct fi_info *stock)
+{
+	assert_string_equal(ours->domain_attr->name, stock->domain_attr->name);
+	SAME(caps);
+	SAME(mode);
+	SAME(addr_format);
+	SAME(src_addrlen);
+	assert_memory_equal(ours->src_addr, stock->src_addr, ours->src_addrlen);
+	SAME(tx_attr->inject_size);
+	SAME(tx_attr->size);
+	SAME(tx_attr->iov_limit);
+	SAME(tx_attr->msg_order);
+	SAME(rx_attr->size);
+	SAME(rx_attr->iov_limit);
+	SAME(ep_attr->protocol);
+	SAME(ep_attr->max_msg_size);
+	SAME(domain_attr->threading);
+	SAME(domain_attr->data_progress);
+	SAME(domain_attr->mr_mode);
+	SAME(domain_attr->cq_data_size);
+	SAME(fabric_attr->api_version);
+	assert_int_equal(!ours->nic, !stock->nic);
 }

@@ -16,17 +16,22 @@
 #include "test.h"
 
 #define STOCK "verbs"
+#define STOCK_RDM "verbs;ofi_rxm"
 #define LAYERED "verbs;ofi_sl"
 #define API_VERSION FI_VERSION(1, 17)
+#define PREFIX 40	 /* the bytes that precede a received datagram */
+#define DATAGRAM_NAME 32 /* and those of its address */
 
 /* Zero asks for the default, which is the provider's unless one is given. */
 struct node_options {
-	const char *provider; /* the one under test */
-	const char *address;  /* SL_ADDRESS */
-	const char *domain;   /* its name */
-	uint32_t api;	      /* API_VERSION */
-	enum fi_ep_type type; /* FI_EP_MSG */
-	uint64_t caps;	      /* messages, and RMA and atomics if reliable */
+	const char *provider;	   /* the one under test */
+	const char *address;	   /* SL_ADDRESS */
+	const char *domain;	   /* its name */
+	const void *datagram_name; /* a source address, for its GID */
+	uint32_t api;		   /* API_VERSION */
+	enum fi_ep_type type;	   /* FI_EP_MSG */
+	uint64_t caps;		   /* messages, and what else the type has */
+	enum fi_progress progress;
 	enum fi_threading threading;
 	size_t tx_size, rx_size;
 	uint64_t tx_flags, rx_flags; /* op_flags */
@@ -58,6 +63,7 @@ struct node {
 
 	/* One region, open to the peer. tx[i] starts as word(i), rx[i] as 0. */
 	uint64_t *tx, *rx;
+	void *prefix; /* takes the header of every datagram */
 	struct fid_mr *mr;
 	void *desc;
 	uint64_t key;
@@ -93,7 +99,22 @@ struct fid_mr *node_register(struct node *node, void *buf, size_t len,
 /* Lets two connectionless nodes send to each other. */
 void node_introduce(struct node *a, struct node *b);
 
+/* An RDM endpoint moves only while its CQs are read. This takes no entry. */
+void nodes_progress(void);
+
+/* Makes a call again for as long as it returns -FI_EAGAIN; gives its result. */
+#define RETRY(call)                                                            \
+	({                                                                     \
+		ssize_t result_;                                               \
+		WAIT_WHILE((result_ = (call)) == -FI_EAGAIN)                   \
+			nodes_progress();                                      \
+		result_;                                                       \
+	})
+
 struct fi_sl_stats stats_of(struct fid *fid);
+
+/* The two entries must promise the same. */
+void expect_same_offer(const struct fi_info *ours, const struct fi_info *stock);
 
 /* Differs for each @i in many bytes, and is never 0. */
 static inline uint64_t word(size_t i)

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "node.h"
 #include "spy.h"
 
 #define REAL(function) ((typeof(&(function))) next_symbol(#function))
@@ -35,29 +36,32 @@ static int count_send(struct ibv_qp *qp, struct ibv_send_wr *first,
 	spy_calls.send_doorbells++;
 	for (struct ibv_send_wr *wr = first; wr; wr = wr->next) {
 		spy_calls.sends++;
+		spy_calls.reads += wr->opcode == IBV_WR_RDMA_READ;
 		spy_calls.signaled += !!(wr->send_flags & IBV_SEND_SIGNALED);
 	}
 	return device_ops.post_send(qp, first, bad);
 }
 
-static void count_chain(const struct ibv_recv_wr *wr)
+static void count_chain(const struct ibv_recv_wr *wr, bool shared)
 {
 	spy_calls.recv_doorbells++;
-	for (; wr; wr = wr->next)
+	for (; wr; wr = wr->next) {
 		spy_calls.recvs++;
+		spy_calls.shared_recvs += shared;
+	}
 }
 
 static int count_recv(struct ibv_qp *qp, struct ibv_recv_wr *first,
 		      struct ibv_recv_wr **bad)
 {
-	count_chain(first);
+	count_chain(first, false);
 	return device_ops.post_recv(qp, first, bad);
 }
 
 static int count_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *first,
 			  struct ibv_recv_wr **bad)
 {
-	count_chain(first);
+	count_chain(first, true);
 	return device_ops.post_srq_recv(srq, first, bad);
 }
 
@@ -202,4 +206,12 @@ bool spy_is_roce(void)
 	REQUIRE(spy.device);
 	OK(-ibv_query_port(spy.device, 1, &port));
 	return port.link_layer == IBV_LINK_LAYER_ETHERNET;
+}
+
+void require_roce(void)
+{
+	spy_start();
+	node_open(OPTIONS(.provider = STOCK));
+	if (!spy_is_roce())
+		test_skip("the adapter is not RoCE");
 }

@@ -37,8 +37,8 @@ struct spy {
 
 struct spy_calls {
 	atomic_size_t polls;
-	atomic_size_t send_doorbells, sends, signaled;
-	atomic_size_t recv_doorbells, recvs;
+	atomic_size_t send_doorbells, sends, signaled, reads;
+	atomic_size_t recv_doorbells, recvs, shared_recvs;
 };
 
 extern struct spy spy;
@@ -50,5 +50,8 @@ void spy_clear_calls(void);
 
 struct ibv_device_attr spy_device_attr(void);
 bool spy_is_roce(void);
+
+/* Skips the test on another kind of adapter. */
+void require_roce(void);
 
 #endif /* E2E_SPY_H */

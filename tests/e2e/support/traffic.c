@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include <rdma/fi_rma.h>
+#include <rdma/fi_tagged.h>
 
 #include "traffic.h"
 
@@ -20,9 +21,11 @@ ssize_t send_word(struct node *node, size_t i, uint64_t flags)
 
 ssize_t recv_word(struct node *node, size_t i, uint64_t flags)
 {
-	struct iovec iov = {&node->rx[i], WORD};
-	struct fi_msg msg = {&iov,	     &node->desc, 1,
-			     FI_ADDR_UNSPEC, context(i),  0};
+	struct iovec iov[] = {{node->prefix, PREFIX}, {&node->rx[i], WORD}};
+	void *desc[] = {node->desc, node->desc};
+	size_t skip = node->options.type != FI_EP_DGRAM;
+	struct fi_msg msg = {iov + skip,     desc,	 COUNT(iov) - skip,
+			     FI_ADDR_UNSPEC, context(i), 0};
 
 	return fi_recvmsg(receiver(node), &msg, flags);
 }
@@ -37,7 +40,8 @@ void send_words(struct node *node, size_t first, size_t count)
 {
 	REQUIRE(first + count <= node->options.words);
 	for (size_t i = first; i < first + count; i++)
-		OK(send_plain(node, i));
+		OK(node->options.type == FI_EP_RDM ? RETRY(send_plain(node, i))
+						   : send_plain(node, i));
 }
 
 void recv_words(struct node *node, size_t first, size_t count)
@@ -45,8 +49,11 @@ void recv_words(struct node *node, size_t first, size_t count)
 	REQUIRE(first + count <= node->options.words);
 	for (size_t i = first; i < first + count; i++) {
 		node->rx[i] = 0;
-		OK(fi_recv(receiver(node), &node->rx[i], WORD, node->desc,
-			   FI_ADDR_UNSPEC, context(i)));
+		if (node->options.type == FI_EP_DGRAM)
+			OK(recv_word(node, i, 0));
+		else
+			OK(fi_recv(receiver(node), &node->rx[i], WORD,
+				   node->desc, FI_ADDR_UNSPEC, context(i)));
 	}
 }
 
@@ -76,8 +83,10 @@ size_t poll_entries(struct fid_cq *cq, void *entries, size_t count)
 	struct fi_cq_err_entry error = {0};
 	ssize_t ret = fi_cq_read(cq, entries, count);
 
-	if (ret == -FI_EAGAIN)
+	if (ret == -FI_EAGAIN) {
+		nodes_progress();
 		return 0;
+	}
 	if (ret == -FI_EAVAIL && fi_cq_readerr(cq, &error, 0) == 1)
 		FAIL("operation %zu failed: %s, status %d",
 		     number_of(error.op_context), fi_strerror(error.err),
@@ -120,9 +129,8 @@ struct fi_cq_err_entry expect_error(struct fid_cq *cq, size_t i)
 {
 	struct fi_cq_err_entry error = {0};
 	struct fi_cq_data_entry entry;
-	ssize_t ret;
+	ssize_t ret = RETRY(fi_cq_read(cq, &entry, 1));
 
-	WAIT_UNTIL((ret = fi_cq_read(cq, &entry, 1)) != -FI_EAGAIN);
 	if (ret == 1)
 		FAIL("expected %zu to fail, but %zu succeeded", i,
 		     number_of(entry.op_context));
@@ -192,6 +200,37 @@ void transfer(struct node *from, struct node *to, size_t first, size_t count)
 	stream(from, to, first, count);
 }
 
+void transfer_tagged(struct node *from, struct node *to, size_t words)
+{
+	size_t len = words * WORD;
+	struct fi_cq_data_entry entry;
+
+	memset(to->rx, 0, len);
+	OK(RETRY(fi_tsend(from->ep, from->tx, len, from->desc, from->peer,
+			  words, context(0))));
+	OK(fi_trecv(to->ep, to->rx, to->options.words * WORD, to->desc,
+		    FI_ADDR_UNSPEC, words, 0, context(1)));
+	entry = expect_entry(to->rx_cq, 1);
+	assert_int_equal(entry.flags, FI_TAGGED | FI_RECV);
+	assert_int_equal(entry.len, len);
+	expect_entry(from->tx_cq, 0);
+	expect_words(to, 0, words);
+}
+
+/* rxm sends these at once, in segments and by rendezvous. */
+void transfer_by_every_protocol(struct node *from, struct node *to)
+{
+	const size_t sizes[] = {0, 1, 1000, 5000, RDM_WORDS};
+
+	for (size_t i = 0; i < COUNT(sizes); i++)
+		transfer_tagged(from, to, sizes[i]);
+}
+
+void await_word(struct node *node, size_t i)
+{
+	WAIT_UNTIL(__atomic_load_n(&node->rx[i], __ATOMIC_ACQUIRE) == word(i));
+}
+
 /* The peer's device answers a read only after it has finished what led. */
 void settle(struct node *from, struct node *to)
 {
@@ -205,10 +244,7 @@ void settle(struct node *from, struct node *to)
 				 .rma_iov = &source,
 				 .rma_iov_count = 1,
 				 .context = context(last)};
-	ssize_t ret;
 
-	WAIT_UNTIL((ret = fi_readmsg(from->ep, &msg, FI_COMPLETION)) !=
-		   -FI_EAGAIN);
-	OK(ret);
+	OK(RETRY(fi_readmsg(from->ep, &msg, FI_COMPLETION)));
 	expect_entry(from->tx_cq, last);
 }

@@ -26,7 +26,7 @@ static inline uint64_t remote(const void *buf)
 ssize_t send_word(struct node *node, size_t i, uint64_t flags);
 ssize_t recv_word(struct node *node, size_t i, uint64_t flags);
 
-/* fi_send() and fi_recv() for @count numbers. All must be accepted at once. */
+/* fi_send() and fi_recv() for @count numbers. Only RDM may refuse at first. */
 void send_words(struct node *node, size_t first, size_t count);
 void recv_words(struct node *node, size_t first, size_t count);
 
@@ -52,6 +52,16 @@ void stream(struct node *from, struct node *to, size_t first, size_t count);
 
 /* Posts the receives too. */
 void transfer(struct node *from, struct node *to, size_t first, size_t count);
+
+/* One tagged message, of the first @words words. */
+void transfer_tagged(struct node *from, struct node *to, size_t words);
+
+/* Tagged messages of up to RDM_WORDS, which both nodes must have. */
+#define RDM_WORDS 40000
+void transfer_by_every_protocol(struct node *from, struct node *to);
+
+/* Waits until rx[i] holds message i, without any call. */
+void await_word(struct node *node, size_t i);
 
 /*
  * Waits until all that @from has sent has made its entries at @to, without
