@@ -3,7 +3,7 @@
 #ifndef CLI_PORT_H
 #define CLI_PORT_H
 
-#include "fid/port.h"
+#include "path/path.h"
 #include "path/path.h"
 
 struct cli_port {

@@ -131,6 +131,32 @@ static void a_full_queue_flushes_held_sends(void **state)
 	assert_int_equal(spy_calls.sends, 8);
 }
 
+/* fi_msg(3) asks this of every error, since the chain's end may never come. */
+static void a_refused_call_flushes_held_work(void **state)
+{
+	struct node *a = watched_pair(NULL, NULL).client;
+	size_t over = a->info->tx_attr->inject_size + 1;
+	struct iovec iov[128] = {0};
+
+	OK(send_word(a, 0, FI_MORE));
+	RETURNS(fi_inject(a->ep, a->tx, over, 0), -FI_EMSGSIZE);
+	assert_int_equal(spy_calls.sends, 1);
+
+	OK(send_word(a, 1, FI_MORE));
+	RETURNS(fi_sendv(a->ep, iov, NULL, COUNT(iov), 0, NULL), -FI_EINVAL);
+	assert_int_equal(spy_calls.sends, 2);
+
+	OK(send_word(a, 2, FI_MORE));
+	RETURNS(fi_atomic(a->ep, a->tx, 2, a->desc, 0, 0, 0, FI_UINT64,
+			  FI_ATOMIC_WRITE, NULL),
+		-FI_E2BIG);
+	assert_int_equal(spy_calls.sends, 3);
+
+	OK(recv_word(a, 0, FI_MORE));
+	RETURNS(fi_recvv(a->ep, iov, NULL, COUNT(iov), 0, NULL), -FI_EINVAL);
+	assert_int_equal(spy_calls.recvs, 1);
+}
+
 /* Too many requests, and too much data, for the provider to hold at once. */
 static void long_chains_keep_their_order_and_their_data(void **state)
 {
@@ -316,6 +342,7 @@ int main(int argc, char **argv)
 		TEST(without_fi_more_nothing_is_held),
 		TEST(any_progress_call_flushes_held_work),
 		TEST(a_full_queue_flushes_held_sends),
+		TEST(a_refused_call_flushes_held_work),
 		TEST(long_chains_keep_their_order_and_their_data),
 		TEST_WITH(long_chains_keep_their_order_and_their_data,
 			  "FI_INJECT", "inject"),

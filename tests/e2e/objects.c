@@ -71,6 +71,22 @@ static struct sockaddr_storage free_name(void)
 	return name;
 }
 
+static void a_connecting_endpoint_may_choose_its_name(void **state)
+{
+	struct node *a = node_open(NULL), *b = node_open(NULL);
+	struct fi_info *info = info_towards(a, b);
+	struct sockaddr_storage name = free_name(), peer;
+	size_t len = sizeof(peer);
+
+	node_bind_endpoint(a, info);
+	OK(fi_setname(&a->ep->fid, &name, info->src_addrlen));
+	OK(fi_connect(a->ep, info->dest_addr, NULL, 0));
+	connect_finish(a, b);
+	OK(fi_getpeer(b->ep, &peer, &len));
+	assert_memory_equal(&peer, &name, len);
+	transfer(a, b, 0, 1);
+}
+
 static void a_listener_may_choose_its_name_and_backlog(void **state)
 {
 	struct node *a = node_open(NULL), *b = node_open(NULL);
@@ -187,6 +203,7 @@ int main(int argc, char **argv)
 		TEST(every_registration_call_gives_a_working_key),
 		TEST(a_domain_reports_regions_on_request),
 		TEST(connections_and_cqs_leave_no_descriptor_behind),
+		TEST(a_connecting_endpoint_may_choose_its_name),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

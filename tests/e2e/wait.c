@@ -345,6 +345,8 @@ int main(int argc, char **argv)
 		TEST(a_sleeper_hears_of_connections_made_meanwhile),
 		TEST(a_sleeper_refills_silent_receives),
 		TEST(a_sleeper_refills_the_backlog_of_another_cq),
+		TEST_WITH(a_sleeper_refills_the_backlog_of_another_cq,
+			  "fi_trywait", "descriptor"),
 		TEST(a_threshold_keeps_a_blocking_read_asleep),
 		TEST(a_cq_without_a_wait_object_cannot_be_slept_on),
 		TEST(a_shutdown_wakes_a_blocking_eq_read),

@@ -20,6 +20,12 @@
 #define sl_likely(x) __builtin_expect(!!(x), 1)
 #define sl_unlikely(x) __builtin_expect(!!(x), 0)
 #define SL_INLINE static inline __attribute__((always_inline))
+/* Out of line, and with the arguments that it is declared with. */
+#if __has_attribute(noclone)
+#define SL_NOINLINE __attribute__((noinline, noclone))
+#else
+#define SL_NOINLINE __attribute__((noinline))
+#endif
 #define SL_COLD __attribute__((cold))
 #define SL_PRINTF(fmt, args) __attribute__((format(printf, fmt, args)))
 #define SL_COUNT(array) (sizeof(array) / sizeof((array)[0]))

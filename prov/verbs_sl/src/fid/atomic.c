@@ -85,9 +85,9 @@ static ssize_t post(struct fid_ep *fid, const struct atomic *call)
 	};
 
 	if (call->count != 1)
-		return -FI_E2BIG;
+		return sl_ep_refuse(sl_ep_of(&fid->fid), -FI_E2BIG);
 	if (size < 0)
-		return size;
+		return sl_ep_refuse(sl_ep_of(&fid->fid), size);
 
 	if (call->op == FI_CSWAP) {
 		send.opcode = IBV_WR_ATOMIC_CMP_AND_SWP;
@@ -125,7 +125,7 @@ static ssize_t post_msg(struct fid_ep *fid, uint64_t kind,
 	    (has_operand && !is_single(msg->msg_iov, msg->iov_count)) ||
 	    (kind && !is_single(result, result_count)) ||
 	    (kind == FI_COMPARE_ATOMIC && !is_single(compare, compare_count)))
-		return -FI_E2BIG;
+		return sl_ep_refuse(sl_ep_of(&fid->fid), -FI_E2BIG);
 
 	return post(fid,
 		    &(struct atomic){

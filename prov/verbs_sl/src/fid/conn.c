@@ -22,7 +22,9 @@ static int claim_id(struct sl_conn *conn, struct sl_eq *eq)
 		return sl_seam_missed("rdma_migrate_id");
 	/* verbs leaves it out of an id that fi_setname() made. */
 	if (!caught.id->context)
-		caught.id->context = &conn->ep.core->fid;
+		caught.id->context = conn->id_context ? conn->id_context
+						      : &conn->ep.core->fid;
+	conn->id_context = caught.id->context;
 	return sl_seam_claim(&conn->ep.seam, caught.id);
 }
 
@@ -62,9 +64,16 @@ int sl_conn_setname(fid_t fid, void *addr, size_t addrlen)
 {
 	struct sl_conn *conn = sl_conn_of(fid);
 	int ret, claimed = 0;
+	char *hooks;
 
 	if (conn->ep.enabled || conn->request)
 		return -FI_EOPBADSTATE;
+	/* A hook hides verbs' own fid, until an EQ shows it. */
+	if (!conn->eq && !fi_param_get_str(NULL, "hook", &hooks) && *hooks) {
+		sl_alert(FI_LOG_EP_CTRL, "under FI_HOOK, bind an endpoint's EQ "
+					 "before fi_setname()");
+		return -FI_ENOEQ;
+	}
 	pthread_mutex_lock(&sl_cm_lock);
 	sl_seam_release(&conn->ep.seam);
 	ret = fi_setname(&conn->ep.core->fid, addr, addrlen);
@@ -76,11 +85,16 @@ int sl_conn_setname(fid_t fid, void *addr, size_t addrlen)
 
 int sl_conn_enable(struct sl_conn *conn)
 {
+	int ret;
+
 	if (!conn->ep.seam.id) {
 		SL_WARN(FI_LOG_EP_CTRL, "the endpoint is bound to no EQ\n");
 		return -FI_ENOEQ;
 	}
-	return sl_ep_enable(&conn->ep);
+	pthread_mutex_lock(&sl_cm_lock);
+	ret = sl_ep_enable(&conn->ep);
+	pthread_mutex_unlock(&sl_cm_lock);
+	return ret;
 }
 
 static int conn_control(struct fid *fid, int command, void *arg)
@@ -112,11 +126,14 @@ static int conn_close(struct fid *fid)
 		sl_eq_purge(conn->eq, fid);
 		conn->eq->users--;
 	}
+	/* If the program was told that it was accepted, it will not reject it.
+	 */
+	if (conn->request && conn->started)
+		sl_core_drop_request(conn->request);
+	else if (conn->request)
+		conn->request->context = conn->request;
 	pthread_mutex_unlock(&sl_cm_lock);
 
-	/* The program was told that its request was accepted. */
-	if (conn->started && conn->request)
-		sl_core_drop_request(conn->request);
 	free_events(conn);
 	if (cq && conn->ep.domain->fabric->under_rxm)
 		sl_conn_bury(conn, container_of(cq, struct sl_cq_fid, cq));
@@ -135,6 +152,7 @@ static struct fi_ops conn_fid_ops = {
 
 static const struct sl_ep_kind conn_kind = {
 	.ops = &conn_fid_ops,
+	.msg = &sl_msg_ops,
 	.hooks = &sl_conn_hooks,
 	.path = sl_conn_get_path,
 	.went_down = sl_conn_went_down,
@@ -164,6 +182,8 @@ int sl_conn_open(struct sl_domain *domain, const struct fi_info *info,
 	if (info->handle)
 		pthread_mutex_lock(&sl_cm_lock);
 	ret = sl_ep_init(&conn->ep, domain, info, &conn_kind, context);
+	if (!ret && conn->request)
+		conn->request->context = conn;
 	if (info->handle)
 		pthread_mutex_unlock(&sl_cm_lock);
 	if (ret) {
@@ -173,8 +193,6 @@ int sl_conn_open(struct sl_domain *domain, const struct fi_info *info,
 	}
 
 	conn->ep.fid.cm = &sl_conn_cm_ops;
-	conn->ep.fid.msg =
-		domain->engine.locking ? &sl_msg_ops_locked : &sl_msg_ops;
 	if (domain->fabric->under_rxm)
 		conn->ep.fid.msg = &sl_rxm_msg_ops;
 	conn->ep.fid.rma = &sl_rma_ops;

@@ -37,7 +37,13 @@ struct sl_conn {
 	struct sl_peer_key peer;
 	struct sl_cq_fid *grave;
 
-	struct fid *request;	 /* verbs' handle, until it is accepted */
+	void *id_context; /* verbs' own fid, which is not ep.core under FI_HOOK
+			   */
+	/*
+	 * verbs' handle, until it is accepted or rejected. Its context is this
+	 * connection, and once that is closed the handle itself.
+	 */
+	struct fid *request;
 	struct sl_event *answer; /* the data of a held fi_accept() */
 
 	struct sl_path_query query;

@@ -6,6 +6,7 @@
 #include <rdma/fi_cm.h>
 
 #include "fid/conn.h"
+#include "fid/core.h"
 #include "fid/nosys.h"
 
 /* Reject data that tells an ofi_sl peer that trying again will not help. */
@@ -80,6 +81,11 @@ void sl_conn_deliver(struct sl_event *event)
 		DL_APPEND(conn->early, event);
 		return;
 	}
+	if (!event->err && event->type == FI_CONNECTED && !conn->ep.seam.qp) {
+		free(event);
+		fail(conn, sl_seam_missed("rdma_create_qp"));
+		return;
+	}
 	if (!event->err && event->type == FI_CONNECTED) {
 		sl_qp_start_sending(&conn->ep.qp);
 		sl_eq_post(conn->eq, event);
@@ -87,7 +93,7 @@ void sl_conn_deliver(struct sl_event *event)
 		return;
 	}
 	/* A changed address is news, but the QP goes on. */
-	if (event->err == FI_EADDRNOTAVAIL) {
+	if (event->err == FI_EADDRNOTAVAIL && (conn->news & SL_CONN_UP)) {
 		sl_eq_post(conn->eq, event);
 		return;
 	}
@@ -106,23 +112,12 @@ void sl_conn_deliver(struct sl_event *event)
 
 static int start(struct sl_conn *conn, const void *param, size_t paramlen)
 {
-	size_t limit, len = sizeof(limit);
 	int ret;
 
 	if (conn->started)
 		return -FI_EOPBADSTATE;
-	ret = fi_getopt(&conn->ep.core->fid, FI_OPT_ENDPOINT,
-			FI_OPT_CM_DATA_SIZE, &limit, &len);
-	if (ret)
-		return ret;
-	if (paramlen > limit || (paramlen && !param)) {
-		SL_WARN(FI_LOG_EP_CTRL,
-			"connection data must be a buffer of at most %zu "
-			"bytes\n",
-			limit);
-		return -FI_EINVAL;
-	}
-	return sl_conn_enable(conn);
+	ret = sl_core_check_cm_data(&conn->ep.core->fid, param, paramlen);
+	return ret ? ret : sl_conn_enable(conn);
 }
 
 static int set_tos(struct sl_conn *conn)
@@ -162,7 +157,9 @@ static int conn_connect(struct fid_ep *fid, const void *addr, const void *param,
 
 static int accept_now(struct sl_conn *conn, const void *param, size_t paramlen)
 {
-	int ret = fi_accept(conn->ep.core, param ? param : "", paramlen);
+	int ret = conn->ep.seam.qp ? fi_accept(conn->ep.core,
+					       param ? param : "", paramlen)
+				   : sl_seam_missed("rdma_create_qp");
 
 	if (ret)
 		return ret;

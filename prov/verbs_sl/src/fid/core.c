@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <rdma/fi_endpoint.h>
+
 #include "fid/core.h"
 
 /* The versions that the linker would pick drop the newer fields. */
@@ -69,6 +71,25 @@ int sl_core_fabric(const char *prov_name, const char *name, uint32_t version,
  */
 void sl_core_drop_request(struct fid *handle)
 {
-	if (fi_version() <= FI_VERSION(2, 6))
+	if (sl_core_is_known())
 		free(handle);
+}
+
+int sl_core_check_cm_data(struct fid *fid, const void *param, size_t paramlen)
+{
+	size_t limit, len = sizeof(limit);
+	int ret;
+
+	ret = fi_getopt(fid, FI_OPT_ENDPOINT, FI_OPT_CM_DATA_SIZE, &limit,
+			&len);
+	if (ret)
+		return ret;
+	if (paramlen > limit || (paramlen && !param)) {
+		SL_WARN(FI_LOG_EP_CTRL,
+			"connection data must be a buffer of at most %zu "
+			"bytes\n",
+			limit);
+		return -FI_EINVAL;
+	}
+	return 0;
 }

@@ -29,8 +29,18 @@ struct fi_info *sl_core_info(const struct fi_info *info, const char *prov_name);
 int sl_core_fabric(const char *prov_name, const char *name, uint32_t version,
 		   struct fid_fabric **fabric, void *context);
 
+/* Whether this release is among those whose verbs ofi_sl was written against.
+ */
+static inline bool sl_core_is_known(void)
+{
+	return fi_version() <= FI_VERSION(2, 6);
+}
+
 /* Frees a connection request that verbs will neither accept nor reject. */
 void sl_core_drop_request(struct fid *handle);
+
+/* Whether verbs' endpoint or listener @fid would take this connection data. */
+int sl_core_check_cm_data(struct fid *fid, const void *param, size_t paramlen);
 
 /* Replaces a string that fi_freeinfo() will free. */
 int sl_set_name(char **name, const char *value);

@@ -43,6 +43,9 @@ int sl_cq_trywait(struct fid *fid)
 	if (cq->wait_obj == FI_WAIT_NONE)
 		return -FI_EINVAL;
 	ret = arm(cq, &longest);
+	/* The caller's own poll() would sleep through that backlog. */
+	if (!ret && longest != INT_MAX)
+		return -FI_EAGAIN;
 	/* After arming, which may have cleared the signal's wake. */
 	return !ret && atomic_exchange(&cq->signaled, false) ? -FI_EAGAIN : ret;
 }

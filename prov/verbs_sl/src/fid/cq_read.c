@@ -18,11 +18,17 @@ SL_INLINE ssize_t read_locked(struct fid_cq *fid, void *buf, size_t count,
 }
 
 #define DEFINE_READ(name, entry)                                               \
-	static __attribute__((noinline)) ssize_t name(struct fid_cq *fid,      \
-						      void *buf, size_t count) \
+	static SL_NOINLINE ssize_t name##_any(struct sl_cq *cq, void *buf,     \
+					      size_t count, int done, int got) \
+	{                                                                      \
+		return sl_cq_read_any(cq, buf, count, done, got,               \
+				      sizeof(struct entry));                   \
+	}                                                                      \
+	static SL_NOINLINE ssize_t name(struct fid_cq *fid, void *buf,         \
+					size_t count)                          \
 	{                                                                      \
 		return sl_cq_read(&sl_cq_of(&fid->fid)->cq, buf, count,        \
-				  sizeof(struct entry));                       \
+				  sizeof(struct entry), name##_any);           \
 	}                                                                      \
 	static ssize_t name##_locked(struct fid_cq *fid, void *buf,            \
 				     size_t count)                             \

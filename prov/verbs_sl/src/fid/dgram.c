@@ -207,6 +207,7 @@ static struct fi_ops_cm dgram_cm_ops = {
 
 static const struct sl_ep_kind dgram_kind = {
 	.ops = &dgram_fid_ops,
+	.msg = &sl_dgram_ops,
 	.hooks = &hooks,
 	.path = dgram_path,
 };
@@ -229,8 +230,6 @@ int sl_dgram_open(struct sl_domain *domain, const struct fi_info *info,
 		return ret;
 	}
 	dgram->ep.fid.cm = &dgram_cm_ops;
-	dgram->ep.fid.msg =
-		domain->engine.locking ? &sl_dgram_ops_locked : &sl_dgram_ops;
 	*fid = &dgram->ep.fid;
 	return 0;
 }

@@ -21,6 +21,6 @@ static inline struct sl_dgram *sl_dgram_of(struct fid *fid)
 int sl_dgram_open(struct sl_domain *domain, const struct fi_info *info,
 		  struct fid_ep **fid, void *context);
 
-extern struct fi_ops_msg sl_dgram_ops, sl_dgram_ops_locked;
+extern struct fi_ops_msg sl_dgram_ops;
 
 #endif /* SL_DGRAM_H */

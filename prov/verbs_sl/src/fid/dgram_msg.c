@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Sends and receives on a datagram endpoint, with and without the lock. */
+/* Sends on a datagram endpoint. */
 #include "fid/cq.h"
 #include "fid/dgram.h"
 #include "fid/msg.h"
@@ -20,15 +20,14 @@ static SL_COLD int refresh(struct sl_ep *ep, struct sl_av *av,
 
 	if (ret != -FI_EAGAIN)
 		return ret;
-	sl_engine_flush(&ep->domain->engine);
 	/* No completion will come to wake a program that now waits for one. */
 	if (cq)
 		fi_cq_signal(&container_of(cq, struct sl_cq_fid, cq)->fid);
 	return ret;
 }
 
-SL_INLINE ssize_t post_send(struct sl_ep *ep, struct sl_send *send,
-			    struct ibv_sge *sges, fi_addr_t dest)
+SL_INLINE int aim(struct sl_ep *ep, struct sl_send *send, fi_addr_t dest,
+		  bool quickly)
 {
 	struct sl_av *av = container_of(ep, struct sl_dgram, ep)->av;
 	struct sl_peer *peer;
@@ -41,25 +40,18 @@ SL_INLINE ssize_t post_send(struct sl_ep *ep, struct sl_send *send,
 	if (sl_unlikely(!peer))
 		return -FI_ENOENT;
 	if (sl_unlikely(peer->epoch != sl_av_epoch(av))) {
-		ret = refresh(ep, av, peer);
+		ret = quickly ? -FI_EAGAIN : refresh(ep, av, peer);
 		if (ret)
 			return ret;
 	}
 	for (size_t i = 0; i < send->count; i++)
 		len += send->iov[i].iov_len;
 	if (sl_unlikely(len > peer->mtu))
-		return refuse_size(peer, len);
+		return quickly ? -FI_EMSGSIZE : refuse_size(peer, len);
 
 	send->ah = peer->ah;
 	send->qpn = peer->name.qpn;
-	return sl_msg_post_send(ep, send, sges, dest);
+	return 0;
 }
 
-SL_INLINE ssize_t send_locked(struct sl_ep *ep, struct sl_send *send,
-			      struct ibv_sge *sges, fi_addr_t dest)
-{
-	return sl_msg_send_locked(post_send, ep, send, sges, dest);
-}
-
-SL_MSG_OPS(sl_dgram_ops, post_send, sl_msg_post_recv, sl_msg_recvv);
-SL_MSG_OPS(sl_dgram_ops_locked, send_locked, sl_msg_recv_locked, sl_msg_recvv);
+SL_MSG_OPS(sl_dgram_ops, aim);

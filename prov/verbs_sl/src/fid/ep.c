@@ -8,17 +8,30 @@
 #include "fid/pep.h"
 #include "fid/srx.h"
 
-ssize_t sl_ep_post(struct sl_ep *ep, const struct sl_send *send)
+ssize_t sl_ep_refuse(struct sl_ep *ep, ssize_t ret)
+{
+	struct sl_engine *engine = &ep->domain->engine;
+
+	sl_engine_lock(engine);
+	sl_engine_flush(engine);
+	sl_engine_unlock(engine);
+	return ret;
+}
+
+ssize_t sl_ep_post(struct sl_ep *ep, struct sl_send *send)
 {
 	struct sl_engine *engine = &ep->domain->engine;
 	bool takes_receive = send->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 	ssize_t ret;
 
+	/* rxm passes it on, though the next call may be for another peer. */
+	if (ep->domain->fabric->under_rxm)
+		send->flags &= ~FI_MORE;
 	sl_engine_lock(engine);
 	if (takes_receive && !sl_credits_allow(&ep->credits, 0))
 		ret = sl_credits_wait(ep);
 	else
-		ret = sl_sq_post_any(&ep->qp.sq, send);
+		ret = sl_sq_post(&ep->qp.sq, send);
 	ep->credits.left -= takes_receive && !ret;
 	sl_engine_unlock(engine);
 	return ret;
@@ -67,6 +80,7 @@ static int bind_cq(struct sl_ep *ep, struct sl_cq_fid *cq, uint64_t flags)
 		bind_queue(send, cq, flags, &ep->tx_flags, &ep->tx_always);
 	if (flags & FI_RECV)
 		bind_queue(recv, cq, flags, &ep->rx_flags, &ep->rx_always);
+	ep->qp.rq.op_flags = sl_rq_op_flags(ep->rx_flags);
 	sl_domain_unlock(ep->domain);
 	return 0;
 }
@@ -75,7 +89,7 @@ static int bind_srx(struct sl_ep *ep, struct sl_srx *srx)
 {
 	if (srx->meter.domain != ep->domain)
 		return -FI_EDOMAIN;
-	if (ep->qp.shared || ep->qp.rq.waiting || ep->qp.pool.wanted_count)
+	if (ep->qp.shared || ep->qp.rq.queue.held || ep->qp.pool.wanted_count)
 		return -FI_EINVAL;
 	sl_domain_lock(ep->domain);
 	ep->qp.shared = &srx->rq;
@@ -211,6 +225,8 @@ int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
 	ep->meter.path = kind->path;
 	sl_nosys_ep(&ep->fid);
 	ep->fid.ops = &ep_ops;
+	ep->fid.msg = domain->engine.locking ? &sl_locked_msg_ops : kind->msg;
+	ep->inner = kind->msg;
 	ep->tx_flags = info->tx_attr->op_flags & ~FI_MORE;
 	ep->rx_flags = info->rx_attr->op_flags & ~FI_MORE;
 	ep->domain = domain;

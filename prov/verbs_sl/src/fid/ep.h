@@ -15,6 +15,7 @@ struct sl_ep;
 /* What differs between the types of endpoint. */
 struct sl_ep_kind {
 	struct fi_ops *ops;
+	struct fi_ops_msg *msg; /* takes no lock */
 	const struct sl_seam_hooks *hooks;
 	sl_path_fn *path;
 	/* Called once, under the engine's lock, when the QP has failed. */
@@ -25,6 +26,8 @@ struct sl_ep {
 	struct fid_ep fid;
 	/* For calls that take no flags, and what those that do get anyway. */
 	uint64_t tx_flags, rx_flags, tx_always, rx_always;
+	const struct fi_ops_msg
+		*inner; /* what fid.msg calls, if it is a wrapper */
 	struct sl_qp qp;
 	struct sl_credits credits;
 
@@ -70,10 +73,13 @@ void sl_ep_prepare_qp(struct sl_seam_conn *seam, struct ibv_qp_init_attr *attr);
 int sl_ep_adopt_qp(struct sl_seam_conn *seam, struct ibv_qp *qp);
 
 /* Posts any request, and takes the lock. */
-ssize_t sl_ep_post(struct sl_ep *ep, const struct sl_send *send);
+ssize_t sl_ep_post(struct sl_ep *ep, struct sl_send *send);
+
+/* sl_engine_refuse(), with the lock. */
+SL_COLD ssize_t sl_ep_refuse(struct sl_ep *ep, ssize_t ret);
 
 /* The data calls of a connected endpoint. */
-extern struct fi_ops_msg sl_msg_ops, sl_msg_ops_locked;
+extern struct fi_ops_msg sl_msg_ops, sl_locked_msg_ops;
 extern struct fi_ops_rma sl_rma_ops;
 extern struct fi_ops_atomic sl_atomic_ops;
 

@@ -213,6 +213,7 @@ static int eq_close(struct fid *fid)
 	/* Only what the program wrote is left. */
 	sl_eq_purge(eq, NULL);
 	free(eq->last_error);
+	free(eq->blank);
 	sl_setbacks_free(&eq->setbacks);
 	sl_wake_close(&eq->wake);
 	pthread_mutex_destroy(&eq->lock);

@@ -34,6 +34,7 @@ struct sl_eq {
 	struct sl_wake wake;
 	struct sl_conn *resolving;   /* under sl_cm_lock */
 	struct sl_setback *setbacks; /* likewise */
+	struct sl_event *blank;	     /* likewise; for verbs' next event */
 	int tos; /* of the RDM endpoint that it serves, or SL_UNSET */
 
 	pthread_mutex_t lock; /* for the rest */

@@ -46,12 +46,14 @@ static int read_event(struct sl_eq *eq, struct sl_event *event)
 static int pump_one(struct sl_eq *eq)
 {
 	/* Made first: an event that is taken cannot be put back. */
-	struct sl_event *event = sl_event_new(0, NULL, NULL, EVENT_ROOM);
+	struct sl_event *event =
+		eq->blank ? eq->blank : sl_event_new(0, NULL, NULL, EVENT_ROOM);
 	int ret = event ? read_event(eq, event) : -FI_ENOMEM;
 
+	eq->blank = ret ? event : NULL;
 	if (ret)
-		free(event);
-	else if (event->about->fclass == FI_CLASS_PEP)
+		return ret;
+	if (event->about->fclass == FI_CLASS_PEP)
 		sl_pep_deliver(event);
 	else
 		sl_conn_deliver(event);

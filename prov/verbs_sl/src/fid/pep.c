@@ -3,6 +3,7 @@
 
 #include <rdma/fi_cm.h>
 
+#include "fid/conn.h"
 #include "fid/info.h"
 #include "fid/nosys.h"
 #include "fid/pep.h"
@@ -27,13 +28,41 @@ static struct fi_info *request_of(struct sl_event *event)
 	return ((struct fi_eq_cm_entry *) event->data)->info;
 }
 
+/*
+ * Needs sl_cm_lock. Older releases of verbs leak a rejected request's id, and
+ * use it even if an endpoint has taken it over and destroyed it.
+ */
+static int reject(struct sl_pep *pep, struct fid *handle, const void *param,
+		  size_t paramlen)
+{
+	struct sl_conn *owner = handle->context;
+	struct sl_seam_catch caught;
+	int ret;
+
+	if (handle->context == handle) {
+		sl_core_drop_request(handle);
+		return 0;
+	}
+	if (owner && owner->started)
+		return -FI_EOPBADSTATE;
+	if (owner)
+		owner->request = NULL;
+
+	sl_seam_begin(&caught);
+	ret = fi_reject(pep->core, handle, param, paramlen);
+	sl_seam_end();
+	if (caught.id && !owner && sl_core_is_known())
+		rdma_destroy_id(caught.id);
+	return ret;
+}
+
 /* A request that the program will never see is refused, not left waiting. */
 static void discard(struct sl_pep *pep, struct sl_event *event)
 {
 	struct fi_info *info = request_of(event);
 
 	if (info) {
-		fi_reject(pep->core, info->handle, "", 0);
+		reject(pep, info->handle, "", 0);
 		fi_freeinfo(info);
 	}
 	free(event);
@@ -82,10 +111,17 @@ static int pep_reject(struct fid_pep *fid, fid_t handle, const void *param,
 		      size_t paramlen)
 {
 	struct sl_pep *pep = pep_of(&fid->fid);
+	int ret;
 
 	if (!pep->eq || !handle || handle->fclass != FI_CLASS_CONNREQ)
 		return -FI_EINVAL;
-	return fi_reject(pep->core, handle, param, paramlen);
+	ret = sl_core_check_cm_data(&pep->core->fid, param, paramlen);
+	if (ret)
+		return ret;
+	pthread_mutex_lock(&sl_cm_lock);
+	ret = reject(pep, handle, param, paramlen);
+	pthread_mutex_unlock(&sl_cm_lock);
+	return ret;
 }
 
 static int pep_getopt(fid_t fid, int level, int name, void *value, size_t *len)

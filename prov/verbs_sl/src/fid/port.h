@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the local ports are, and which one a domain's datagrams use. */
+/* The local port that a domain's datagrams use, and their addresses. */
 #ifndef SL_PORT_H
 #define SL_PORT_H
 
@@ -31,15 +31,6 @@ struct sl_ud_state {
 	uint8_t lmc;
 	bool needs_grh;
 };
-
-static inline enum sl_link sl_link_of(const struct ibv_context *context,
-				      const struct ibv_port_attr *port)
-{
-	if (context->device->transport_type == IBV_TRANSPORT_IWARP)
-		return SL_LINK_IWARP;
-	return port->link_layer == IBV_LINK_LAYER_ETHERNET ? SL_LINK_ROCE
-							   : SL_LINK_INFINIBAND;
-}
 
 static inline uint16_t sl_mtu_bytes(unsigned int mtu)
 {

@@ -41,7 +41,7 @@ static ssize_t post_msg(struct sl_ep *ep, uint32_t kind,
 		SL_WARN(FI_LOG_EP_DATA,
 			"%zu remote buffers, but the rma_iov_limit is 1\n",
 			msg->rma_iov_count);
-		return -FI_EINVAL;
+		return sl_ep_refuse(ep, -FI_EINVAL);
 	}
 	return post(ep, kind, msg->msg_iov, msg->desc, msg->iov_count,
 		    msg->rma_iov->addr, msg->rma_iov->key, msg->data,

@@ -94,11 +94,12 @@ static ssize_t closed_recv(struct fid_ep *fid, void *buf, size_t len,
 
 	sl_engine_lock(engine);
 	ret = sl_op_pool_stock(&engine->pool);
-	if (!ret)
-		sl_cq_abort(
-			&conn->grave->cq,
-			sl_rq_new_op(&conn->ep.qp.rq, context, FI_COMPLETION),
-			IBV_WC_WR_FLUSH_ERR);
+	if (!ret) {
+		struct sl_op *op = sl_op_get(&engine->pool);
+
+		sl_rq_track(op, context, sl_rq_op_flags(FI_COMPLETION));
+		sl_cq_abort(&conn->grave->cq, op, IBV_WC_WR_FLUSH_ERR);
+	}
 	sl_engine_unlock(engine);
 	return ret;
 }

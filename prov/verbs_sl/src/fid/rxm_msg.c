@@ -4,7 +4,13 @@
 #include "fid/conn.h"
 #include "fid/msg.h"
 
-static SL_COLD ssize_t refused(struct sl_ep *ep, ssize_t ret, uint64_t flags)
+SL_INLINE ssize_t enter_send(struct sl_ep *ep, uint64_t flags)
+{
+	sl_engine_lock(&ep->domain->engine);
+	return sl_credits_allow(&ep->credits, flags) ? 0 : sl_credits_wait(ep);
+}
+
+static SL_COLD ssize_t refused(struct sl_ep *ep, uint64_t flags, ssize_t ret)
 {
 	/* In case rxm had no memory when these credits fell due. */
 	if (!(flags & SL_CREDIT_FLAGS))
@@ -13,49 +19,37 @@ static SL_COLD ssize_t refused(struct sl_ep *ep, ssize_t ret, uint64_t flags)
 	return ret == -FI_ENOTCONN ? -FI_EAGAIN : ret;
 }
 
-SL_INLINE ssize_t post_send(struct sl_ep *ep, struct sl_send *send,
-			    struct ibv_sge *sges, fi_addr_t dest)
+SL_INLINE ssize_t leave_send(struct sl_ep *ep, uint64_t flags, ssize_t ret)
 {
-	struct sl_engine *engine = ep->qp.sq.queue.engine;
-	ssize_t ret;
-
-	sl_engine_lock(engine);
-	if (sl_credits_allow(&ep->credits, send->flags)) {
-		ret = sl_msg_post_send(ep, send, sges, dest);
-		ep->credits.left -= !ret;
-	} else {
-		ret = sl_credits_wait(ep);
-	}
-	sl_engine_unlock(engine);
-	return sl_likely(!ret) ? 0 : refused(ep, ret, send->flags);
+	ep->credits.left -= !ret;
+	sl_engine_unlock(&ep->domain->engine);
+	return sl_likely(!ret) ? 0 : refused(ep, flags, ret);
 }
 
-/* Unlocks, after a receive that returned @ret. */
-SL_INLINE ssize_t count_receive(struct sl_ep *ep, ssize_t ret)
+SL_INLINE ssize_t enter_recv(struct sl_ep *ep, uint64_t flags)
+{
+	sl_engine_lock(&ep->domain->engine);
+	return 0;
+}
+
+SL_INLINE ssize_t leave_recv(struct sl_ep *ep, uint64_t flags, ssize_t ret)
 {
 	bool due = !ret && ++ep->credits.owed >= ep->credits.threshold;
 
-	sl_engine_unlock(ep->qp.rq.queue.engine);
+	sl_engine_unlock(&ep->domain->engine);
 	if (sl_unlikely(due))
 		sl_credits_give(ep);
 	return ret;
 }
 
-SL_INLINE ssize_t post_recv(struct sl_ep *ep, void *buf, size_t len, void *desc,
-			    void *context, uint64_t flags)
+static ssize_t sl_rxm_msg_ops_recv(struct fid_ep *fid, void *buf, size_t len,
+				   void *desc, fi_addr_t src, void *context)
 {
-	sl_engine_lock(ep->qp.rq.queue.engine);
-	return count_receive(
-		ep, sl_rq_repost(&ep->qp.rq, buf, len, desc, context, flags));
+	struct sl_ep *ep = sl_ep_of(&fid->fid);
+
+	enter_recv(ep, 0);
+	return leave_recv(ep, 0,
+			  sl_rq_repost(&ep->qp.rq, buf, len, desc, context));
 }
 
-static ssize_t post_recvv(struct sl_ep *ep, const struct iovec *iov,
-			  void **desc, size_t count, void *context,
-			  uint64_t flags)
-{
-	sl_engine_lock(ep->qp.rq.queue.engine);
-	return count_receive(ep, sl_rq_post_any(&ep->qp.rq, iov, desc, count,
-						context, flags));
-}
-
-SL_MSG_OPS(sl_rxm_msg_ops, post_send, post_recv, post_recvv);
+SL_MSG_WRAPPERS(sl_rxm_msg_ops, enter_send, leave_send, enter_recv, leave_recv);

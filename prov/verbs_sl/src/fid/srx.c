@@ -12,8 +12,7 @@ static ssize_t post(struct fid_ep *fid, const struct iovec *iov, void **desc,
 	ssize_t ret;
 
 	sl_engine_lock(rq->queue.engine);
-	ret = sl_rq_post_any(rq, iov, desc, count, context,
-			     flags | FI_COMPLETION);
+	ret = sl_rq_post(rq, iov, desc, count, context, flags | FI_COMPLETION);
 	sl_engine_unlock(rq->queue.engine);
 	return ret;
 }
@@ -28,7 +27,7 @@ static ssize_t srx_recv(struct fid_ep *fid, void *buf, size_t len, void *desc,
 	if (!srx->meter.domain->fabric->under_rxm)
 		return post(fid, &iov, &desc, 1, context, 0);
 	sl_engine_lock(srx->rq.queue.engine);
-	ret = sl_rq_repost(&srx->rq, buf, len, desc, context, FI_COMPLETION);
+	ret = sl_rq_repost(&srx->rq, buf, len, desc, context);
 	sl_engine_unlock(srx->rq.queue.engine);
 	return ret;
 }
@@ -112,7 +111,8 @@ int sl_srx_open(struct fid_domain *domain_fid, struct fi_rx_attr *attr,
 	srx = calloc(1, sizeof(*srx));
 	if (!srx)
 		return -FI_ENOMEM;
-	sl_rq_init(&srx->rq, &domain->engine, attr);
+	sl_rq_init(&srx->rq, &domain->engine, attr,
+		   domain->engine.device.max_srq_wr);
 	ret = sl_rq_open_shared(&srx->rq);
 	if (ret) {
 		free(srx);

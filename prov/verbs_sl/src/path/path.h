@@ -25,6 +25,15 @@ enum sl_link {
 	SL_LINK_IWARP
 };
 
+static inline enum sl_link sl_link_of(const struct ibv_context *context,
+				      const struct ibv_port_attr *port)
+{
+	if (context->device->transport_type == IBV_TRANSPORT_IWARP)
+		return SL_LINK_IWARP;
+	return port->link_layer == IBV_LINK_LAYER_ETHERNET ? SL_LINK_ROCE
+							   : SL_LINK_INFINIBAND;
+}
+
 /* What the caller will do with the path, and so which fields it needs. */
 enum sl_path_use {
 	SL_PATH_CONNECT,  /* a whole record, fit for RDMA_OPTION_IB_PATH */

@@ -137,14 +137,15 @@ void sl_cq_end(struct sl_cq *cq, struct sl_op *op, const struct ibv_wc *wc)
 static void retire_through(struct sl_cq *cq, struct sl_op *op)
 {
 	struct sl_queue *queue = op->queue;
-	struct sl_op *earlier;
 
-	while ((earlier = sl_queue_shift(queue)) != op) {
+	while (sl_op_next(queue->done) != op) {
 		if (queue->broken)
-			sl_cq_abort(cq, earlier, IBV_WC_WR_FLUSH_ERR);
+			sl_cq_abort(cq, sl_queue_shift(queue),
+				    IBV_WC_WR_FLUSH_ERR);
 		else
-			sl_op_put(&cq->engine->pool, earlier);
+			sl_queue_retire(queue, sl_op_next(queue->done));
 	}
+	sl_queue_shift(queue);
 }
 
 /* In a failure, only wr_id, status, qp_num and vendor_err are defined. */
@@ -155,6 +156,10 @@ void sl_cq_stash_wc(struct sl_cq *cq, const struct ibv_wc *wc)
 	struct sl_rq *shared = NULL;
 	struct sl_qp *qp = queue->qp;
 
+	if (wc->status == IBV_WC_SUCCESS && sl_op_is_quiet_send(op)) {
+		sl_queue_retire(queue, op);
+		return;
+	}
 	if (qp) {
 		retire_through(cq, op);
 	} else {
@@ -213,6 +218,9 @@ int sl_cq_arm(struct sl_cq *cq)
 		return -FI_EAGAIN;
 
 	sl_wake_clear(&cq->wake);
+	/* From here on, since the event that is consumed may be another
+	 * sleeper's. */
+	cq->armed = true;
 	ret = sl_lanes_arm(&cq->lanes);
 	/* What completed before the arming raises no event. */
 	if (!ret)
@@ -220,8 +228,5 @@ int sl_cq_arm(struct sl_cq *cq)
 	sl_engine_restock(cq->engine, cq);
 	if (ret)
 		return ret;
-	if (cq->stash.head)
-		return -FI_EAGAIN;
-	cq->armed = true;
-	return 0;
+	return cq->stash.head ? -FI_EAGAIN : 0;
 }

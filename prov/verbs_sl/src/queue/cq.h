@@ -69,6 +69,18 @@ static inline bool sl_cq_feeds_backlog(const struct sl_cq *cq)
 	       (cq->shared_users && cq->engine->shared_backlogs);
 }
 
+/* What a read returns if it has no entry. */
+SL_INLINE ssize_t sl_cq_idle(struct sl_cq *cq, bool healthy)
+{
+	struct sl_engine *engine = cq->engine;
+
+	if (sl_unlikely(engine->backlogs || engine->due))
+		sl_engine_restock(engine, cq);
+	if (sl_unlikely(sl_cq_error(cq)))
+		return -FI_EAVAIL;
+	return healthy ? -FI_EAGAIN : -FI_EIO;
+}
+
 /* Stashes whatever entries one completion makes. Serves queue/read.h. */
 void sl_cq_stash_wc(struct sl_cq *cq, const struct ibv_wc *wc);
 

@@ -56,6 +56,13 @@ SL_INLINE void sl_engine_flush(struct sl_engine *engine)
 		sl_engine_run_due(engine);
 }
 
+/* A call that is refused ends FI_MORE, as fi_msg(3) says. Returns @ret. */
+SL_INLINE ssize_t sl_engine_refuse(struct sl_engine *engine, ssize_t ret)
+{
+	sl_engine_flush(engine);
+	return ret;
+}
+
 /*
  * A backlog moves only as its CQ is polled, and the program may be waiting on
  * another CQ for a peer that waits for those receives. So drain every CQ that

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * An operation, from the call that posts it until its entry is read. It is on
- * one list at a time: a queue's, a CQ's stash, or the pool. Ending an
+ * An operation, from the call that posts it until its entry is read. It is in
+ * one place at a time: a queue's ring, a CQ's stash, or the pool. Ending an
  * operation therefore needs no memory, and cannot fail.
  */
 #ifndef SL_OP_H
@@ -13,14 +13,15 @@
 
 #include "base/common.h"
 
-/* In sl_op.flags, above the completion flags. */
+/* In sl_op.flags, above the completion flags. SL_OP_SHARED is the lowest. */
 #define SL_OP_QUIET (1U << 31)	/* no entry if it succeeds */
 #define SL_OP_INJECT (1U << 30) /* no entry if it fails, either */
-#define SL_OP_PRIVATE (SL_OP_QUIET | SL_OP_INJECT)
+#define SL_OP_SHARED (1U << 29) /* in a shared queue, and so in no ring */
+#define SL_OP_PRIVATE (SL_OP_QUIET | SL_OP_INJECT | SL_OP_SHARED)
 
 struct sl_op {
 	/*
-	 * wr.next links every list, so a run of waiting receives is already a
+	 * wr.next links every list, so a run of held receives is already a
 	 * chain for the device. In the pool, wr_id is the operation's address
 	 * and sg_list holds @sge alone.
 	 */
@@ -51,6 +52,16 @@ struct sl_op_pool {
 SL_INLINE struct sl_op *sl_op_of(struct ibv_recv_wr *wr)
 {
 	return (struct sl_op *) wr;
+}
+
+SL_INLINE struct sl_op *sl_op_next(const struct sl_op *op)
+{
+	return sl_op_of(op->wr.next);
+}
+
+SL_INLINE bool sl_op_is_quiet_send(const struct sl_op *op)
+{
+	return (op->flags & (SL_OP_QUIET | FI_RECV)) == SL_OP_QUIET;
 }
 
 static inline void sl_op_list_init(struct sl_op_list *list)

@@ -77,12 +77,12 @@ int sl_pool_stock(struct sl_pool *pool)
 	while (!ret && pool->stocked < pool->count) {
 		struct sl_op *op;
 
-		ret = sl_op_pool_stock(&pool->rq->queue.engine->pool);
+		ret = sl_queue_grow(&pool->rq->queue, pool->count);
 		if (ret)
 			break;
-		op = sl_rq_new_op(pool->rq, &pool->arrivals[pool->stocked++],
-				  0);
-		op->flags |= SL_OP_INJECT;
+		op = sl_queue_spare(&pool->rq->queue);
+		sl_rq_track(op, &pool->arrivals[pool->stocked++],
+			    sl_rq_op_flags(0) | SL_OP_INJECT);
 		restock(pool, op);
 	}
 	return ret;
@@ -149,18 +149,39 @@ void sl_pool_match(struct sl_pool *pool)
 
 		pool->held_count--;
 		hand_over(pool, buffer, next_wanted(pool));
+		sl_queue_lend(queue, buffer);
 		restock(pool, buffer);
 		sl_queue_set_due(queue);
 	}
-	if (sl_queue_state(queue) == SL_QUEUE_DOWN && !queue->used)
+	if (sl_queue_state(queue) == SL_QUEUE_DOWN && !sl_rq_given(pool->rq))
 		cancel_wanted(pool);
 }
 
-void sl_pool_want(struct sl_pool *pool, struct sl_op *op)
+int sl_pool_post(struct sl_pool *pool, const struct iovec *iov,
+		 void *const *desc, size_t count, void *context, uint64_t flags)
 {
+	struct sl_queue *queue = &pool->rq->queue;
+	int ret = sl_op_pool_stock(&queue->engine->pool);
+	struct sl_op *op;
+
+	if (ret)
+		return ret;
+	op = sl_op_get(&queue->engine->pool);
+	ret = sl_op_keep_buffers(op, iov, desc, count);
+	if (ret) {
+		sl_op_put(&queue->engine->pool, op);
+		return ret;
+	}
+	op->queue = queue;
+	sl_rq_track(op, context, sl_rq_op_flags(flags));
 	sl_op_append(&pool->wanted, op);
 	pool->wanted_count++;
+
 	sl_pool_match(pool);
+	if (sl_queue_state(queue) == SL_QUEUE_OPEN && queue->held &&
+	    !(flags & FI_MORE))
+		sl_rq_submit(pool->rq);
+	return 0;
 }
 
 void sl_pool_arrive(struct sl_pool *pool, struct sl_op *op,

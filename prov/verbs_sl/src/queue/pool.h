@@ -30,8 +30,10 @@ int sl_pool_init(struct sl_pool *pool, struct sl_rq *rq, uint32_t count,
 /* Makes the buffers and posts them, before the QP exists. */
 int sl_pool_stock(struct sl_pool *pool);
 
-/* Takes a receive of the program's, whose buffers are set. */
-void sl_pool_want(struct sl_pool *pool, struct sl_op *op);
+/* Takes a receive of the program's. Serves sl_rq_post(). */
+int sl_pool_post(struct sl_pool *pool, const struct iovec *iov,
+		 void *const *desc, size_t count, void *context,
+		 uint64_t flags);
 
 /* Takes a buffer that the device is done with. */
 void sl_pool_arrive(struct sl_pool *pool, struct sl_op *op,

@@ -6,7 +6,7 @@ void sl_qp_init(struct sl_qp *qp, struct sl_engine *engine,
 		const struct fi_info *info, void (*on_failure)(struct sl_qp *))
 {
 	sl_sq_init(&qp->sq, engine, info);
-	sl_rq_init(&qp->rq, engine, info->rx_attr);
+	sl_rq_init(&qp->rq, engine, info->rx_attr, engine->device.max_qp_wr);
 	qp->sq.queue.qp = qp;
 	qp->rq.queue.qp = qp;
 	qp->on_failure = on_failure;
@@ -208,12 +208,9 @@ void sl_qp_count(struct sl_qp *qp, struct fi_sl_stats *stats)
 	uint64_t unsignaled = sq->unsignaled;
 
 	/* A chain counts once it is posted. */
-	if (sq->chain) {
-		for (const struct sl_chain_slot *slot = sq->chain->slots;
-		     slot != sq->slot; slot++)
-			unsignaled -=
-				!(slot->wr.send_flags & IBV_SEND_SIGNALED);
-	}
+	for (uint32_t i = 0; i < sq->queue.held; i++)
+		unsignaled -= !(sq->chain->requests[i].wr.send_flags &
+				IBV_SEND_SIGNALED);
 	stats->tx_requests = sl_sq_given(sq);
 	stats->tx_doorbells = sq->singles + sq->chains;
 	stats->tx_signaled = stats->tx_requests - unsignaled;

@@ -1,5 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What send and receive queues have in common. */
+/*
+ * What send and receive queues have in common: a ring of operations.
+ *
+ *   done -> [given to the device] -> [held back] last -> [spare] -> done
+ *
+ * Posting moves @last on, and completing moves @done, so neither touches a
+ * list. The ring grows from the engine's pool, and an operation leaves it only
+ * to wait somewhere else.
+ */
 #ifndef SL_QUEUE_H
 #define SL_QUEUE_H
 
@@ -19,13 +27,16 @@ struct sl_queue {
 	 * come and go in EQ reads, which FI_THREAD_DOMAIN does not serialise.
 	 */
 	atomic_int state;
-	uint32_t depth;
-	uint32_t used;	   /* device slots taken: the length of @posted */
-	uint32_t low_mark; /* the queue falls due when @used drops below */
-	uint32_t len_mask; /* byte_len means nothing for a send */
-	struct sl_op_list posted;
-	struct sl_op_list waiting; /* accepted, but not for the device yet */
+	uint32_t held; /* operations that are not for the device yet */
+	struct sl_op *done, *last;
+	/* Each completion takes one off, and below 0 the queue falls due. */
+	int64_t reserve;
+	size_t len_mask; /* byte_len means nothing for a send */
 
+	uint32_t depth;
+	uint32_t size;		  /* of the ring, without @done */
+	int64_t low_mark;	  /* what @reserve is counted from */
+	struct sl_op *last_given; /* valid while any are held */
 	struct sl_engine *engine;
 	struct sl_cq *cq; /* NULL until bound, and for a shared queue */
 	struct sl_qp *qp; /* NULL for a shared queue */
@@ -36,6 +47,9 @@ struct sl_queue {
 
 void sl_queue_init(struct sl_queue *queue, struct sl_engine *engine,
 		   size_t depth, void (*run)(struct sl_queue *queue));
+
+/* Gives the ring back to the pool, with whatever is left in it. */
+void sl_queue_cleanup(struct sl_queue *queue);
 
 /* Acquires what was written before sl_queue_open(): the QP, above all. */
 SL_INLINE enum sl_queue_state sl_queue_state(struct sl_queue *queue)
@@ -60,19 +74,69 @@ SL_INLINE void sl_queue_set_due(struct sl_queue *queue)
 
 void sl_queue_clear_due(struct sl_queue *queue);
 
-/* Takes the oldest operation out of the device's part of the queue. */
-SL_INLINE struct sl_op *sl_queue_shift(struct sl_queue *queue)
+SL_INLINE void sl_queue_set_low_mark(struct sl_queue *queue, int64_t mark)
 {
-	struct sl_op *op = sl_op_shift(&queue->posted);
-
-	if (sl_unlikely(--queue->used < queue->low_mark))
-		sl_queue_set_due(queue);
-	return op;
+	queue->reserve += queue->low_mark - mark;
+	queue->low_mark = mark;
 }
 
+/* The operation that the next post will use, unless it is queue->done. */
+SL_INLINE struct sl_op *sl_queue_spare(const struct sl_queue *queue)
+{
+	return sl_op_next(queue->last);
+}
+
+SL_INLINE bool sl_queue_has_spare(const struct sl_queue *queue)
+{
+	return sl_queue_spare(queue) != queue->done;
+}
+
+/* Makes sure of a spare, in a ring of at most @limit; -FI_EAGAIN if it is full.
+ */
+int sl_queue_grow(struct sl_queue *queue, uint32_t limit);
+
+/* Makes @op, which is in no ring, the spare of a ring that has been grown. */
+void sl_queue_lend(struct sl_queue *queue, struct sl_op *op);
+
+/* Uses the spare for an operation that is held back. */
+SL_INLINE void sl_queue_hold(struct sl_queue *queue, struct sl_op *op)
+{
+	if (!queue->held++)
+		queue->last_given = queue->last;
+	queue->last = op;
+}
+
+SL_INLINE struct sl_op *sl_queue_last_given(const struct sl_queue *queue)
+{
+	return queue->held ? queue->last_given : queue->last;
+}
+
+/* The oldest operation that the device has, if any. */
+static inline struct sl_op *sl_queue_oldest(const struct sl_queue *queue)
+{
+	return sl_queue_last_given(queue) == queue->done
+		       ? NULL
+		       : sl_op_next(queue->done);
+}
+
+/* The device is done with @op, and so with all before it, as it goes in order.
+ */
+SL_INLINE void sl_queue_retire(struct sl_queue *queue, struct sl_op *op)
+{
+	queue->done = op;
+	if (sl_unlikely(--queue->reserve < 0))
+		sl_queue_set_due(queue);
+}
+
+/* Takes the operation after @before out of the ring. */
+struct sl_op *sl_queue_unlink(struct sl_queue *queue, struct sl_op *before);
+
+/* Retires the oldest operation, and takes it out of the ring. */
+struct sl_op *sl_queue_shift(struct sl_queue *queue);
+
 /*
- * For a queue that is down: whether everything ahead of the waiting
- * operations has made its entry. If not, the queue falls due again later.
+ * For a queue that is down: whether all that the device has has made its
+ * entry. If not, the queue falls due again later.
  */
 bool sl_queue_is_settled(struct sl_queue *queue);
 

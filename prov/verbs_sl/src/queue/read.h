@@ -9,13 +9,13 @@
 #include "queue/cq.h"
 
 SL_INLINE char *sl_entry_write(char *out, size_t size, const struct sl_op *op,
-			       uint32_t len, uint32_t data)
+			       uint64_t flags, size_t len, uint32_t data)
 {
 	struct fi_cq_tagged_entry *entry = (void *) out;
 
 	entry->op_context = op->context;
 	if (size >= sizeof(struct fi_cq_msg_entry)) {
-		entry->flags = op->flags;
+		entry->flags = flags;
 		entry->len = len;
 	}
 	if (size >= sizeof(struct fi_cq_data_entry)) {
@@ -34,44 +34,57 @@ SL_INLINE char *sl_cq_unstash(struct sl_cq *cq, char *out, const char *end,
 	while (out != end && cq->stash.head && !sl_cq_error(cq)) {
 		struct sl_op *op = sl_op_of(cq->stash.head);
 
-		out = sl_entry_write(out, size, op, op->len, op->data);
+		out = sl_entry_write(out, size, op, op->flags, op->len,
+				     op->data);
 		sl_cq_consume(cq);
 	}
 	return out;
 }
 
-/* The usual completion: a plain success of the oldest operation. */
-SL_INLINE bool sl_wc_is_plain(const struct ibv_wc *wc, const struct sl_op *op)
+/* Converts plain successes, and returns the first completion that is not one.
+ */
+SL_INLINE const struct ibv_wc *sl_cq_convert_plain(const struct ibv_wc *wc,
+						   const struct ibv_wc *last,
+						   char **out, size_t size)
 {
-	return wc->status == IBV_WC_SUCCESS &&
-	       !(wc->wc_flags & IBV_WC_WITH_IMM) &&
-	       op->queue->posted.head == &op->wr && !(op->flags & SL_OP_QUIET);
-}
-
-/* The stash is empty, and there is room for @got entries before @end. */
-SL_INLINE char *sl_cq_convert(struct sl_cq *cq, int got, char *out,
-			      const char *end, size_t size)
-{
-	struct sl_engine *engine = cq->engine;
-	const struct ibv_wc *wc = engine->wc, *last = wc + got;
-
 	do {
 		struct sl_op *op = (struct sl_op *) wc->wr_id;
 		struct sl_queue *queue = op->queue;
+		uint64_t flags = op->flags;
 
-		if (sl_unlikely(!sl_wc_is_plain(wc, op)))
+		if (sl_unlikely(
+			    (wc->status | (wc->wc_flags & IBV_WC_WITH_IMM)) ||
+			    flags >= SL_OP_SHARED))
 			break;
-		out = sl_entry_write(out, size, op,
-				     wc->byte_len & queue->len_mask, 0);
-		sl_op_put(&engine->pool, sl_queue_shift(queue));
+		*out = sl_entry_write(*out, size, op, flags,
+				      wc->byte_len & queue->len_mask, 0);
+		sl_queue_retire(queue, op);
 	} while (++wc != last);
+	return wc;
+}
 
-	if (sl_likely(wc == last))
-		return out;
-	/* The rest goes through the stash, which keeps its order. */
-	for (; wc != last; wc++)
-		sl_cq_stash_wc(cq, wc);
-	return sl_cq_unstash(cq, out, end, size);
+/* What is not plain goes through the stash, which keeps the order. */
+SL_INLINE char *sl_cq_convert(struct sl_cq *cq, const struct ibv_wc *wc,
+			      const struct ibv_wc *last, char *out,
+			      const char *end, size_t size)
+{
+	while (wc != last) {
+		/* One completion can make several entries, or none. */
+		if (!cq->stash.head &&
+		    (size_t) (end - out) >= (size_t) (last - wc) * size)
+			wc = sl_cq_convert_plain(wc, last, &out, size);
+		if (wc != last) {
+			sl_cq_stash_wc(cq, wc++);
+			out = sl_cq_unstash(cq, out, end, size);
+		}
+	}
+	return out;
+}
+
+SL_INLINE int sl_cq_poll_lane(struct sl_cq *cq, int want)
+{
+	cq->polls++;
+	return ibv_poll_cq(cq->lanes.first->ibv, want, cq->engine->wc);
 }
 
 /* Polls each lane until it runs short. Returns false if a poll failed. */
@@ -83,15 +96,14 @@ SL_INLINE bool sl_cq_poll(struct sl_cq *cq, char **out, const char *end,
 	bool healthy = true;
 
 	while (lanes && *out != end) {
-		struct sl_lane *lane = cq->lanes.first;
 		int want = (int) MIN((size_t) (end - *out) / size,
 				     (size_t) engine->batch);
-		int got = ibv_poll_cq(lane->ibv, want, engine->wc);
+		int got = sl_cq_poll_lane(cq, want);
 
-		cq->polls++;
 		if (got > 0) {
 			cq->entries += got;
-			*out = sl_cq_convert(cq, got, *out, end, size);
+			*out = sl_cq_convert(cq, engine->wc, engine->wc + got,
+					     *out, end, size);
 			if (sl_unlikely(cq->stash.head))
 				lanes = 1;
 			else if (got == want && *out != end)
@@ -100,35 +112,65 @@ SL_INLINE bool sl_cq_poll(struct sl_cq *cq, char **out, const char *end,
 			healthy = false;
 		}
 		/* Also after a full read, so that no lane starves. */
-		cq->lanes.first = lane->next;
+		cq->lanes.first = cq->lanes.first->next;
 		lanes--;
 	}
 	return healthy;
 }
 
-SL_INLINE ssize_t sl_cq_read(struct sl_cq *cq, void *buf, size_t count,
-			     size_t size)
+/*
+ * Any read. If sl_cq_read() has polled already, @done of its @got completions
+ * are in @buf.
+ */
+SL_INLINE ssize_t sl_cq_read_any(struct sl_cq *cq, void *buf, size_t count,
+				 int done, int got, size_t size)
 {
 	struct sl_engine *engine = cq->engine;
-	char *out = buf;
-	const char *end = out + count * size;
+	char *out = (char *) buf + done * size;
+	const char *end = (char *) buf + count * size;
 	bool healthy = true;
 
+	out = sl_cq_convert(cq, engine->wc + done, engine->wc + got, out, end,
+			    size);
 	sl_engine_flush(engine);
-	if (sl_unlikely(cq->stash.head))
-		out = sl_cq_unstash(cq, out, end, size);
-	if (sl_likely(!cq->stash.head))
+	out = sl_cq_unstash(cq, out, end, size);
+	if (!cq->stash.head && (!got || (size_t) got == count))
 		healthy = sl_cq_poll(cq, &out, end, size);
 
-	if (out != buf) {
-		sl_engine_flush(engine);
-		return (ssize_t) ((size_t) (out - (char *) buf) / size);
-	}
-	if (sl_unlikely(engine->backlogs || engine->due))
-		sl_engine_restock(engine, count ? cq : NULL);
-	if (sl_unlikely(sl_cq_error(cq)))
-		return -FI_EAVAIL;
-	return healthy ? -FI_EAGAIN : -FI_EIO;
+	/* A read of nothing is how a program asks for progress alone. */
+	if (!count && !sl_cq_is_full(cq))
+		healthy = !sl_cq_drain(cq);
+	if (out == buf)
+		return sl_cq_idle(cq, healthy);
+	sl_engine_flush(engine);
+	return (ssize_t) ((size_t) (out - (char *) buf) / size);
+}
+
+typedef ssize_t sl_read_any_fn(struct sl_cq *cq, void *buf, size_t count,
+			       int done, int got);
+
+/* The usual read is one poll of one lane. @any is sl_cq_read_any(). */
+SL_INLINE ssize_t sl_cq_read(struct sl_cq *cq, void *buf, size_t count,
+			     size_t size, sl_read_any_fn *any)
+{
+	struct sl_engine *engine = cq->engine;
+	const struct ibv_wc *wc;
+	char *out = buf;
+	int got;
+
+	if (sl_unlikely(engine->due || cq->stash.head || cq->lanes.count != 1 ||
+			count - 1 >= (size_t) engine->batch))
+		return any(cq, buf, count, 0, 0);
+	got = sl_cq_poll_lane(cq, (int) count);
+	if (got <= 0)
+		return sl_cq_idle(cq, !got);
+
+	cq->entries += got;
+	wc = sl_cq_convert_plain(engine->wc, engine->wc + got, &out, size);
+	if (sl_unlikely(wc != engine->wc + got))
+		return any(cq, buf, count, (int) (wc - engine->wc), got);
+	sl_engine_flush(engine);
+	return got;
 }
 
 #endif /* SL_READ_H */

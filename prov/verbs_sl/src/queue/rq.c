@@ -9,7 +9,7 @@
 
 static uint32_t room(const struct sl_rq *rq)
 {
-	return rq->queue.depth - rq->queue.used;
+	return rq->queue.depth - sl_rq_given(rq);
 }
 
 /*
@@ -32,18 +32,25 @@ static void unguard_attach(struct sl_rq *rq, bool guarded)
 		pthread_mutex_unlock(&rq->queue.engine->mutex);
 }
 
-static struct sl_op *shift_waiting(struct sl_rq *rq)
+static void drop_buffers(struct sl_rq *rq, struct sl_op *op)
 {
-	struct sl_op *op = sl_op_shift(&rq->queue.waiting);
-
-	rq->waiting--;
 	rq->wide -= op->wr.num_sge != 1;
 	sl_op_drop_buffers(op);
+}
+
+/* Takes the oldest held receive out of the ring. */
+static struct sl_op *shift_held(struct sl_rq *rq)
+{
+	struct sl_op *op = sl_queue_unlink(&rq->queue, rq->queue.last_given);
+
+	rq->queue.held--;
+	drop_buffers(rq, op);
 	return op;
 }
 
 static void scatter(struct sl_rq *rq, struct sl_op *op)
 {
+	op->flags |= SL_OP_SHARED;
 	op->wr.next = rq->scattered;
 	op->link = &rq->scattered;
 	if (op->wr.next)
@@ -56,80 +63,87 @@ void sl_rq_retire_shared(struct sl_rq *rq, struct sl_op *op)
 	*op->link = op->wr.next;
 	if (op->wr.next)
 		sl_op_of(op->wr.next)->link = op->link;
-	if (--rq->queue.used < rq->queue.low_mark)
+	if (--rq->queue.reserve < 0)
 		sl_queue_set_due(&rq->queue);
 }
 
-/* The device has taken the first @count waiting receives. */
-static void move_to_posted(struct sl_rq *rq, uint32_t count)
+/* The device has taken the first @count held receives. */
+static void mark_given(struct sl_rq *rq, uint32_t count)
 {
 	struct sl_queue *queue = &rq->queue;
 
-	queue->used += count;
-	rq->chained += count;
-	if (count == rq->waiting && !rq->wide && !rq->srq) {
-		*queue->posted.tail = queue->waiting.head;
-		queue->posted.tail = queue->waiting.tail;
-		sl_op_list_init(&queue->waiting);
-		rq->waiting = 0;
+	queue->reserve += count;
+	if (count == queue->held && !rq->wide && !rq->srq) {
+		queue->held = 0;
 		return;
 	}
 	while (count--) {
-		if (rq->srq)
-			scatter(rq, shift_waiting(rq));
-		else
-			sl_op_append(&queue->posted, shift_waiting(rq));
+		if (rq->srq) {
+			scatter(rq, shift_held(rq));
+			continue;
+		}
+		queue->last_given = sl_op_next(queue->last_given);
+		queue->held--;
+		drop_buffers(rq, queue->last_given);
 	}
 }
 
-static int ring(struct sl_rq *rq, struct ibv_recv_wr *first,
-		struct ibv_recv_wr **bad)
+static SL_COLD int refused(int err)
 {
-	int ret = rq->srq ? ibv_post_srq_recv(rq->srq, first, bad)
-			  : ibv_post_recv(rq->ibv, first, bad);
+	SL_WARN(FI_LOG_EP_DATA, "the device refused a receive: %s\n",
+		strerror(abs(err)));
+	return abs(err) == ENOMEM ? -FI_EAGAIN : -abs(err);
+}
 
-	if (ret)
-		SL_WARN(FI_LOG_EP_DATA, "the device refused a receive: %s\n",
-			strerror(abs(ret)));
-	return -abs(ret);
+/* Posts @first to @last, which are in the ring. */
+static int ring(struct sl_rq *rq, struct sl_op *first, struct sl_op *last)
+{
+	struct ibv_recv_wr *rest = last->wr.next;
+	int ret;
+
+	rq->refused = NULL;
+	last->wr.next = NULL;
+	ret = rq->srq ? ibv_post_srq_recv(rq->srq, &first->wr, &rq->refused)
+		      : ibv_post_recv(rq->ibv, &first->wr, &rq->refused);
+	last->wr.next = rest;
+	return ret ? refused(ret) : 0;
 }
 
 /* Touches only @rq, so that sl_rq_attach() may call it. */
-static int post_waiting(struct sl_rq *rq)
+static int post_held(struct sl_rq *rq)
 {
-	uint32_t count = MIN(room(rq), rq->waiting);
-	struct ibv_recv_wr **cut = rq->queue.waiting.tail;
-	struct ibv_recv_wr *first = rq->queue.waiting.head, *rest, *bad = NULL;
+	struct sl_queue *queue = &rq->queue;
+	uint32_t count = MIN(room(rq), queue->held);
+	struct sl_op *first, *last = queue->last;
 	int ret;
 
 	if (!count)
 		return 0;
-	if (count < rq->waiting) {
-		cut = &first->next;
+	first = sl_op_next(queue->last_given);
+	if (count < queue->held) {
+		last = first;
 		for (uint32_t i = 1; i < count; i++)
-			cut = &(*cut)->next;
+			last = sl_op_next(last);
 	}
-	rest = *cut;
-	*cut = NULL;
-	ret = ring(rq, first, &bad);
-	*cut = rest;
-	rq->chains++;
-
+	ret = ring(rq, first, last);
 	if (ret) {
-		for (count = 0; bad && first != bad; first = first->next)
+		for (count = 0; rq->refused && &first->wr != rq->refused;
+		     first = sl_op_next(first))
 			count++;
 	}
-	if (count)
-		move_to_posted(rq, count);
+	rq->chains++;
+	rq->chained += count;
+	mark_given(rq, count);
 	return ret;
 }
 
-/* With nothing waiting, the queue falls due only to count that it ran dry. */
+/* With nothing held, the queue falls due only to count that it ran dry. */
 static void set_low_mark(struct sl_rq *rq)
 {
-	uint32_t chain = MIN(rq->refill, rq->waiting);
+	uint32_t chain = MIN(rq->refill, rq->queue.held);
 
-	rq->queue.low_mark = chain ? rq->queue.depth - chain + 1 : 1;
+	sl_queue_set_low_mark(&rq->queue,
+			      chain ? rq->queue.depth - chain + 1 : 1);
 }
 
 static void set_backlogged(struct sl_rq *rq, bool backlogged)
@@ -138,7 +152,7 @@ static void set_backlogged(struct sl_rq *rq, bool backlogged)
 	int change = backlogged - rq->backlogged;
 
 	if (backlogged)
-		rq->waiting_max = MAX(rq->waiting_max, rq->waiting);
+		rq->held_max = MAX(rq->held_max, rq->queue.held);
 	if (!change)
 		return;
 	rq->backlogged = backlogged;
@@ -149,30 +163,37 @@ static void set_backlogged(struct sl_rq *rq, bool backlogged)
 		rq->queue.cq->backlogs += change;
 }
 
-static void cancel_waiting(struct sl_rq *rq)
+static void cancel_held(struct sl_rq *rq)
 {
-	while (rq->waiting)
-		sl_cq_abort(rq->queue.cq, shift_waiting(rq),
-			    IBV_WC_WR_FLUSH_ERR);
+	while (rq->queue.held)
+		sl_cq_abort(rq->queue.cq, shift_held(rq), IBV_WC_WR_FLUSH_ERR);
 	set_backlogged(rq, false);
+}
+
+static void trim(struct sl_queue *queue)
+{
+	while (!queue->held && queue->size > queue->depth)
+		sl_op_put(&queue->engine->pool,
+			  sl_queue_unlink(queue, queue->last));
 }
 
 /* A shared queue has no connection to fail, and tries again later. */
 static void refill(struct sl_rq *rq)
 {
-	if (post_waiting(rq) && !rq->srq) {
+	if (post_held(rq) && !rq->srq) {
 		sl_qp_fail(rq->queue.qp);
 		return;
 	}
+	trim(&rq->queue);
 	set_low_mark(rq);
-	set_backlogged(rq, rq->waiting);
+	set_backlogged(rq, rq->queue.held);
 }
 
 static void count_dry(struct sl_rq *rq)
 {
 	uint64_t requests = rq->singles + rq->chained;
 
-	if (!rq->queue.used && rq->dry_at != requests) {
+	if (!sl_rq_given(rq) && rq->dry_at != requests) {
 		rq->dry_at = requests;
 		rq->dry++;
 	}
@@ -185,13 +206,13 @@ static void run(struct sl_queue *queue)
 
 	if (state == SL_QUEUE_OPEN) {
 		count_dry(rq);
-		if (rq->waiting || rq->backlogged)
+		if (rq->queue.held || rq->backlogged)
 			refill(rq);
 	} else if (state == SL_QUEUE_DOWN) {
 		if (rq->pool)
 			sl_pool_match(rq->pool);
-		if (rq->waiting && sl_queue_is_settled(queue))
-			cancel_waiting(rq);
+		if (rq->queue.held && sl_queue_is_settled(queue))
+			cancel_held(rq);
 	}
 }
 
@@ -199,7 +220,7 @@ void sl_rq_submit(struct sl_rq *rq)
 {
 	sl_queue_clear_due(&rq->queue);
 	count_dry(rq);
-	if (room(rq) >= MIN(rq->refill, rq->waiting)) {
+	if (room(rq) >= MIN(rq->refill, rq->queue.held)) {
 		refill(rq);
 	} else {
 		set_low_mark(rq);
@@ -209,14 +230,14 @@ void sl_rq_submit(struct sl_rq *rq)
 	 * Receives may have completed unread. Look, unless the backlog is so
 	 * long that the new receive could not reach the device anyway.
 	 */
-	if (rq->waiting && rq->waiting <= rq->queue.depth)
+	if (rq->queue.held && rq->queue.held <= rq->queue.depth)
 		sl_engine_restock(rq->queue.engine, NULL);
 }
 
 static void set_depth(struct sl_rq *rq, uint32_t depth)
 {
 	rq->queue.depth = depth;
-	rq->inline_depth = rq->pool ? 0 : depth;
+	sl_queue_set_low_mark(&rq->queue, 1);
 	rq->refill = MIN(REFILL_MAX, (depth + 3) / 4);
 }
 
@@ -227,12 +248,13 @@ void sl_rq_use_pool(struct sl_rq *rq, struct sl_pool *pool, uint32_t depth)
 }
 
 void sl_rq_init(struct sl_rq *rq, struct sl_engine *engine,
-		const struct fi_rx_attr *attr)
+		const struct fi_rx_attr *attr, size_t most)
 {
-	sl_queue_init(&rq->queue, engine, attr->size, run);
+	sl_queue_init(&rq->queue, engine, MIN(attr->size, most), run);
 	rq->queue.len_mask = UINT32_MAX;
 	rq->iov_limit = MIN(MAX(attr->iov_limit, 1), SL_IOV_MAX);
-	rq->queue.low_mark = 1;
+	rq->single.sg_list = &rq->single_sge;
+	rq->single.num_sge = 1;
 	set_depth(rq, rq->queue.depth);
 }
 
@@ -243,7 +265,7 @@ int sl_rq_attach(struct sl_rq *rq, struct ibv_qp *qp)
 	pthread_mutex_lock(&rq->queue.engine->mutex);
 	if (sl_queue_state(&rq->queue) == SL_QUEUE_PENDING) {
 		rq->ibv = qp;
-		ret = post_waiting(rq);
+		ret = post_held(rq);
 		set_low_mark(rq);
 	}
 	if (!ret)
@@ -252,35 +274,37 @@ int sl_rq_attach(struct sl_rq *rq, struct ibv_qp *qp)
 	return ret;
 }
 
-int sl_rq_take_back(struct sl_rq *rq, struct sl_op *op, int err)
+ssize_t sl_rq_take_back(struct sl_rq *rq, int err)
 {
-	SL_WARN(FI_LOG_EP_DATA, "the device refused a receive: %s\n",
-		strerror(abs(err)));
-	sl_op_put(&rq->queue.engine->pool, op);
-	return abs(err) == ENOMEM ? -FI_EAGAIN : -abs(err);
+	struct sl_queue *queue = &rq->queue;
+	struct sl_op *before = queue->done;
+
+	while (sl_op_next(before) != queue->last)
+		before = sl_op_next(before);
+	queue->last = before;
+	queue->reserve--;
+	rq->singles--;
+	return sl_engine_refuse(queue->engine, refused(err));
 }
 
 static int post_direct(struct sl_rq *rq, struct sl_op *op,
 		       const struct iovec *iov, void *const *desc, size_t count)
 {
+	struct sl_queue *queue = &rq->queue;
 	struct ibv_sge sges[SL_IOV_MAX];
-	struct ibv_recv_wr *bad;
 	int ret;
 
 	sl_op_lend_buffers(op, sges, iov, desc, count);
-	if (!rq->srq) {
-		ret = sl_rq_post_now(rq, op);
-		sl_op_reset_buffers(op);
-		return ret;
-	}
-
-	op->wr.next = NULL;
-	ret = ibv_post_srq_recv(rq->srq, &op->wr, &bad);
+	ret = ring(rq, op, op);
 	sl_op_reset_buffers(op);
 	if (ret)
-		return sl_rq_take_back(rq, op, ret);
-	scatter(rq, op);
-	rq->queue.used++;
+		return ret;
+	if (rq->srq)
+		scatter(rq, sl_queue_unlink(queue, queue->last));
+	else
+		queue->last = op;
+	rq->try_below = INT32_MAX;
+	queue->reserve++;
 	rq->singles++;
 	return 0;
 }
@@ -288,34 +312,33 @@ static int post_direct(struct sl_rq *rq, struct sl_op *op,
 static int post(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
 		size_t count, void *context, uint64_t flags)
 {
-	enum sl_queue_state state = sl_queue_state(&rq->queue);
-	struct sl_op *op = sl_rq_new_op(rq, context, flags);
-	int ret;
+	struct sl_queue *queue = &rq->queue;
+	enum sl_queue_state state = sl_queue_state(queue);
+	int ret = sl_queue_grow(queue, queue->size < queue->depth
+					       ? queue->depth
+					       : SL_BACKLOG_MAX + queue->depth);
+	struct sl_op *op = sl_queue_spare(queue);
 
-	if (state == SL_QUEUE_OPEN && !(flags & FI_MORE) && !rq->waiting &&
-	    room(rq) && !rq->pool)
+	if (ret)
+		return ret;
+	sl_rq_track(op, context, sl_rq_op_flags(flags));
+	if (state == SL_QUEUE_OPEN && !(flags & FI_MORE) && !queue->held &&
+	    room(rq))
 		return post_direct(rq, op, iov, desc, count);
 
 	ret = sl_op_keep_buffers(op, iov, desc, count);
 	if (ret) {
-		sl_op_put(&rq->queue.engine->pool, op);
+		trim(queue);
 		return ret;
 	}
-	if (rq->pool) {
-		sl_pool_want(rq->pool, op);
-		if (state == SL_QUEUE_OPEN && rq->waiting && !(flags & FI_MORE))
-			sl_rq_submit(rq);
-		return 0;
-	}
-
 	rq->wide += count != 1;
 	sl_rq_hold(rq, op);
 	if (state == SL_QUEUE_PENDING)
-		set_backlogged(rq, rq->waiting > rq->queue.depth);
+		set_backlogged(rq, queue->held > queue->depth);
 	else if (state == SL_QUEUE_DOWN)
-		run(&rq->queue);
+		run(queue);
 	else if (flags & FI_MORE)
-		sl_queue_set_due(&rq->queue);
+		sl_queue_set_due(queue);
 	else
 		sl_rq_submit(rq);
 	return 0;
@@ -324,16 +347,15 @@ static int post(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
 static bool is_full(struct sl_rq *rq)
 {
 	bool guarded = guard_attach(rq);
-	bool full = (rq->pool ? rq->pool->wanted_count : rq->waiting) >=
+	bool full = (rq->pool ? rq->pool->wanted_count : rq->queue.held) >=
 		    SL_BACKLOG_MAX;
 
 	unguard_attach(rq, guarded);
 	return full;
 }
 
-ssize_t sl_rq_post_any(struct sl_rq *rq, const struct iovec *iov,
-		       void *const *desc, size_t count, void *context,
-		       uint64_t flags)
+static int admit(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
+		 size_t count, void *context, uint64_t flags)
 {
 	struct sl_engine *engine = rq->queue.engine;
 	bool guarded;
@@ -356,33 +378,58 @@ ssize_t sl_rq_post_any(struct sl_rq *rq, const struct iovec *iov,
 		if (is_full(rq))
 			return -FI_EAGAIN;
 	}
-	ret = sl_op_pool_stock(&engine->pool);
-	if (ret)
-		return ret;
 
 	guarded = guard_attach(rq);
-	ret = post(rq, iov, desc, count, context, flags);
+	ret = rq->pool
+		      ? sl_pool_post(rq->pool, iov, desc, count, context, flags)
+		      : post(rq, iov, desc, count, context, flags);
 	unguard_attach(rq, guarded);
 	return ret;
 }
 
-ssize_t sl_rq_post_one(struct sl_rq *rq, void *buf, size_t len, void *desc,
-		       void *context, uint64_t flags)
+ssize_t sl_rq_post(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
+		   size_t count, void *context, uint64_t flags)
 {
+	int ret = admit(rq, iov, desc, count, context, flags);
+
+	return ret ? sl_engine_refuse(rq->queue.engine, ret) : 0;
+}
+
+void sl_rq_pace(struct sl_rq *rq)
+{
+	struct sl_queue *queue = &rq->queue;
+	uint32_t low_mark = (queue->depth + 3) / 4;
+
+	if (queue->held >= rq->refill || sl_rq_given(rq) < low_mark)
+		sl_rq_submit(rq);
+	else
+		sl_queue_set_low_mark(queue, low_mark);
+}
+
+ssize_t sl_rq_repost_slowly(struct sl_rq *rq, void *buf, size_t len, void *desc,
+			    void *context)
+{
+	struct sl_queue *queue = &rq->queue;
 	struct iovec iov = {buf, len};
 
-	return sl_rq_post_any(rq, &iov, &desc, 1, context, flags);
+	if (sl_queue_state(queue) != SL_QUEUE_OPEN ||
+	    sl_queue_grow(queue, queue->depth) ||
+	    !sl_rq_try_hold(rq, buf, len, desc, context,
+			    sl_rq_op_flags(FI_COMPLETION)))
+		return sl_rq_post(rq, &iov, &desc, 1, context, FI_COMPLETION);
+	sl_rq_pace(rq);
+	return 0;
 }
 
 void sl_rq_cancel(struct sl_rq *rq)
 {
-	while (rq->queue.posted.head)
+	while (sl_queue_oldest(&rq->queue))
 		sl_cq_abort(rq->queue.cq, sl_queue_shift(&rq->queue),
 			    IBV_WC_WR_FLUSH_ERR);
-	cancel_waiting(rq);
+	cancel_held(rq);
 	if (rq->pool)
 		sl_pool_cleanup(rq->pool);
-	sl_queue_clear_due(&rq->queue);
+	sl_queue_cleanup(&rq->queue);
 }
 
 void sl_rq_count(struct sl_rq *rq, struct fi_sl_stats *stats)
@@ -391,8 +438,8 @@ void sl_rq_count(struct sl_rq *rq, struct fi_sl_stats *stats)
 
 	stats->rx_requests = rq->singles + rq->chained;
 	stats->rx_doorbells = rq->singles + rq->chains;
-	stats->rx_backlog = rq->waiting;
-	stats->rx_backlog_max = rq->waiting_max;
+	stats->rx_backlog = rq->queue.held;
+	stats->rx_backlog_max = rq->held_max;
 	stats->rx_dry = rq->dry;
 	if (rq->pool) {
 		stats->rx_backlog = rq->pool->wanted_count;
@@ -409,8 +456,7 @@ int sl_rq_open_shared(struct sl_rq *rq)
 
 	if (!engine->device.max_srq)
 		return -FI_ENOSYS;
-	set_depth(rq,
-		  MIN(rq->queue.depth, (uint32_t) engine->device.max_srq_wr));
+
 	init.attr.max_wr = rq->queue.depth;
 	init.attr.max_sge = rq->iov_limit;
 	rq->srq = ibv_create_srq(engine->pd, &init);
@@ -430,9 +476,9 @@ int sl_rq_close_shared(struct sl_rq *rq)
 		return -abs(ret);
 	LL_FOREACH_SAFE(rq->scattered, wr, next)
 		sl_op_put(pool, sl_op_of(wr));
-	while (rq->waiting)
-		sl_op_put(pool, shift_waiting(rq));
+	while (rq->queue.held)
+		sl_op_put(pool, shift_held(rq));
 	set_backlogged(rq, false);
-	sl_queue_clear_due(&rq->queue);
+	sl_queue_cleanup(&rq->queue);
 	return 0;
 }

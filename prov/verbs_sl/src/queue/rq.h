@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The receive queue, a QP's own or shared. Receives that the device has no
- * room for wait in software, in order, and follow in chains.
+ * room for are held in software, in order, and follow in chains.
+ *
+ * While nothing is held, the ring is no larger than the device's queue, so a
+ * spare in the ring means room in the device. A pool's ring has no spare.
  */
 #ifndef SL_RQ_H
 #define SL_RQ_H
@@ -15,29 +18,33 @@
 struct sl_rq {
 	struct sl_queue queue;
 	struct ibv_qp *ibv;
-	uint32_t waiting;      /* the length of queue.waiting */
-	uint32_t waiting_max;  /* the longest that it has been, as a backlog */
-	uint32_t wide;	       /* how many of those own an SGE list */
-	uint32_t refill;       /* the shortest chain worth a doorbell */
-	uint32_t inline_depth; /* queue.depth; 0 keeps sl_rq_post() from the
-				  device */
+	size_t try_below;  /* sl_rq_try() takes shorter ones; 0 while any are
+			      held */
+	uint32_t op_flags; /* for a receive that takes the endpoint's flags */
+	uint64_t singles, chained, chains;
+	struct ibv_recv_wr single, *refused; /* sl_rq_try()'s */
+	struct ibv_sge single_sge;
+
+	uint32_t held_max; /* the longest that the backlog has been */
+	uint32_t wide;	   /* how many held receives own an SGE list */
+	uint32_t refill;   /* the shortest chain worth a doorbell */
 	bool backlogged;
 	struct sl_pool *pool; /* if the program's receives go there instead */
 	uint64_t dry, dry_at; /* the times, and the requests by the last */
 	size_t iov_limit;
-	uint64_t singles, chained, chains;
 
 	/*
 	 * Only in a shared queue. Its receives complete in no fixed order, so
-	 * they are on @scattered, doubly linked, and queue.posted stays empty.
+	 * they leave the ring for @scattered, which is doubly linked.
 	 */
 	struct ibv_srq *srq;
 	struct ibv_recv_wr *scattered;
 	struct sl_qp *users;
 };
 
+/* The device's queue holds at most @most; the backlog takes the rest. */
 void sl_rq_init(struct sl_rq *rq, struct sl_engine *engine,
-		const struct fi_rx_attr *attr);
+		const struct fi_rx_attr *attr, size_t most);
 
 /* Gives the queue room for @depth buffers of @pool, and for nothing else. */
 void sl_rq_use_pool(struct sl_rq *rq, struct sl_pool *pool, uint32_t depth);
@@ -61,81 +68,85 @@ void sl_rq_retire_shared(struct sl_rq *rq, struct sl_op *op);
 void sl_rq_count(struct sl_rq *rq, struct fi_sl_stats *stats);
 
 /* @flags: FI_COMPLETION and FI_MORE. */
-ssize_t sl_rq_post_any(struct sl_rq *rq, const struct iovec *iov,
-		       void *const *desc, size_t count, void *context,
-		       uint64_t flags);
+ssize_t sl_rq_post(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
+		   size_t count, void *context, uint64_t flags);
 
-/* The rest serves sl_rq_post(). */
-ssize_t sl_rq_post_one(struct sl_rq *rq, void *buf, size_t len, void *desc,
-		       void *context, uint64_t flags);
+/* Gives the device the receives that are held, if it has room for a chain. */
 void sl_rq_submit(struct sl_rq *rq);
-SL_COLD int sl_rq_take_back(struct sl_rq *rq, struct sl_op *op, int err);
 
-SL_INLINE struct sl_op *sl_rq_new_op(struct sl_rq *rq, void *context,
-				     uint64_t flags)
+/* How many receives the device has. */
+SL_INLINE uint32_t sl_rq_given(const struct sl_rq *rq)
 {
-	struct sl_op *op = sl_op_get(&rq->queue.engine->pool);
-
-	op->context = context;
-	op->queue = &rq->queue;
-	op->flags =
-		FI_MSG | FI_RECV | (flags & FI_COMPLETION ? 0 : SL_OP_QUIET);
-	return op;
+	return (uint32_t) (rq->queue.reserve + rq->queue.low_mark);
 }
 
-/* The receive goes to the device when the queue is next run or submitted. */
+/* The rest is the usual receive, inline. */
+
+void sl_rq_pace(struct sl_rq *rq);
+ssize_t sl_rq_repost_slowly(struct sl_rq *rq, void *buf, size_t len, void *desc,
+			    void *context);
+SL_COLD ssize_t sl_rq_take_back(struct sl_rq *rq, int err);
+
+SL_INLINE uint32_t sl_rq_op_flags(uint64_t flags)
+{
+	return FI_MSG | FI_RECV | (flags & FI_COMPLETION ? 0 : SL_OP_QUIET);
+}
+
+SL_INLINE void sl_rq_track(struct sl_op *op, void *context, uint32_t op_flags)
+{
+	op->context = context;
+	op->flags = op_flags;
+}
+
 SL_INLINE void sl_rq_hold(struct sl_rq *rq, struct sl_op *op)
 {
-	sl_op_append(&rq->queue.waiting, op);
-	rq->waiting++;
+	rq->try_below = 0;
+	sl_queue_hold(&rq->queue, op);
 }
 
-/* Whether a receive of one buffer needs none of sl_rq_post_any()'s care. */
-SL_INLINE bool sl_rq_is_easy(struct sl_rq *rq)
+/* Holds one buffer for a chain. False if that needs sl_rq_post(). */
+SL_INLINE bool sl_rq_try_hold(struct sl_rq *rq, void *buf, size_t len,
+			      void *desc, void *context, uint32_t op_flags)
 {
 	struct sl_queue *queue = &rq->queue;
-
-	return sl_queue_state(queue) == SL_QUEUE_OPEN &&
-	       queue->used + rq->waiting < rq->inline_depth &&
-	       queue->engine->pool.free;
-}
-
-/* Gives one receive to a QP's own queue, which is open and has room. */
-SL_INLINE int sl_rq_post_now(struct sl_rq *rq, struct sl_op *op)
-{
-	struct ibv_recv_wr *bad;
-	int ret;
-
-	op->wr.next = NULL;
-	ret = ibv_post_recv(rq->ibv, &op->wr, &bad);
-	if (sl_unlikely(ret))
-		return sl_rq_take_back(rq, op, ret);
-	sl_op_append(&rq->queue.posted, op);
-	rq->queue.used++;
-	rq->singles++;
-	return 0;
-}
-
-/* One buffer, on a QP's own queue. */
-SL_INLINE ssize_t sl_rq_post(struct sl_rq *rq, void *buf, size_t len,
-			     void *desc, void *context, uint64_t flags)
-{
 	struct sl_op *op;
 
-	if (sl_unlikely(!sl_rq_is_easy(rq)))
-		return sl_rq_post_one(rq, buf, len, desc, context, flags);
-
-	op = sl_rq_new_op(rq, context, flags);
+	if (sl_unlikely(sl_queue_state(queue) != SL_QUEUE_OPEN ||
+			!sl_queue_has_spare(queue)))
+		return false;
+	op = sl_queue_spare(queue);
+	sl_rq_track(op, context, op_flags);
 	sl_op_fill_sge(&op->sge, buf, len, desc);
-	if (sl_likely(!(flags & FI_MORE) && !rq->waiting))
-		return sl_rq_post_now(rq, op);
-
 	sl_rq_hold(rq, op);
-	if (flags & FI_MORE)
-		sl_queue_set_due(&rq->queue);
-	else
-		sl_rq_submit(rq);
-	return 0;
+	return true;
+}
+
+/*
+ * Posts one buffer to a QP's own queue. Returns false if that needs
+ * sl_rq_post(), and else sets @ret.
+ */
+SL_INLINE bool sl_rq_try(struct sl_rq *rq, void *buf, size_t len, void *desc,
+			 void *context, uint32_t op_flags, ssize_t *ret)
+{
+	struct sl_queue *queue = &rq->queue;
+	struct sl_op *op;
+	int err;
+
+	if (sl_unlikely(len >= rq->try_below || !desc ||
+			sl_queue_state(queue) != SL_QUEUE_OPEN ||
+			!sl_queue_has_spare(queue)))
+		return false;
+
+	op = sl_queue_spare(queue);
+	sl_op_fill_sge(&rq->single_sge, buf, len, desc);
+	sl_rq_track(op, context, op_flags);
+	rq->single.wr_id = (uintptr_t) op;
+	queue->last = op;
+	queue->reserve++;
+	rq->singles++;
+	err = ibv_post_recv(rq->ibv, &rq->single, &rq->refused);
+	*ret = sl_likely(!err) ? 0 : sl_rq_take_back(rq, err);
+	return true;
 }
 
 /*
@@ -143,23 +154,16 @@ SL_INLINE ssize_t sl_rq_post(struct sl_rq *rq, void *buf, size_t len,
  * completes. While the device has plenty, the new one waits for a chain.
  */
 SL_INLINE ssize_t sl_rq_repost(struct sl_rq *rq, void *buf, size_t len,
-			       void *desc, void *context, uint64_t flags)
+			       void *desc, void *context)
 {
-	struct sl_queue *queue = &rq->queue;
-	uint32_t low_mark = (queue->depth + 3) / 4;
-	struct sl_op *op;
-
-	if (sl_unlikely(!sl_rq_is_easy(rq)))
-		return sl_rq_post_one(rq, buf, len, desc, context, flags);
-
-	op = sl_rq_new_op(rq, context, flags);
-	sl_op_fill_sge(&op->sge, buf, len, desc);
-	sl_rq_hold(rq, op);
-	if (sl_unlikely(rq->waiting >= rq->refill || queue->used < low_mark))
-		sl_rq_submit(rq);
-	else
-		queue->low_mark = low_mark;
-	return 0;
+	if (sl_likely(sl_rq_try_hold(rq, buf, len, desc, context,
+				     sl_rq_op_flags(FI_COMPLETION)))) {
+		if (sl_unlikely(rq->queue.held >= rq->refill ||
+				rq->queue.reserve < 0 || rq->queue.held == 1))
+			sl_rq_pace(rq);
+		return 0;
+	}
+	return sl_rq_repost_slowly(rq, buf, len, desc, context);
 }
 
 #endif /* SL_RQ_H */

@@ -88,6 +88,20 @@ int sl_hook_migrate_id(struct rdma_cm_id *id,
 	return rdma_migrate_id(id, channel);
 }
 
+int sl_hook_reject(struct rdma_cm_id *id, const void *data, uint8_t len)
+{
+	if (sl_seam_catching)
+		sl_seam_catching->id = id;
+	return rdma_reject(id, data, len);
+}
+
+int sl_hook_destroy_id(struct rdma_cm_id *id)
+{
+	if (sl_seam_catching && sl_seam_catching->id == id)
+		sl_seam_catching->id = NULL;
+	return rdma_destroy_id(id);
+}
+
 static int take_qp(struct sl_seam_conn *conn, struct ibv_qp *qp)
 {
 	int ret;

@@ -10,6 +10,8 @@ extern _Thread_local struct sl_seam_catch *sl_seam_catching;
 
 int sl_hook_migrate_id(struct rdma_cm_id *id,
 		       struct rdma_event_channel *channel);
+int sl_hook_reject(struct rdma_cm_id *id, const void *data, uint8_t len);
+int sl_hook_destroy_id(struct rdma_cm_id *id);
 int sl_hook_create_cm_qp(struct rdma_cm_id *id, struct ibv_pd *pd,
 			 struct ibv_qp_init_attr *attr);
 struct ibv_qp *sl_hook_create_qp(struct ibv_pd *pd,

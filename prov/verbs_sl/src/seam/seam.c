@@ -11,6 +11,8 @@
 static const char *const verbs_objects[] = {"libfabric", "libverbs-fi", NULL};
 static const struct sl_import verbs_imports[] = {
 	{"rdma_migrate_id", HOOK(sl_hook_migrate_id), true},
+	{"rdma_reject", HOOK(sl_hook_reject), true},
+	{"rdma_destroy_id", HOOK(sl_hook_destroy_id), true},
 	{"rdma_create_qp", HOOK(sl_hook_create_cm_qp), true},
 	{"rdma_resolve_route", HOOK(sl_hook_resolve_route), true},
 	{"ibv_create_qp", HOOK(sl_hook_create_qp), true},

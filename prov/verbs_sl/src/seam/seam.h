@@ -42,7 +42,7 @@ struct sl_seam_conn {
 struct sl_seam_catch {
 	struct sl_seam_conn *owner; /* set it to claim a QP that has no id */
 	struct ibv_pd *pd;
-	struct rdma_cm_id *id;
+	struct rdma_cm_id *id; /* migrated or rejected, and not destroyed */
 	bool registered;
 	uint32_t lkey, rkey;
 };
