@@ -3,8 +3,7 @@
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
 
-kinds=(msg)
-table=$("$SL_SOURCE/tests/sim/all_to_all/run" "${kinds[@]}") ||
+table=$("$SL_SOURCE/tests/sim/all_to_all/run") ||
 	echo "not ok - the all-to-all ended with status $?"
 
 # shows TOPOLOGY ENGINE TRAFFIC SOURCE PAIRS WRONG LOOP: each is a pattern.
@@ -22,7 +21,7 @@ is_right() {
 	done
 }
 
-for traffic in "${kinds[@]}"; do
+for traffic in msg dgram rdm; do
 	right="ofi_sl's $traffic traffic has no wrong SL and no credit loop"
 	for engine in torus-2QoS lash dfsssp nue; do
 		check "torus, $engine: $right" is_right torus $engine 1260 "$traffic"
@@ -37,6 +36,10 @@ done
 for engine in dfsssp nue; do
 	check "torus, $engine: stock connections have wrong SLs and a loop" \
 		shows torus $engine msg stock 1260 '[1-9]\d*' loop
+done
+for engine in torus-2QoS lash dfsssp nue; do
+	check "torus, $engine: stock datagrams have wrong SLs and a loop" \
+		shows torus $engine dgram stock 1260 '[1-9]\d*' loop
 done
 check "torus, torus-2QoS: stock connections are right" \
 	shows torus torus-2QoS msg stock 1260 0 none

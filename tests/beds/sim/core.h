@@ -45,8 +45,9 @@ struct sim_host {
 	struct sim_port ports[SIM_MAX_PORTS];
 	struct sim_context *contexts;
 	struct sim_cq *cqs;
-	struct sim_qp **qps; /* by number; numbers are not used again */
-	uint32_t next_qp, qp_room;
+	struct sim_qp **qps; /* by slot, with gaps */
+	uint32_t qp_slots;
+	uint8_t qp_generation;
 	bool holds_completions, holds_sends;
 	struct {
 		unsigned int countdown;

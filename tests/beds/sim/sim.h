@@ -112,6 +112,8 @@ struct sim_counts {
 };
 
 struct sim_counts sim_counts(int host);
+/* The ids of the connection manager that exist now, on all hosts. */
+unsigned int sim_cm_ids(void);
 
 struct sim_packet {
 	uint16_t slid, dlid;

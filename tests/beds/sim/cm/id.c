@@ -179,3 +179,14 @@ int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel)
 	own->synchronous = synchronous;
 	return 0;
 }
+
+unsigned int sim_cm_ids(void)
+{
+	const struct cm_id *id;
+	unsigned int count;
+
+	sim_lock();
+	DL_COUNT(cm_ids, id, count);
+	sim_unlock();
+	return count;
+}

@@ -73,5 +73,7 @@ int main(void)
 	pthread_cancel(thread);
 	pthread_join(thread, NULL);
 	umad_release_port(&attr);
+	/* At exit ibsim's library waits for a simulator that may be gone. */
+	alarm(1);
 	return 0;
 }

@@ -109,7 +109,7 @@ void sim_raise_port_event(int host, int port, enum ibv_event_type type)
 void sim_raise_qp_event(int host, uint32_t qp_num, enum ibv_event_type type)
 {
 	sim_enter();
-	for (uint32_t i = 0; i < sim_host(host)->next_qp; i++) {
+	for (uint32_t i = 0; i < sim_host(host)->qp_slots; i++) {
 		struct sim_qp *qp = sim_host(host)->qps[i];
 
 		if (!qp || (qp_num && qp->ibv.qp_num != qp_num))

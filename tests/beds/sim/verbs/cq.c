@@ -133,7 +133,7 @@ static void fail_users(struct sim_timer *timer)
 {
 	struct sim_cq *cq = SIM_OWNER(timer, struct sim_cq, aftermath);
 
-	for (uint32_t i = 0; i < cq->host->next_qp; i++) {
+	for (uint32_t i = 0; i < cq->host->qp_slots; i++) {
 		struct sim_qp *qp = cq->host->qps[i];
 
 		if (qp && (qp->ibv.send_cq == &cq->ibv ||

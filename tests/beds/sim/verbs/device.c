@@ -81,7 +81,7 @@ int ibv_query_device(struct ibv_context *context,
 		.sys_image_guid = ibv_get_device_guid(context->device),
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = 4096,
-		.max_qp = 1 << 17,
+		.max_qp = SIM_MAX_QPS,
 		.max_qp_wr = sim_config.max_qp_wr,
 		.device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN |
 				    IBV_DEVICE_PORT_ACTIVE_EVENT,

@@ -10,6 +10,7 @@
 #define SIM_MTU 4096
 #define SIM_MAX_MESSAGE (1U << 30)
 #define SIM_FIRST_QP 0x40
+#define SIM_MAX_QPS (0x10000 - SIM_FIRST_QP)
 #define SIM_PRIVILEGED_QKEY 0x80000000
 
 struct sim_context {
@@ -98,10 +99,18 @@ static inline struct sim_host *sim_host_of(struct ibv_context *context)
 	return (struct sim_host *) context->device;
 }
 
+/* The upper byte of a number changes, so that a stale one finds nothing. */
+static inline uint32_t sim_qp_slot(uint32_t number)
+{
+	return (number & 0xffff) - SIM_FIRST_QP;
+}
+
 static inline struct sim_qp *sim_find_qp(struct sim_host *host, uint32_t number)
 {
-	number -= SIM_FIRST_QP;
-	return number < host->next_qp ? host->qps[number] : NULL;
+	uint32_t slot = sim_qp_slot(number);
+	struct sim_qp *qp = slot < host->qp_slots ? host->qps[slot] : NULL;
+
+	return qp && qp->ibv.qp_num == number ? qp : NULL;
 }
 
 static inline void sim_ring_init(struct sim_ring *ring, uint32_t depth,

@@ -66,13 +66,17 @@ static void count_uses(struct sim_qp *qp, int change)
 static void give_number(struct sim_qp *qp)
 {
 	struct sim_host *host = qp->host;
+	uint32_t slot = 0;
 
-	if (host->next_qp == host->qp_room) {
-		host->qp_room = 2 * host->qp_room + 64;
-		host->qps = sim_grow(host->qps, host->qp_room * sizeof(void *));
-	}
-	qp->ibv.qp_num = SIM_FIRST_QP + host->next_qp;
-	host->qps[host->next_qp++] = qp;
+	while (slot < host->qp_slots && host->qps[slot])
+		slot++;
+	if (slot == SIM_MAX_QPS)
+		sim_die("a host has %d QPs", SIM_MAX_QPS);
+	if (slot == host->qp_slots)
+		host->qps =
+			sim_grow(host->qps, ++host->qp_slots * sizeof(void *));
+	qp->ibv.qp_num = host->qp_generation++ << 16 | (SIM_FIRST_QP + slot);
+	host->qps[slot] = qp;
 }
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd,
@@ -131,7 +135,7 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 
 	sim_lock();
 	reset(own);
-	own->host->qps[qp->qp_num - SIM_FIRST_QP] = NULL;
+	own->host->qps[sim_qp_slot(qp->qp_num)] = NULL;
 	count_uses(own, -1);
 	sim_forget_events(qp->context, own);
 	sim_await_zero(&own->unacked, "a QP's events to be acknowledged");
@@ -155,7 +159,7 @@ void sim_qp_fail(struct sim_qp *qp)
 
 void sim_silence_qps(struct sim_host *host)
 {
-	for (uint32_t i = 0; i < host->next_qp; i++) {
+	for (uint32_t i = 0; i < host->qp_slots; i++) {
 		if (host->qps[i])
 			host->qps[i]->silent = true;
 	}

@@ -227,7 +227,7 @@ void sim_hold_sends(int host, bool hold)
 	sim_enter();
 	it = sim_host(host);
 	it->holds_sends = hold;
-	for (uint32_t i = 0; i < it->next_qp; i++) {
+	for (uint32_t i = 0; i < it->qp_slots; i++) {
 		if (it->qps[i])
 			advance(it->qps[i]);
 	}

@@ -1,0 +1,15 @@
+#!/bin/bash
+# Random work and faults from several threads, against a model of the queues.
+# shellcheck source=tests/tap.sh
+. "$SL_SOURCE/tests/tap.sh"
+
+enter_sim
+
+# It must have carried messages, and met errors and faults.
+holds() {
+	timeout 600 "$SL_BUILD/tests/sim/stress/stress" "$@" | tee /dev/stderr |
+		grep -Ec '^([1-9][0-9]* [a-z]+(, |$)){5}$'
+}
+
+check "under stress each operation ends once and in order" holds -s 1 -n 30
+check "so it does where a CQ cannot be resized" holds -s 31 -n 15 -f
