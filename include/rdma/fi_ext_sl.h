@@ -78,6 +78,44 @@ struct fi_sl_path {
 	uint8_t reserved[5];
 };
 
+/* What most likely happened. Later releases may add to these. */
+enum fi_sl_cause {
+	FI_SL_CAUSE_UNKNOWN,
+	FI_SL_CAUSE_NEVER_WORKED, /* the peer never answered on this path */
+	FI_SL_CAUSE_STOPPED,	  /* it did, and then went quiet */
+	FI_SL_CAUSE_PATH_CHANGED, /* the SA now gives another service level */
+	FI_SL_CAUSE_PORT_DOWN,	  /* the local port */
+	FI_SL_CAUSE_NO_PATH,
+	FI_SL_CAUSE_REFUSED,	/* the peer rejected the connection */
+	FI_SL_CAUSE_NOT_READY,	/* the peer has no receive posted */
+	FI_SL_CAUSE_DRY,	/* there is no receive posted here */
+	FI_SL_CAUSE_TOO_LONG,	/* a message was longer than its buffer */
+	FI_SL_CAUSE_BAD_KEY,	/* a remote key, address or access right */
+	FI_SL_CAUSE_BAD_BUFFER, /* a local descriptor or address */
+	FI_SL_CAUSE_PEER_ERROR,
+	FI_SL_CAUSE_PEER_CLOSED, /* the peer disconnected, or its process ended
+				  */
+	FI_SL_CAUSE_SHUT_DOWN,	 /* by this program */
+	FI_SL_CAUSE_DEVICE,
+};
+
+/* A failure or a stall. */
+struct fi_sl_report {
+	uint64_t op_flags;	 /* of the operation that failed, if one did */
+	uint64_t ack_timeout_us; /* for each try; 0 is for ever */
+	uint32_t serial;	 /* tells reports apart */
+	uint32_t cause;		 /* enum fi_sl_cause */
+	int32_t err;		 /* an FI_E* code; FI_EAGAIN for a stall */
+	int32_t prov_errno;	 /* for a completion, its enum ibv_wc_status */
+	uint32_t vendor_err;
+	uint8_t port_state; /* enum ibv_port_state */
+	uint8_t worked;	    /* whether an operation had ever succeeded */
+	int8_t new_sl;	    /* the SA's answer after the failure, or -1 */
+	uint8_t reserved;
+	char counters[256]; /* the local port's that rose since it connected */
+	char text[2048];    /* all of it, for a person */
+};
+
 /* Belongs to the object that it was opened on, and lives as long. */
 struct fi_sl_ops {
 	size_t size;
@@ -85,6 +123,9 @@ struct fi_sl_ops {
 			 size_t size);
 	int (*get_path)(struct fi_sl_ops *ops, fi_addr_t dest,
 			struct fi_sl_path *path, size_t size);
+	int (*get_report)(struct fi_sl_ops *ops, const void *err_data,
+			  struct fi_sl_report *report, size_t size,
+			  struct fi_sl_path *path, size_t path_size);
 };
 
 /* Opens @fid's table, if that is long enough to have an entry at @offset. */
@@ -123,6 +164,25 @@ static inline int fi_sl_get_path(struct fid *fid, fi_addr_t dest,
 		fi_sl_open_ops(fid, offsetof(struct fi_sl_ops, get_path), &ops);
 
 	return ret ? ret : ops->get_path(ops, dest, path, sizeof(*path));
+}
+
+/*
+ * The report behind the @err_data of a CQ error entry, with its @path unless
+ * that is NULL. Without @err_data, an endpoint gives its first failure or else
+ * its latest stall, a CQ that of the last error read, and a domain its latest.
+ * -FI_ENOENT if there is none, or no longer.
+ */
+static inline int fi_sl_get_report(struct fid *fid, const void *err_data,
+				   struct fi_sl_report *report,
+				   struct fi_sl_path *path)
+{
+	struct fi_sl_ops *ops;
+	int ret = fi_sl_open_ops(fid, offsetof(struct fi_sl_ops, get_report),
+				 &ops);
+
+	return ret ? ret
+		   : ops->get_report(ops, err_data, report, sizeof(*report),
+				     path, sizeof(*path));
 }
 
 #ifdef __cplusplus

@@ -132,6 +132,31 @@ static void rma_and_atomics_work_and_are_counted(void **state)
 	assert_int_equal(fi_cntr_read(counter), 5);
 }
 
+/* The last request is for another peer, so another QP ends the chain. */
+static void fi_more_holds_nothing_back_across_peers(void **state)
+{
+	struct node *a = node_open(RDM()), *peers[2];
+	fi_addr_t addrs[2];
+
+	for (size_t n = 0; n < 2; n++) {
+		peers[n] = node_open(RDM());
+		node_introduce(a, peers[n]);
+		transfer(a, peers[n], 0, 1);
+		addrs[n] = a->peer;
+	}
+	for (size_t n = 0; n < 2; n++) {
+		struct iovec iov = {&a->tx[1], WORD};
+		struct fi_rma_iov target = {remote(&peers[n]->rx[1]), WORD,
+					    peers[n]->key};
+		struct fi_msg_rma msg = {&iov, &a->desc,   1, addrs[n], &target,
+					 1,    context(n), 0};
+
+		OK(fi_writemsg(a->ep, &msg, n ? 0 : FI_MORE));
+	}
+	await_word(peers[0], 1);
+	await_word(peers[1], 1);
+}
+
 /* nodes_progress() leaves such nodes alone. */
 static void automatic_progress_needs_no_call(void **state)
 {
@@ -244,6 +269,7 @@ int main(int argc, char **argv)
 		TEST(more_connections_than_one_device_cq_holds),
 		TEST(an_endpoint_may_send_to_itself),
 		TEST(a_peer_may_close_with_messages_unread),
+		TEST(fi_more_holds_nothing_back_across_peers),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

@@ -4,7 +4,7 @@
 
 #include "support/hosts.h"
 
-#define WARM_UP 200
+#define WARM_UP 300 /* more than the reports that a fabric keeps */
 #define CYCLES 10000
 
 enum ending {

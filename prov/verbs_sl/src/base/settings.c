@@ -130,6 +130,9 @@ static bool parse_time(const struct setting *row, const char *text, void *value)
 		if (digits > INT_MAX || scale > INT_MAX)
 			return false;
 	}
+	/* Zero is the same in every unit. */
+	if (!digits && !*text)
+		text = "s";
 	text += *text == ' ';
 	for (size_t i = 0; i < SL_COUNT(units); i++) {
 		if (strcasecmp(text, units[i].name) != 0)
@@ -295,6 +298,9 @@ static const struct setting table[] = {
 	{FIELD(rx_pool), POOL, "off",
 	 "Keep each MSG or DGRAM endpoint stocked with this many buffers of "
 	 "this many bytes, and copy messages out of them"},
+	{FIELD(stall_timeout), TIME(0, 24 * 3600000), "30s",
+	 "Warn when sends make no progress, or no receive is posted, for this "
+	 "long; 0 never warns"},
 	{FIELD(stats), SWITCH, "0",
 	 "Print each object's statistics on stderr when it is closed"},
 };

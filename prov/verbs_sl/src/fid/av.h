@@ -11,9 +11,6 @@
 #include "fid/domain.h"
 #include "queue/sq.h"
 
-/* The longest datagram of any path. */
-#define SL_MTU_MAX 4096
-
 struct sl_handle {
 	struct ibv_ah *ah;
 	struct sl_handle *next; /* once it is retired */

@@ -37,6 +37,10 @@ static int bind_eq(struct sl_conn *conn, struct sl_eq *eq)
 		return ret;
 	conn->eq = eq;
 	eq->users++;
+	/* rxm could do nothing with a port's error but log it again. */
+	pthread_mutex_lock(&sl_report_lock);
+	conn->ep.witness.eq = eq->fabric->under_rxm ? NULL : eq;
+	pthread_mutex_unlock(&sl_report_lock);
 	if (eq->tos != SL_UNSET)
 		conn->ep.tos = eq->tos;
 	DL_FOREACH_SAFE(conn->early, event, next) {
@@ -92,7 +96,9 @@ int sl_conn_enable(struct sl_conn *conn)
 		return -FI_ENOEQ;
 	}
 	pthread_mutex_lock(&sl_cm_lock);
-	ret = sl_ep_enable(&conn->ep);
+	ret = conn->ep.enabled ? 0 : sl_conn_take_setback(conn);
+	if (!ret)
+		ret = sl_ep_enable(&conn->ep);
 	pthread_mutex_unlock(&sl_cm_lock);
 	return ret;
 }
@@ -177,6 +183,8 @@ int sl_conn_open(struct sl_domain *domain, const struct fi_info *info,
 	conn->ep.levels = &conn->levels;
 	if (info->handle && info->handle->fclass == FI_CLASS_CONNREQ)
 		conn->request = info->handle;
+	else if (domain->fabric->under_rxm)
+		sl_conn_note_peer(conn, info->dest_addr);
 
 	/* An id that is taken over has events. A new one may block, in 1.17. */
 	if (info->handle)

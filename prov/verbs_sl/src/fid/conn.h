@@ -32,8 +32,8 @@ struct sl_conn {
 	atomic_uint news;
 	/* Made in advance, so that the end can always be told. */
 	struct sl_event *farewell;
-	bool started; /* by fi_connect() or fi_accept() */
-	bool connects;
+	bool started;  /* by fi_connect() or fi_accept() */
+	bool connects; /* to @peer, for rxm */
 	struct sl_peer_key peer;
 	struct sl_cq_fid *grave;
 
@@ -48,7 +48,6 @@ struct sl_conn {
 
 	struct sl_path_query query;
 	struct sl_path path;	  /* its source is NULL if the kernel chose */
-	struct fi_sl_path facts;  /* what the QP was given */
 	_Atomic uint16_t levels;  /* its SL's bit, once it has one */
 	struct sl_lookup *lookup; /* while it is pending, or if it failed */
 	struct sl_conn *prev, *next; /* in eq->resolving, if prev is set */
@@ -90,14 +89,23 @@ void sl_conn_cancel_path(struct sl_conn *conn);
 /* Has the kernel connect on conn->path. */
 int sl_conn_set_route(struct sl_conn *conn);
 
+/* conn_facts.c: what reports and fi_sl_get_path() will say of the connection.
+ */
+void sl_conn_note_listener(struct sl_conn *conn, const struct sockaddr *addr);
+void sl_conn_note_query(struct sl_conn *conn, const struct sl_path_query *query,
+			uint16_t lid);
+void sl_conn_note_path(struct sl_conn *conn);
+void sl_conn_note_attributes(struct sl_conn *conn,
+			     const struct ibv_qp_attr *attr, int mask);
 sl_path_fn sl_conn_get_path;
 
 /* rxm_msg.c */
 extern struct fi_ops_msg sl_rxm_msg_ops;
 
 /*
- * rxm_conn.c: rxm connects again for ever, unless fi_connect() itself fails.
- * So a failure to find a path is kept for the next call about that peer.
+ * rxm_conn.c: rxm connects again for ever, unless one of its calls fails.
+ * So a failure to find a path is kept, and fails the peer's next fi_enable(),
+ * which comes before rxm has posted any receives.
  */
 void sl_conn_note_peer(struct sl_conn *conn, const struct sockaddr *addr);
 void sl_conn_keep_setback(struct sl_conn *conn, int err);

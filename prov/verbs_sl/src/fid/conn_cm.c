@@ -43,19 +43,38 @@ void sl_conn_went_down(struct sl_ep *ep)
 	add_news(container_of(ep, struct sl_conn, ep), SL_CONN_DOWN);
 }
 
+/* Reports the error in @event, which is the connection's last. */
+static void report(struct sl_conn *conn, struct sl_event *event, bool no_path,
+		   const char *detail)
+{
+	struct sl_sighting seen = {
+		.trouble = no_path ? SL_TROUBLE_NO_PATH : SL_TROUBLE_CONNECT,
+		.err = event->err,
+		.prov_errno = event->prov_errno,
+		.fatal = true,
+		.detail = detail,
+	};
+
+	event->report = sl_witness_report(&conn->ep, &seen);
+}
+
 /* Ends a connection that was never made, with an error of our own. */
 static void fail(struct sl_conn *conn, int ret)
 {
 	struct sl_event *event;
 
-	sl_qp_halt(&conn->ep.qp);
-	if (!end_once(conn))
+	if (!end_once(conn)) {
+		sl_qp_halt(&conn->ep.qp);
 		return;
+	}
 	sl_conn_keep_setback(conn, -ret);
 	event = take_farewell(conn);
 	event->err = -ret;
 	event->prov_errno = -ret;
 	event->len = 0;
+	report(conn, event, conn->lookup,
+	       conn->lookup ? conn->lookup->why.text : NULL);
+	sl_qp_halt(&conn->ep.qp);
 	sl_eq_post(conn->eq, event);
 }
 
@@ -67,7 +86,14 @@ static void judge_failure(struct sl_conn *conn, struct sl_event *event)
 	    !memcmp(event->data, no_way_back.text, event->len)) {
 		event->err = event->prov_errno = FI_EHOSTUNREACH;
 		event->len = 0;
-	} else if (conn->ep.seam.id && conn->ep.seam.id->route.num_paths) {
+		report(conn, event, true,
+		       "the peer found no path back to this port");
+	} else if (conn->ep.seam.id && !conn->ep.seam.id->route.num_paths) {
+		report(conn, event, true,
+		       "the kernel could not resolve the peer's address or "
+		       "route");
+	} else {
+		report(conn, event, false, NULL);
 		return;
 	}
 	sl_conn_keep_setback(conn, event->err);
@@ -76,6 +102,7 @@ static void judge_failure(struct sl_conn *conn, struct sl_event *event)
 void sl_conn_deliver(struct sl_event *event)
 {
 	struct sl_conn *conn = sl_conn_of(event->about);
+	bool is_last;
 
 	if (!conn->eq) {
 		DL_APPEND(conn->early, event);
@@ -98,16 +125,19 @@ void sl_conn_deliver(struct sl_event *event)
 		return;
 	}
 
+	is_last = end_once(conn);
+	if (!event->err)
+		sl_witness_expect(&conn->ep, SL_TROUBLE_PEER_CLOSED);
+	else if (is_last)
+		judge_failure(conn, event);
+
 	/* Whatever is in flight ends now, not when its retries run out. */
 	sl_conn_cancel_path(conn);
 	sl_qp_halt(&conn->ep.qp);
-	if (!end_once(conn)) {
+	if (is_last)
+		sl_eq_post(conn->eq, event);
+	else
 		free(event);
-		return;
-	}
-	if (event->err)
-		judge_failure(conn, event);
-	sl_eq_post(conn->eq, event);
 }
 
 static int start(struct sl_conn *conn, const void *param, size_t paramlen)
@@ -144,12 +174,13 @@ static int conn_connect(struct fid_ep *fid, const void *addr, const void *param,
 	if (ret)
 		return ret;
 	pthread_mutex_lock(&sl_cm_lock);
-	conn->connects = true;
-	sl_conn_note_peer(conn, addr);
-	ret = sl_conn_take_setback(conn);
-	if (!ret)
-		ret = fi_connect(conn->ep.core, addr, param ? param : "",
-				 paramlen);
+	sl_conn_note_listener(conn, addr);
+	ret = fi_connect(conn->ep.core, addr, param ? param : "", paramlen);
+	/* As in fi_accept(); here rxm would not take its receives back. */
+	if (ret && (conn->lookup || conn->ep.domain->fabric->under_rxm)) {
+		fail(conn, ret);
+		ret = 0;
+	}
 	conn->started = !ret;
 	pthread_mutex_unlock(&sl_cm_lock);
 	return ret;
@@ -264,6 +295,8 @@ static int conn_shutdown(struct fid_ep *fid, uint64_t flags)
 	sl_domain_unlock(conn->ep.domain);
 
 	pthread_mutex_lock(&sl_cm_lock);
+	if (conn->started)
+		sl_witness_expect(&conn->ep, SL_TROUBLE_SHUT_DOWN);
 	if (!conn->prev)
 		ret = fi_shutdown(conn->ep.core, flags);
 	else if (conn->answer)

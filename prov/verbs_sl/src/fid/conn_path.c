@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Looks up a connection's path, and puts it and the settings on the QP. */
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,39 +34,11 @@ static uint64_t service_id(struct rdma_cm_id *id, bool accepts)
 	       be16toh(accepts ? rdma_get_src_port(id) : rdma_get_dst_port(id));
 }
 
-static void write_end(struct fi_sl_end *end, const union ibv_gid *gid,
-		      const union sl_ip *ip)
-{
-	bool v4 = ip->sa.sa_family == AF_INET;
-
-	memcpy(end->gid, gid->raw, sizeof(end->gid));
-	if (ip->sa.sa_family == AF_UNSPEC)
-		return;
-	inet_ntop(ip->sa.sa_family,
-		  v4 ? (const void *) &ip->in.sin_addr : &ip->in6.sin6_addr,
-		  end->address, sizeof(end->address));
-	end->ip_port = be16toh(v4 ? ip->in.sin_port : ip->in6.sin6_port);
-}
-
-static void note_ends(struct sl_conn *conn, const struct ibv_port_attr *port)
-{
-	const struct sl_path_query *query = &conn->query;
-	struct fi_sl_path *facts = &conn->facts;
-
-	write_end(&facts->local, &query->sgid, &query->src);
-	write_end(&facts->peer, &query->dgid, &query->dst);
-	facts->local.lid = port->lid;
-	facts->peer.lid = query->dlid;
-	facts->pkey = query->pkey;
-	facts->port = query->port;
-	sl_ep_name_path(&conn->ep, "", facts);
-}
-
 static int describe(struct sl_conn *conn, enum sl_path_use use)
 {
 	struct rdma_cm_id *id = conn->ep.seam.id;
 	const struct rdma_ib_addr *ends = &id->route.addr.addr.ibaddr;
-	struct sl_path_query *query = &conn->query;
+	struct sl_path_query described, *query = &described;
 	struct ibv_port_attr port;
 	int ret = ibv_query_port(id->verbs, id->port_num, &port);
 
@@ -94,7 +65,7 @@ static int describe(struct sl_conn *conn, enum sl_path_use use)
 		query->slid = be16toh(id->route.path_rec->slid);
 		query->dlid = be16toh(id->route.path_rec->dlid);
 	}
-	note_ends(conn, &port);
+	sl_conn_note_query(conn, query, port.lid);
 	return 0;
 }
 
@@ -124,10 +95,10 @@ int sl_conn_path_status(struct sl_conn *conn)
 		return ret;
 	if (ret) {
 		stop_waiting(conn);
-		sl_alert(FI_LOG_EP_CTRL, "%s", conn->lookup->why.text);
 		return ret;
 	}
 	conn->path = conn->lookup->path;
+	sl_conn_note_path(conn);
 	sl_conn_cancel_path(conn);
 	return 0;
 }
@@ -146,6 +117,7 @@ int sl_conn_find_path(struct sl_conn *conn, enum sl_path_use use)
 	if (ret <= 0)
 		return ret;
 
+	sl_ledger_settle(&conn->ep.domain->fabric->ledger);
 	sl_conn_cancel_path(conn);
 	conn->lookup = calloc(1, sizeof(*conn->lookup));
 	if (!conn->lookup)
@@ -188,43 +160,6 @@ static void apply(uint8_t *field, int setting)
 		*field = setting;
 }
 
-static void note_attributes(struct sl_conn *conn,
-			    const struct ibv_qp_attr *attr, int mask)
-{
-	struct fi_sl_path *facts = &conn->facts;
-
-	if (mask & IBV_QP_AV) {
-		sl_ep_name_path(&conn->ep, conn->path.source, facts);
-		facts->local.qp_num = conn->ep.seam.qp->qp_num;
-		facts->local.lid |= attr->ah_attr.src_path_bits;
-		facts->peer.qp_num = attr->dest_qp_num;
-		facts->peer.lid = attr->ah_attr.dlid;
-		facts->mtu = sl_mtu_bytes(attr->path_mtu);
-		facts->sl = attr->ah_attr.sl;
-		facts->traffic_class = attr->ah_attr.grh.traffic_class;
-		conn->levels = 1U << (facts->sl & 0xf);
-	}
-	if (mask & IBV_QP_RETRY_CNT) {
-		facts->retry_count = attr->retry_cnt;
-		facts->ack_timeout = attr->timeout;
-		facts->rnr_retry = attr->rnr_retry;
-	}
-}
-
-int sl_conn_get_path(struct fid *fid, fi_addr_t dest, struct fi_sl_path *path)
-{
-	struct sl_conn *conn = sl_conn_of(fid);
-	struct ibv_qp_init_attr init;
-	struct ibv_qp_attr attr;
-
-	*path = conn->facts;
-	if (!conn->levels)
-		return -FI_ENOTCONN;
-	if (!ibv_query_qp(conn->ep.seam.qp, &attr, IBV_QP_AV, &init))
-		path->device_sl = attr.ah_attr.sl;
-	return 0;
-}
-
 static void modify_qp(struct sl_seam_conn *seam, struct ibv_qp_attr *attr,
 		      int mask)
 {
@@ -246,7 +181,7 @@ static void modify_qp(struct sl_seam_conn *seam, struct ibv_qp_attr *attr,
 		apply(&attr->rnr_retry, settings->rnr_retry);
 	if (mask & IBV_QP_MIN_RNR_TIMER)
 		apply(&attr->min_rnr_timer, settings->rnr_timer);
-	note_attributes(conn, attr, mask);
+	sl_conn_note_attributes(conn, attr, mask);
 }
 
 const struct sl_seam_hooks sl_conn_hooks = {

@@ -217,6 +217,11 @@ int sl_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr,
 			 cq->wait_obj != FI_WAIT_NONE,
 			 attr->flags & FI_AFFINITY ? attr->signaling_vector
 						   : 0);
+	if (!ret && cq->wait_obj != FI_WAIT_NONE) {
+		ret = sl_patrol_wake(domain, &cq->cq.wake);
+		if (ret)
+			sl_cq_cleanup(&cq->cq);
+	}
 	if (!ret)
 		sl_meter_start(&cq->meter, domain, &cq->fid.fid, cq_count);
 	sl_domain_unlock(domain);

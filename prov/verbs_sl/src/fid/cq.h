@@ -16,7 +16,10 @@ struct sl_cq_fid {
 	bool threshold; /* fi_cq_sread()'s condition is a count */
 	atomic_bool signaled;
 	unsigned int users; /* under the domain's lock */
-	uint32_t err_data;
+	/* The last error read: its status, and a buffer too short for its data.
+	 */
+	atomic_int last_status;
+	const void *_Atomic short_buffer;
 	/* The latest endpoints that rxm has closed; see sl_conn_bury(). */
 	void *graves[16];
 	unsigned int next_grave;

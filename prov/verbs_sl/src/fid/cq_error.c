@@ -1,16 +1,33 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A CQ's error entries, and their text. */
-#include <stdio.h>
 #include <string.h>
 
 #include "fid/cq.h"
+
+static void write_data(struct sl_cq_fid *cq, uint32_t report,
+		       struct fi_cq_err_entry *entry)
+{
+	struct sl_fabric *fabric = cq->meter.domain->fabric;
+	bool has_size = fabric->fid.api_version >= FI_VERSION(1, 5);
+
+	cq->short_buffer = NULL;
+	if (has_size && entry->err_data && entry->err_data_size) {
+		if (entry->err_data_size < sizeof(report))
+			cq->short_buffer = entry->err_data;
+		entry->err_data_size =
+			MIN(entry->err_data_size, sizeof(report));
+		memcpy(entry->err_data, &report, entry->err_data_size);
+		return;
+	}
+	entry->err_data = sl_ledger_token(&fabric->ledger, report);
+	if (has_size)
+		entry->err_data_size = sizeof(report);
+}
 
 /* Field by field: the caller's struct may be older or newer than ours. */
 static void write_entry(struct sl_cq_fid *cq, const struct sl_op *op,
 			struct fi_cq_err_entry *entry)
 {
-	uint32_t version = cq->meter.domain->fabric->fid.api_version;
-
 	entry->op_context = op->context;
 	entry->flags = op->flags;
 	entry->len = op->len;
@@ -18,22 +35,11 @@ static void write_entry(struct sl_cq_fid *cq, const struct sl_op *op,
 	entry->data = 0;
 	entry->tag = 0;
 	entry->olen = op->data;
-	entry->err = op->status == IBV_WC_WR_FLUSH_ERR ? FI_ECANCELED : FI_EIO;
-	if (op->status == IBV_WC_LOC_LEN_ERR && (op->flags & FI_RECV))
-		entry->err = FI_ETRUNC;
+	entry->err = sl_status_errno(op->status, op->flags);
 	entry->prov_errno = (int) op->status;
-
-	cq->err_data = op->vendor_err;
-	if (version < FI_VERSION(1, 5)) {
-		entry->err_data = &cq->err_data;
-	} else if (entry->err_data && entry->err_data_size) {
-		entry->err_data_size =
-			MIN(entry->err_data_size, sizeof(cq->err_data));
-		memcpy(entry->err_data, &cq->err_data, entry->err_data_size);
-	} else {
-		entry->err_data = &cq->err_data;
-		entry->err_data_size = sizeof(cq->err_data);
-	}
+	write_data(cq, op->report, entry);
+	cq->meter.report = op->report;
+	cq->last_status = (int) op->status;
 }
 
 ssize_t sl_cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry,
@@ -55,9 +61,16 @@ ssize_t sl_cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry,
 const char *sl_cq_strerror(struct fid_cq *fid, int prov_errno,
 			   const void *err_data, char *buf, size_t len)
 {
-	const char *text = ibv_wc_status_str(prov_errno);
+	struct sl_cq_fid *cq = sl_cq_of(&fid->fid);
+	uint32_t report = 0;
 
-	if (buf && len)
-		snprintf(buf, len, "%s", text);
-	return text;
+	if (err_data && err_data != cq->short_buffer)
+		memcpy(&report, err_data, sizeof(report));
+	else if (prov_errno == cq->last_status)
+		report = cq->meter.report;
+	return sl_ledger_text(&cq->meter.domain->fabric->ledger, report,
+			      prov_errno == IBV_WC_WR_FLUSH_ERR
+				      ? "flushed (status 5), because "
+				      : "",
+			      ibv_wc_status_str(prov_errno), buf, len);
 }

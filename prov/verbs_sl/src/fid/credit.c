@@ -35,8 +35,7 @@ int sl_credits_wait(struct sl_ep *ep)
 		ep->credits.waiting_since = sl_now_ns();
 		ep->credits.waits++;
 	}
-	sl_engine_flush(&ep->domain->engine);
-	return -FI_EAGAIN;
+	return (int) sl_engine_refuse(&ep->domain->engine, -FI_EAGAIN);
 }
 
 uint64_t sl_credits_waited_ns(const struct sl_credits *credits)

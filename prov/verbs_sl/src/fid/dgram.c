@@ -24,6 +24,21 @@ static const struct sl_seam_hooks hooks = {
 	.modify_qp = modify_qp,
 };
 
+static int dgram_path(struct fid *fid, fi_addr_t dest, struct fi_sl_path *path);
+
+/* A completion does not say where a datagram went, so reports have no peer. */
+static void note_facts(struct sl_ep *ep)
+{
+	struct fi_sl_path path = {0};
+
+	dgram_path(&ep->fid.fid, FI_ADDR_NOTAVAIL, &path);
+	pthread_mutex_lock(&sl_report_lock);
+	ep->witness.path = path;
+	sl_witness_take_baseline(ep);
+	pthread_mutex_unlock(&sl_report_lock);
+	ep->carrying = true;
+}
+
 static int enable(struct sl_ep *ep)
 {
 	struct sl_seam_catch caught;
@@ -40,9 +55,13 @@ static int enable(struct sl_ep *ep)
 	if (!ep->seam.qp)
 		return sl_seam_missed("ibv_create_qp");
 	ret = sl_qp_attach(&ep->qp, ep->seam.qp);
-	if (!ret)
-		sl_qp_start_sending(&ep->qp);
-	return ret;
+	if (ret)
+		return ret;
+	sl_domain_lock(ep->domain);
+	note_facts(ep);
+	sl_domain_unlock(ep->domain);
+	sl_qp_start_sending(&ep->qp);
+	return 0;
 }
 
 static int dgram_control(struct fid *fid, int command, void *arg)

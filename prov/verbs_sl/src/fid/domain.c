@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 
+#include "fid/async.h"
 #include "fid/conn.h"
 #include "fid/cq.h"
 #include "fid/dgram.h"
@@ -31,7 +32,9 @@ static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
 
 	if (!sl_is_eq(other) || domain->eq)
 		return -FI_EINVAL;
+	pthread_mutex_lock(&sl_report_lock);
 	domain->eq = sl_eq_of(other);
+	pthread_mutex_unlock(&sl_report_lock);
 	domain->eq->users++;
 	domain->reports_regions = flags & FI_REG_MR;
 	return 0;
@@ -64,10 +67,14 @@ static int domain_close(struct fid *fid)
 
 	if (domain->meters || domain->users)
 		return -FI_EBUSY;
+	sl_async_remove(domain);
 	ret = close_core(domain);
-	if (ret)
+	if (ret) {
+		sl_async_add(domain);
 		return ret;
+	}
 
+	sl_patrol_cleanup(domain);
 	sl_meter_stop_total(domain);
 	sl_engine_cleanup(&domain->engine);
 	pthread_mutex_destroy(&domain->lock);
@@ -187,6 +194,8 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 	ret = check_settings_fit(domain);
 	if (!ret && domain->type == FI_EP_DGRAM)
 		ret = choose_ud_port(domain, info);
+	if (!ret)
+		ret = sl_async_add(domain);
 	if (ret)
 		goto cleanup_engine;
 
@@ -196,6 +205,7 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 	domain->fid.ops = &domain_ops;
 	domain->fid.mr = &sl_mr_ops;
 	sl_meter_start_total(domain);
+	sl_patrol_init(domain);
 	domain->fabric->users++;
 	if (sl_stacking)
 		sl_stacking->domain = domain;

@@ -4,7 +4,7 @@
  * engine that runs the data path.
  *
  * Locks are taken in this order: sl_cm_lock, verbs' own, a domain's, its
- * engine's, an EQ's.
+ * engine's, sl_report_lock, an EQ's.
  */
 #ifndef SL_DOMAIN_H
 #define SL_DOMAIN_H
@@ -13,6 +13,7 @@
 
 #include "fid/fabric.h"
 #include "fid/meter.h"
+#include "fid/patrol.h"
 #include "fid/port.h"
 #include "queue/engine.h"
 
@@ -34,6 +35,11 @@ struct sl_domain {
 	pthread_mutex_t lock;
 	struct sl_meter total, *meters;
 	struct fi_sl_stats closed;
+
+	/* Changed under both the engine's lock and sl_report_lock. */
+	struct sl_ep *eps;
+	struct sl_patrol patrol;
+	struct sl_domain *prev, *next; /* async.c's */
 };
 
 int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,

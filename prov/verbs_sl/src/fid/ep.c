@@ -182,6 +182,26 @@ static void on_failure(struct sl_qp *qp)
 		ep->kind->went_down(ep);
 }
 
+static uint32_t on_fault(struct sl_qp *qp, const struct sl_fault *fault)
+{
+	struct sl_sighting seen = {
+		.trouble = fault->status == IBV_WC_WR_FLUSH_ERR
+				   ? SL_TROUBLE_FLUSH
+				   : SL_TROUBLE_COMPLETION,
+		.err = sl_status_errno(fault->status, fault->op_flags),
+		.prov_errno = fault->status,
+		.vendor_err = fault->vendor_err,
+		.op_flags = fault->op_flags & ~SL_OP_PRIVATE,
+		.fatal = fault->fatal,
+		.worked = fault->worked,
+		.pooled = fault->pooled,
+	};
+
+	return sl_witness_report(container_of(qp, struct sl_ep, qp), &seen);
+}
+
+static const struct sl_qp_owner qp_owner = {on_fault, on_failure};
+
 static int open_core(struct sl_ep *ep, const struct fi_info *info)
 {
 	struct fi_info *core_info = sl_core_info(info, SL_CORE_NAME);
@@ -201,16 +221,16 @@ static int open_core(struct sl_ep *ep, const struct fi_info *info)
 static int choose_pool(struct sl_ep *ep, const struct fi_info *info)
 {
 	const struct sl_fabric *fabric = ep->domain->fabric;
+	uint32_t size = fabric->settings.rx_pool.size;
 
 	if (!fabric->settings.rx_pool.count || fabric->under_rxm ||
 	    info->ep_attr->rx_ctx_cnt == FI_SHARED_CONTEXT)
 		return 0;
+	/* Or any sender could end the endpoint, with one long datagram. */
+	if (ep->domain->type == FI_EP_DGRAM)
+		size = SL_MTU_MAX + sizeof(struct ibv_grh);
 	return sl_pool_init(&ep->qp.pool, &ep->qp.rq,
-			    fabric->settings.rx_pool.count,
-			    fabric->settings.rx_pool.size +
-				    (ep->domain->type == FI_EP_DGRAM
-					     ? sizeof(struct ibv_grh)
-					     : 0));
+			    fabric->settings.rx_pool.count, size);
 }
 
 int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
@@ -231,7 +251,7 @@ int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
 	ep->rx_flags = info->rx_attr->op_flags & ~FI_MORE;
 	ep->domain = domain;
 	ep->tos = domain->tos;
-	sl_qp_init(&ep->qp, &domain->engine, info, on_failure);
+	sl_qp_init(&ep->qp, &domain->engine, info, &qp_owner);
 
 	sl_credits_init(&ep->credits);
 
@@ -244,6 +264,7 @@ int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
 		return ret;
 	sl_domain_lock(domain);
 	sl_meter_start(&ep->meter, domain, &ep->fid.fid, ep_count);
+	sl_witness_start(ep);
 	sl_domain_unlock(domain);
 	return 0;
 }
@@ -254,6 +275,7 @@ void sl_ep_cleanup(struct sl_ep *ep)
 	int ret;
 
 	sl_domain_lock(ep->domain);
+	sl_witness_stop(ep);
 	sl_qp_stop(qp);
 	sl_domain_unlock(ep->domain);
 
@@ -266,6 +288,7 @@ void sl_ep_cleanup(struct sl_ep *ep)
 
 	sl_domain_lock(ep->domain);
 	sl_qp_cleanup(qp);
+	sl_witness_cleanup(ep);
 	sl_meter_stop(&ep->meter);
 	unbind_queue(&qp->sq.queue);
 	unbind_queue(&qp->rq.queue);

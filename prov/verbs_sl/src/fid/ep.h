@@ -7,6 +7,7 @@
 
 #include "fid/credit.h"
 #include "fid/domain.h"
+#include "fid/witness.h"
 #include "queue/qp.h"
 #include "seam/seam.h"
 
@@ -18,7 +19,7 @@ struct sl_ep_kind {
 	struct fi_ops_msg *msg; /* takes no lock */
 	const struct sl_seam_hooks *hooks;
 	sl_path_fn *path;
-	/* Called once, under the engine's lock, when the QP has failed. */
+	/* Called when the QP has failed, from any thread. */
 	void (*went_down)(struct sl_ep *ep);
 };
 
@@ -40,6 +41,12 @@ struct sl_ep {
 		*levels; /* a bit for each SL in use; may be NULL */
 	int tos;	 /* or SL_UNSET */
 	bool enabled;
+
+	struct sl_witness witness;
+	atomic_bool carrying; /* a peer may send to it */
+	bool examined;	      /* by the patrol, after it was halted */
+	struct sl_vigil sends, receives;
+	struct sl_ep *prev, *next;
 };
 
 static inline struct sl_ep *sl_ep_of(struct fid *fid)

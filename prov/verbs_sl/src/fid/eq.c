@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -120,11 +119,14 @@ static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *buf,
 	return ret;
 }
 
-static void write_error(const struct sl_eq *eq, struct sl_event *event,
+static void write_error(struct sl_eq *eq, struct sl_event *event,
 			struct fi_eq_err_entry *entry)
 {
-	entry->fid = event->about;
-	entry->context = event->about->context;
+	eq->report = event->report;
+	eq->prov_errno = event->prov_errno;
+
+	entry->fid = event->blamed ? event->blamed : event->about;
+	entry->context = entry->fid->context;
 	entry->data = 0;
 	entry->err = event->err;
 	entry->prov_errno = event->prov_errno;
@@ -172,14 +174,18 @@ static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buf,
 	return (ssize_t) len;
 }
 
+/* An error's err_data is the peer's reject data, so it cannot name a report. */
 static const char *eq_strerror(struct fid_eq *fid, int prov_errno,
 			       const void *err_data, char *buf, size_t len)
 {
-	const char *text = fi_strerror(abs(prov_errno));
+	struct sl_eq *eq = sl_eq_of(&fid->fid);
+	uint32_t report;
 
-	if (buf && len)
-		snprintf(buf, len, "%s", text);
-	return text;
+	pthread_mutex_lock(&eq->lock);
+	report = prov_errno == eq->prov_errno ? eq->report : 0;
+	pthread_mutex_unlock(&eq->lock);
+	return sl_ledger_text(&eq->fabric->ledger, report, "",
+			      fi_strerror(abs(prov_errno)), buf, len);
 }
 
 int sl_eq_trywait(struct fid *fid)
@@ -254,6 +260,8 @@ static int open_core(struct sl_eq *eq)
 	ret = fi_control(&eq->core->fid, FI_GETWAIT, &fd);
 	if (!ret)
 		ret = sl_wake_watch(&eq->wake, fd);
+	if (!ret)
+		ret = sl_wake_watch(&eq->wake, eq->fabric->async_fd);
 	if (ret)
 		fi_close(&eq->core->fid);
 	return ret;

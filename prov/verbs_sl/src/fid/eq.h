@@ -17,8 +17,9 @@ extern pthread_mutex_t sl_cm_lock;
 
 struct sl_event {
 	struct sl_event *prev, *next;
-	struct fid *about; /* NULL if the program wrote it */
-	uint32_t type;
+	struct fid *about;  /* NULL if the program wrote it */
+	struct fid *blamed; /* what an error names, if that is not @about */
+	uint32_t type, report;
 	int err, prov_errno; /* if @err is set, @data is the err_data */
 	size_t len;
 	_Alignas(max_align_t) char data[];
@@ -37,7 +38,12 @@ struct sl_eq {
 	struct sl_event *blank;	     /* likewise; for verbs' next event */
 	int tos; /* of the RDM endpoint that it serves, or SL_UNSET */
 
+	uint32_t last_report; /* of a port; under sl_report_lock */
+
 	pthread_mutex_t lock; /* for the rest */
+	/* Of the last error read, for fi_eq_strerror(). */
+	uint32_t report;
+	int prov_errno;
 	struct sl_event *events;
 	struct sl_event *last_error; /* keeps its err_data valid */
 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fid/async.h"
 #include "fid/conn.h"
 #include "fid/pep.h"
 
@@ -74,6 +75,7 @@ int sl_eq_pump(struct sl_eq *eq)
 {
 	int ret = 0;
 
+	sl_async_read();
 	pthread_mutex_lock(&sl_cm_lock);
 	if (sl_wake_clear(&eq->wake))
 		sl_conn_resume(eq);

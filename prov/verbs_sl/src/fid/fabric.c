@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 
+#include "fid/async.h"
 #include "fid/core.h"
 #include "fid/cq.h"
 #include "fid/eq.h"
@@ -37,6 +38,8 @@ static int fabric_close(struct fid *fid)
 
 	if (ret)
 		return ret;
+	sl_async_put();
+	sl_ledger_cleanup(&fabric->ledger);
 	sl_resolver_put(fabric->resolver);
 	free(fabric);
 	return 0;
@@ -89,10 +92,14 @@ int sl_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
 	ret = configure(fabric);
 	if (ret)
 		goto free_fabric;
+	fabric->ledger.resolver = fabric->resolver;
+	ret = fabric->async_fd = sl_async_get();
+	if (ret < 0)
+		goto put_resolver;
 	ret = sl_core_fabric(SL_CORE_NAME, attr->name, attr->api_version,
 			     &fabric->core, fabric);
 	if (ret)
-		goto put_resolver;
+		goto put_async;
 
 	fabric->fid.fid =
 		(struct fid){FI_CLASS_FABRIC, context, &fabric_fid_ops};
@@ -100,6 +107,8 @@ int sl_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
 	*fid = &fabric->fid;
 	return 0;
 
+put_async:
+	sl_async_put();
 put_resolver:
 	sl_resolver_put(fabric->resolver);
 free_fabric:

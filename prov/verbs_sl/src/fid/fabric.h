@@ -3,13 +3,15 @@
 #ifndef SL_FABRIC_H
 #define SL_FABRIC_H
 
-#include "path/path.h"
+#include "fid/ledger.h"
 
 struct sl_fabric {
 	struct fid_fabric fid;
 	struct fid_fabric *core;
 	struct sl_settings settings;
 	struct sl_resolver *resolver;
+	struct sl_ledger ledger;
+	int async_fd;
 	bool under_rxm; /* it was opened by rxm, not by the application */
 	atomic_int users;
 };

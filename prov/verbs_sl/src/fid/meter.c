@@ -58,12 +58,37 @@ static int get_path(struct fi_sl_ops *ops, fi_addr_t dest,
 	return ret;
 }
 
+static int get_report(struct fi_sl_ops *ops, const void *err_data,
+		      struct fi_sl_report *out, size_t size,
+		      struct fi_sl_path *out_path, size_t path_size)
+{
+	struct sl_meter *meter = container_of(ops, struct sl_meter, ops);
+	uint32_t serial = meter->report;
+	struct fi_sl_report report;
+	struct fi_sl_path path;
+	int ret;
+
+	if (!out)
+		return -FI_EINVAL;
+	if (err_data)
+		memcpy(&serial, err_data, sizeof(serial));
+	ret = sl_ledger_read(&meter->domain->fabric->ledger, serial, &report,
+			     &path);
+	if (ret)
+		return ret;
+	copy_out(out, size, &report, sizeof(report));
+	if (out_path)
+		copy_out(out_path, path_size, &path, sizeof(path));
+	return 0;
+}
+
 static void init(struct sl_meter *meter, struct sl_domain *domain,
 		 struct fid *fid, sl_count_fn *count)
 {
 	meter->ops.size = sizeof(meter->ops);
 	meter->ops.get_stats = get_stats;
 	meter->ops.get_path = get_path;
+	meter->ops.get_report = get_report;
 	meter->domain = domain;
 	meter->fid = fid;
 	meter->count = count;

@@ -3,6 +3,8 @@
 #ifndef SL_METER_H
 #define SL_METER_H
 
+#include <stdatomic.h>
+
 #include <rdma/fi_ext_sl.h>
 
 #include "base/common.h"
@@ -21,7 +23,8 @@ struct sl_meter {
 	struct sl_domain *domain;
 	struct fid *fid;
 	sl_count_fn *count;
-	sl_path_fn *path; /* NULL but for an endpoint */
+	sl_path_fn *path;	 /* NULL but for an endpoint */
+	_Atomic uint32_t report; /* the serial number of the object's, or 0 */
 	struct sl_meter *prev, *next;
 };
 

@@ -5,6 +5,9 @@
 
 #include "path/path.h"
 
+/* The longest datagram of any path. */
+#define SL_MTU_MAX 4096
+
 /* A datagram address, laid out as verbs' own. */
 struct sl_ud_name {
 	union ibv_gid gid;

@@ -10,12 +10,15 @@
 #include "fid/cq.h"
 #include "fid/nosys.h"
 
+/* A setback fails every try at first, and later only the first try. */
+#define PAUSE_MS 2000
 #define SETBACK_MS 60000
 
 struct sl_setback {
 	struct sl_peer_key peer;
 	int err;
-	int64_t until;
+	int64_t at;
+	bool told;
 	UT_hash_handle hh;
 };
 
@@ -28,6 +31,7 @@ void sl_conn_note_peer(struct sl_conn *conn, const struct sockaddr *addr)
 	memset(key, 0, sizeof(*key));
 	if (!addr)
 		return;
+	conn->connects = true;
 	if (addr->sa_family == AF_INET) {
 		memcpy(key->address, &ip->in.sin_addr, sizeof(ip->in.sin_addr));
 		key->port = ip->in.sin_port;
@@ -40,18 +44,32 @@ void sl_conn_note_peer(struct sl_conn *conn, const struct sockaddr *addr)
 	}
 }
 
-int sl_conn_take_setback(struct sl_conn *conn)
+static struct sl_setback *find_setback(struct sl_conn *conn)
 {
 	struct sl_setback *setback;
-	int ret;
 
 	HASH_FIND(hh, conn->eq->setbacks, &conn->peer, sizeof(conn->peer),
 		  setback);
+	return setback;
+}
+
+int sl_conn_take_setback(struct sl_conn *conn)
+{
+	struct sl_setback *setback = conn->connects ? find_setback(conn) : NULL;
+	int64_t age;
+	int ret;
+
 	if (!setback)
 		return 0;
-	ret = sl_now_ms() < setback->until ? -setback->err : 0;
-	HASH_DEL(conn->eq->setbacks, setback);
-	free(setback);
+	age = sl_now_ms() - setback->at;
+	ret = age < PAUSE_MS || (!setback->told && age < SETBACK_MS)
+		      ? -setback->err
+		      : 0;
+	setback->told = true;
+	if (age >= PAUSE_MS) {
+		HASH_DEL(conn->eq->setbacks, setback);
+		free(setback);
+	}
 	return ret;
 }
 
@@ -59,16 +77,20 @@ void sl_conn_keep_setback(struct sl_conn *conn, int err)
 {
 	struct sl_setback *setback;
 
-	if (!conn->ep.domain->fabric->under_rxm || !conn->connects)
+	if (!conn->connects)
 		return;
-	sl_conn_take_setback(conn);
-	setback = calloc(1, sizeof(*setback));
-	if (!setback)
-		return;
-	setback->peer = conn->peer;
+	setback = find_setback(conn);
+	if (!setback) {
+		setback = calloc(1, sizeof(*setback));
+		if (!setback)
+			return;
+		setback->peer = conn->peer;
+		HASH_ADD(hh, conn->eq->setbacks, peer, sizeof(setback->peer),
+			 setback);
+	}
 	setback->err = err == FI_EAGAIN ? FI_EHOSTUNREACH : err;
-	setback->until = sl_deadline(SETBACK_MS);
-	HASH_ADD(hh, conn->eq->setbacks, peer, sizeof(setback->peer), setback);
+	setback->at = sl_now_ms();
+	setback->told = false;
 	if (!setback->hh.tbl)
 		free(setback);
 }
@@ -97,6 +119,7 @@ static ssize_t closed_recv(struct fid_ep *fid, void *buf, size_t len,
 	if (!ret) {
 		struct sl_op *op = sl_op_get(&engine->pool);
 
+		op->queue = NULL;
 		sl_rq_track(op, context, sl_rq_op_flags(FI_COMPLETION));
 		sl_cq_abort(&conn->grave->cq, op, IBV_WC_WR_FLUSH_ERR);
 	}

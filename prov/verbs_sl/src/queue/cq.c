@@ -87,11 +87,11 @@ static void stash(struct sl_cq *cq, struct sl_op *op)
 }
 
 static void stash_failed(struct sl_cq *cq, struct sl_op *op,
-			 enum ibv_wc_status status, uint32_t vendor_err,
+			 enum ibv_wc_status status, uint32_t report,
 			 uint32_t len, uint32_t lost)
 {
 	op->status = status;
-	op->vendor_err = vendor_err;
+	op->report = report;
 	op->len = len;
 	op->data = lost;
 	stash(cq, op);
@@ -99,13 +99,24 @@ static void stash_failed(struct sl_cq *cq, struct sl_op *op,
 
 void sl_cq_abort(struct sl_cq *cq, struct sl_op *op, enum ibv_wc_status status)
 {
-	stash_failed(cq, op, status, 0, 0, 0);
+	struct sl_qp *qp = op->queue ? op->queue->qp : NULL;
+	struct sl_fault fault = {
+		.status = status, .op_flags = op->flags, .fatal = true};
+
+	stash_failed(cq, op, status, qp ? qp->owner->report(qp, &fault) : 0, 0,
+		     0);
 }
 
 void sl_cq_truncate(struct sl_cq *cq, struct sl_op *op, uint32_t len,
 		    uint32_t lost)
 {
-	stash_failed(cq, op, IBV_WC_LOC_LEN_ERR, 0, len, lost);
+	struct sl_qp *qp = op->queue->qp;
+	struct sl_fault fault = {.status = IBV_WC_LOC_LEN_ERR,
+				 .op_flags = op->flags,
+				 .worked = true};
+
+	stash_failed(cq, op, IBV_WC_LOC_LEN_ERR, qp->owner->report(qp, &fault),
+		     len, lost);
 }
 
 static void stash_done(struct sl_cq *cq, struct sl_op *op,
@@ -148,31 +159,70 @@ static void retire_through(struct sl_cq *cq, struct sl_op *op)
 	sl_queue_shift(queue);
 }
 
-/* In a failure, only wr_id, status, qp_num and vendor_err are defined. */
+static void retire(struct sl_cq *cq, struct sl_op *op)
+{
+	if (op->queue->qp)
+		retire_through(cq, op);
+	else
+		sl_rq_retire_shared(
+			container_of(op->queue, struct sl_rq, queue), op);
+}
+
+/*
+ * Retires @op, and returns its report. In a failure, only wr_id, status, qp_num
+ * and vendor_err are defined.
+ */
+static SL_COLD uint32_t take_failure(struct sl_cq *cq, struct sl_op *op,
+				     const struct ibv_wc *wc)
+{
+	struct sl_queue *queue = op->queue;
+	struct sl_qp *qp =
+		queue->qp ? queue->qp
+			  : sl_qp_find_user(
+				    container_of(queue, struct sl_rq, queue),
+				    wc->qp_num);
+	struct sl_fault fault = {.status = wc->status,
+				 .vendor_err = wc->vendor_err,
+				 .op_flags = op->flags};
+	uint32_t report;
+
+	/* Unsignalled sends ahead of the queue's first failure did arrive. */
+	if (qp && !qp->sq.queue.broken && !qp->rq.queue.broken)
+		fault.worked = sl_qp_has_worked(qp);
+	if (queue->qp && !queue->broken && sl_queue_oldest(queue) != op)
+		fault.worked = true;
+	retire(cq, op);
+	if (!qp)
+		return 0;
+
+	fault.fatal = !sl_qp_recover(qp);
+	fault.pooled = (op->flags & FI_RECV) && qp->rq.pool;
+	queue->broken |= fault.fatal;
+	/* First, so that it is there by the time that FI_SHUTDOWN is read. */
+	report = qp->owner->report(qp, &fault);
+	if (fault.fatal)
+		sl_qp_fail(qp);
+	return report;
+}
+
 void sl_cq_stash_wc(struct sl_cq *cq, const struct ibv_wc *wc)
 {
 	struct sl_op *op = (struct sl_op *) wc->wr_id;
 	struct sl_queue *queue = op->queue;
-	struct sl_rq *shared = NULL;
 	struct sl_qp *qp = queue->qp;
+	struct ibv_wc failed;
 
 	if (wc->status == IBV_WC_SUCCESS && sl_op_is_quiet_send(op)) {
 		sl_queue_retire(queue, op);
 		return;
 	}
-	if (qp) {
-		retire_through(cq, op);
-	} else {
-		shared = container_of(queue, struct sl_rq, queue);
-		sl_rq_retire_shared(shared, op);
-	}
 	if (sl_unlikely(wc->status != IBV_WC_SUCCESS)) {
-		if (shared)
-			qp = sl_qp_find_user(shared, wc->qp_num);
-		if (qp && !sl_qp_recover(qp)) {
-			queue->broken = true;
-			sl_qp_fail(qp);
-		}
+		failed =
+			(struct ibv_wc){.status = wc->status,
+					.vendor_err = take_failure(cq, op, wc)};
+		wc = &failed;
+	} else {
+		retire(cq, op);
 	}
 	if (qp && queue == &qp->rq.queue && qp->rq.pool)
 		sl_pool_arrive(qp->rq.pool, op, wc);
@@ -213,7 +263,7 @@ int sl_cq_arm(struct sl_cq *cq)
 {
 	int ret;
 
-	sl_engine_flush(cq->engine);
+	cq->engine->patrol(cq->engine);
 	if (cq->stash.head)
 		return -FI_EAGAIN;
 

@@ -33,7 +33,7 @@ void sl_cq_cleanup(struct sl_cq *cq);
 /* Moves all the device's completions to the stash. */
 int sl_cq_drain(struct sl_cq *cq);
 
-/* Ends an operation as @wc says. */
+/* Ends an operation as @wc says, whose vendor_err has become its report. */
 void sl_cq_end(struct sl_cq *cq, struct sl_op *op, const struct ibv_wc *wc);
 
 /* Ends a receive that took @len bytes of a message, and had no room for @lost.
@@ -41,7 +41,8 @@ void sl_cq_end(struct sl_cq *cq, struct sl_op *op, const struct ibv_wc *wc);
 void sl_cq_truncate(struct sl_cq *cq, struct sl_op *op, uint32_t len,
 		    uint32_t lost);
 
-/* Ends an operation that the device will not, with @status. */
+/* Ends an operation that the device will not, with @status, and has it
+ * reported. */
 void sl_cq_abort(struct sl_cq *cq, struct sl_op *op, enum ibv_wc_status status);
 
 /* 0 if it is safe to sleep on the wait descriptor, else -FI_EAGAIN. */
@@ -74,6 +75,7 @@ SL_INLINE ssize_t sl_cq_idle(struct sl_cq *cq, bool healthy)
 {
 	struct sl_engine *engine = cq->engine;
 
+	sl_engine_idle(engine);
 	if (sl_unlikely(engine->backlogs || engine->due))
 		sl_engine_restock(engine, cq);
 	if (sl_unlikely(sl_cq_error(cq)))

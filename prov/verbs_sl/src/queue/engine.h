@@ -11,9 +11,12 @@
 #define SL_ENGINE_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/settings.h"
 #include "queue/op.h"
+
+#define SL_PATROL_EVERY 31
 
 struct sl_engine {
 	bool locking;
@@ -22,6 +25,10 @@ struct sl_engine {
 	struct sl_queue *due;
 	/* Receive queues with more receives than the device takes. */
 	unsigned int backlogs, shared_backlogs;
+
+	int idle_calls; /* until the next patrol */
+	void (*patrol)(struct sl_engine *engine);
+	atomic_bool halted; /* some QP has been, since the last patrol */
 
 	pthread_mutex_t mutex;
 	struct ibv_pd *pd;
@@ -54,6 +61,15 @@ SL_INLINE void sl_engine_flush(struct sl_engine *engine)
 {
 	if (sl_unlikely(engine->due))
 		sl_engine_run_due(engine);
+}
+
+/* For a call that found nothing to do: now and then, it looks for trouble. */
+SL_INLINE void sl_engine_idle(struct sl_engine *engine)
+{
+	if (sl_unlikely(--engine->idle_calls < 0)) {
+		engine->idle_calls = SL_PATROL_EVERY;
+		engine->patrol(engine);
+	}
 }
 
 /* A call that is refused ends FI_MORE, as fi_msg(3) says. Returns @ret. */

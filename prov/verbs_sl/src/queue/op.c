@@ -45,7 +45,8 @@ void sl_op_lend_buffers(struct sl_op *op, struct ibv_sge *sges,
 			size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		sl_op_fill_sge(&sges[i], iov[i].iov_base, iov[i].iov_len,
+		sl_op_fill_sge(&sges[i], iov[i].iov_base,
+			       sl_op_clamp(iov[i].iov_len),
 			       desc ? desc[i] : NULL);
 	op->wr.sg_list = sges;
 	op->wr.num_sge = (int) count;

@@ -33,7 +33,7 @@ struct sl_op {
 	union {
 		struct ibv_sge sge;
 		struct { /* once it has ended */
-			uint32_t len, data, vendor_err;
+			uint32_t len, data, report;
 		};
 		struct ibv_recv_wr **link; /* while in a shared device queue */
 	};
@@ -113,12 +113,17 @@ SL_INLINE uint32_t sl_desc_lkey(const void *desc)
 	return desc ? *(const uint32_t *) desc : 0;
 }
 
-SL_INLINE void sl_op_fill_sge(struct ibv_sge *sge, void *buf, size_t len,
+/* No message is longer, and a plain cast could leave a few bytes. */
+SL_INLINE uint32_t sl_op_clamp(size_t len)
+{
+	return (uint32_t) MIN(len, INT32_MAX);
+}
+
+SL_INLINE void sl_op_fill_sge(struct ibv_sge *sge, void *buf, uint32_t len,
 			      const void *desc)
 {
 	sge->addr = (uintptr_t) buf;
-	/* No message is longer, and a plain cast could leave a few bytes. */
-	sge->length = (uint32_t) MIN(len, INT32_MAX);
+	sge->length = len;
 	sge->lkey = sl_desc_lkey(desc);
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "queue/cq.h"
 #include "queue/pool.h"
@@ -42,13 +43,15 @@ static char *buffer_of(const struct sl_pool *pool, const struct sl_op *op)
 
 static int allocate(struct sl_pool *pool)
 {
-	size_t bytes = pool->count * stride(pool);
+	/* Whole pages, which ibv_fork_init() may hide from a child. */
+	size_t page = sysconf(_SC_PAGESIZE),
+	       bytes = roundup(pool->count * stride(pool), page);
 	int ret;
 
 	if (!pool->arrivals)
 		pool->arrivals = calloc(pool->count, sizeof(*pool->arrivals));
 	if (!pool->buffers)
-		pool->buffers = aligned_alloc(CACHE_LINE, bytes);
+		pool->buffers = aligned_alloc(page, bytes);
 	if (!pool->arrivals || !pool->buffers)
 		return -FI_ENOMEM;
 	pool->mr = ibv_reg_mr(pool->rq->queue.engine->pd, pool->buffers, bytes,

@@ -3,13 +3,13 @@
 #include "queue/qp.h"
 
 void sl_qp_init(struct sl_qp *qp, struct sl_engine *engine,
-		const struct fi_info *info, void (*on_failure)(struct sl_qp *))
+		const struct fi_info *info, const struct sl_qp_owner *owner)
 {
 	sl_sq_init(&qp->sq, engine, info);
 	sl_rq_init(&qp->rq, engine, info->rx_attr, engine->device.max_qp_wr);
 	qp->sq.queue.qp = qp;
 	qp->rq.queue.qp = qp;
-	qp->on_failure = on_failure;
+	qp->owner = owner;
 }
 
 static int reserve(struct sl_cq *cq, uint32_t depth, struct sl_lane **lane)
@@ -120,7 +120,7 @@ void sl_qp_start_sending(struct sl_qp *qp)
 		sl_queue_open(&qp->sq.queue);
 }
 
-void sl_qp_halt(struct sl_qp *qp)
+static void halt(struct sl_qp *qp)
 {
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
 	struct ibv_qp *ibv = qp->ibv;
@@ -135,6 +135,12 @@ void sl_qp_halt(struct sl_qp *qp)
 		ibv_modify_qp(ibv, &attr, IBV_QP_STATE);
 }
 
+void sl_qp_halt(struct sl_qp *qp)
+{
+	halt(qp);
+	qp->sq.queue.engine->halted = true;
+}
+
 void sl_qp_fail(struct sl_qp *qp)
 {
 	if (qp->failed)
@@ -143,7 +149,8 @@ void sl_qp_fail(struct sl_qp *qp)
 	sl_qp_halt(qp);
 	sl_queue_set_due(&qp->sq.queue);
 	sl_queue_set_due(&qp->rq.queue);
-	qp->on_failure(qp);
+	qp->sq.queue.engine->idle_calls = 0;
+	qp->owner->failed(qp);
 }
 
 /* A failed send stops the send queue alone, until it is started again. */
@@ -162,7 +169,7 @@ bool sl_qp_recover(struct sl_qp *qp)
 	return !ibv_modify_qp(ibv, &attr, IBV_QP_STATE);
 }
 
-static void drain(struct sl_qp *qp)
+void sl_qp_drain(struct sl_qp *qp)
 {
 	struct sl_cq *send = qp->sq.queue.cq, *recv = qp->rq.queue.cq;
 
@@ -175,20 +182,29 @@ static void drain(struct sl_qp *qp)
 void sl_qp_stop(struct sl_qp *qp)
 {
 	qp->failed = true;
-	sl_qp_halt(qp);
+	halt(qp);
 	qp->ibv = NULL;
 	sl_sq_flush(&qp->sq);
-	drain(qp);
+	sl_qp_drain(qp);
 }
 
 void sl_qp_cleanup(struct sl_qp *qp)
 {
-	drain(qp);
+	sl_qp_drain(qp);
 	sl_sq_cancel(&qp->sq);
 	sl_rq_cancel(&qp->rq);
 	release(qp);
 	/* The drains may have made room in other queues. */
 	sl_engine_flush(qp->sq.queue.engine);
+}
+
+bool sl_qp_has_worked(struct sl_qp *qp)
+{
+	const struct sl_rq *rq = &qp->rq;
+
+	return sl_sq_done(&qp->sq) ||
+	       (sl_queue_state(&qp->rq.queue) != SL_QUEUE_PENDING &&
+		rq->singles + rq->chained > sl_rq_given(rq));
 }
 
 struct sl_qp *sl_qp_find_user(struct sl_rq *shared, uint32_t number)

@@ -7,6 +7,23 @@
 #include "queue/pool.h"
 #include "queue/sq.h"
 
+/* An operation that failed. */
+struct sl_fault {
+	enum ibv_wc_status status;
+	uint32_t vendor_err, op_flags;
+	bool fatal;  /* the QP cannot go on */
+	bool worked; /* some operation is known to have succeeded before */
+	bool pooled; /* its buffer was the pool's */
+};
+
+/* Both are called under the engine's lock. */
+struct sl_qp_owner {
+	/* Returns what the operation's error entry will carry. */
+	uint32_t (*report)(struct sl_qp *qp, const struct sl_fault *fault);
+	/* Once, when the QP has failed. */
+	void (*failed)(struct sl_qp *qp);
+};
+
 struct sl_qp {
 	struct sl_sq sq;
 	struct sl_rq rq; /* with @shared, only its CQ is used */
@@ -17,13 +34,12 @@ struct sl_qp {
 	uint32_t number;
 	bool failed;
 
-	/* Called once, under the engine's lock, when the QP has failed. */
-	void (*on_failure)(struct sl_qp *qp);
+	const struct sl_qp_owner *owner;
 	struct sl_qp *prev, *next; /* in shared->users */
 };
 
 void sl_qp_init(struct sl_qp *qp, struct sl_engine *engine,
-		const struct fi_info *info, void (*on_failure)(struct sl_qp *));
+		const struct fi_info *info, const struct sl_qp_owner *owner);
 
 /* Reserves CQ room for the queues that are bound, and stocks the pool. */
 int sl_qp_reserve(struct sl_qp *qp);
@@ -49,6 +65,12 @@ SL_COLD bool sl_qp_recover(struct sl_qp *qp);
  */
 void sl_qp_stop(struct sl_qp *qp);
 void sl_qp_cleanup(struct sl_qp *qp);
+
+/* Moves the completions of both queues to the stash. */
+void sl_qp_drain(struct sl_qp *qp);
+
+/* For a QP on which nothing has failed yet. */
+bool sl_qp_has_worked(struct sl_qp *qp);
 
 struct sl_qp *sl_qp_find_user(struct sl_rq *shared, uint32_t number);
 void sl_qp_count(struct sl_qp *qp, struct fi_sl_stats *stats);

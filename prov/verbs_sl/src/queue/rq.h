@@ -116,7 +116,7 @@ SL_INLINE bool sl_rq_try_hold(struct sl_rq *rq, void *buf, size_t len,
 		return false;
 	op = sl_queue_spare(queue);
 	sl_rq_track(op, context, op_flags);
-	sl_op_fill_sge(&op->sge, buf, len, desc);
+	sl_op_fill_sge(&op->sge, buf, sl_op_clamp(len), desc);
 	sl_rq_hold(rq, op);
 	return true;
 }
@@ -138,7 +138,7 @@ SL_INLINE bool sl_rq_try(struct sl_rq *rq, void *buf, size_t len, void *desc,
 		return false;
 
 	op = sl_queue_spare(queue);
-	sl_op_fill_sge(&rq->single_sge, buf, len, desc);
+	sl_op_fill_sge(&rq->single_sge, buf, (uint32_t) len, desc);
 	sl_rq_track(op, context, op_flags);
 	rq->single.wr_id = (uintptr_t) op;
 	queue->last = op;

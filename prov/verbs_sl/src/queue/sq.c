@@ -162,6 +162,7 @@ SL_INLINE int make_room(struct sl_sq *sq, bool quiet)
 			sl_cq_drain(queue->cq);
 			polled = queue->cq;
 		}
+		sl_engine_idle(queue->engine);
 		sl_engine_restock(queue->engine, polled);
 		ret = check_room(queue);
 	}
@@ -187,6 +188,19 @@ uint64_t sl_sq_done(const struct sl_sq *sq)
 	     op = sl_op_next(op))
 		done--;
 	return done;
+}
+
+bool sl_sq_is_waiting(const struct sl_sq *sq)
+{
+	const struct sl_op *last = sl_queue_last_given(&sq->queue);
+	uint32_t quiet = 0;
+
+	for (const struct sl_op *op = sq->queue.done; op != last;) {
+		op = sl_op_next(op);
+		if (!(op->flags & SL_OP_QUIET) || ++quiet == sq->quiet_limit)
+			return true;
+	}
+	return false;
 }
 
 static void post_failed(struct sl_sq *sq, int err)

@@ -72,6 +72,9 @@ static inline uint64_t sl_sq_given(const struct sl_sq *sq)
 
 uint64_t sl_sq_done(const struct sl_sq *sq);
 
+/* Whether the device has a request that it is bound to signal. */
+bool sl_sq_is_waiting(const struct sl_sq *sq);
+
 /* The rest is the usual send, inline. */
 
 SL_COLD ssize_t sl_sq_take_back(struct sl_sq *sq, int err);

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* From the facts of a failure to its error code, likely cause and advice. */
+#include "diag/report.h"
+
+static const struct {
+	int err;
+	enum fi_sl_cause cause;
+} statuses[] = {
+	[IBV_WC_LOC_LEN_ERR] = {FI_ETRUNC, FI_SL_CAUSE_TOO_LONG},
+	[IBV_WC_LOC_PROT_ERR] = {FI_EFAULT, FI_SL_CAUSE_BAD_BUFFER},
+	[IBV_WC_WR_FLUSH_ERR] = {FI_ECANCELED, FI_SL_CAUSE_UNKNOWN},
+	[IBV_WC_BAD_RESP_ERR] = {FI_EREMOTEIO, FI_SL_CAUSE_PEER_ERROR},
+	[IBV_WC_LOC_ACCESS_ERR] = {FI_EACCES, FI_SL_CAUSE_BAD_KEY},
+	[IBV_WC_REM_INV_REQ_ERR] = {FI_EREMOTEIO, FI_SL_CAUSE_PEER_ERROR},
+	[IBV_WC_REM_ACCESS_ERR] = {FI_EACCES, FI_SL_CAUSE_BAD_KEY},
+	[IBV_WC_REM_OP_ERR] = {FI_EREMOTEIO, FI_SL_CAUSE_PEER_ERROR},
+	[IBV_WC_RETRY_EXC_ERR] = {FI_ETIMEDOUT, FI_SL_CAUSE_STOPPED},
+	[IBV_WC_RNR_RETRY_EXC_ERR] = {FI_ENORX, FI_SL_CAUSE_NOT_READY},
+	[IBV_WC_REM_ABORT_ERR] = {FI_ECONNABORTED, FI_SL_CAUSE_PEER_ERROR},
+	[IBV_WC_FATAL_ERR] = {FI_EIO, FI_SL_CAUSE_DEVICE},
+	[IBV_WC_RESP_TIMEOUT_ERR] = {FI_ETIMEDOUT, FI_SL_CAUSE_STOPPED},
+};
+
+static const struct sl_advice advice[] = {
+	[FI_SL_CAUSE_UNKNOWN] = {"a request that the device could not carry "
+				 "out, here or from the peer",
+				 "dmesg here, and the peer's own report"},
+	[FI_SL_CAUSE_NEVER_WORKED] =
+		{"a path that cannot work, as the peer never answered on it: a "
+		 "wrong service level, partition key, GID or MTU",
+		 NULL},
+	[FI_SL_CAUSE_STOPPED] = {"a link on the route failed, or the peer's "
+				 "process or host died",
+				 NULL},
+	[FI_SL_CAUSE_PATH_CHANGED] =
+		{"the fabric was routed anew, and this connection kept its old "
+		 "service level; a new connection gets the new one",
+		 NULL},
+	[FI_SL_CAUSE_PORT_DOWN] = {"the local port is not active: its cable, "
+				   "its switch port or its network interface",
+				   "fi_sl check"},
+	[FI_SL_CAUSE_NO_PATH] =
+		{"the peer is not on the fabric or not in the partition, or "
+		 "the path source cannot be reached",
+		 "fi_sl check, with the peer's address, on both hosts"},
+	[FI_SL_CAUSE_REFUSED] = {"nothing listens at that address, or the "
+				 "listener rejected the request",
+				 "rdma resource show cm_id, on the peer"},
+	[FI_SL_CAUSE_NOT_READY] =
+		{"the peer has no receive posted",
+		 "run the peer with FI_OFI_SL_STATS=1 and look at rx_dry; "
+		 "FI_OFI_SL_RX_POOL covers for late receives"},
+	[FI_SL_CAUSE_DRY] = {"the program posts no receives; senders then "
+			     "wait, and datagrams are lost",
+			     "post receives earlier, or set FI_OFI_SL_RX_POOL"},
+	[FI_SL_CAUSE_TOO_LONG] =
+		{"a message was longer than the buffer that was to receive it",
+		 "compare the sizes that the two ends send and post"},
+	[FI_SL_CAUSE_BAD_KEY] =
+		{"a bad key: the target region is closed, or the key, address, "
+		 "length or access right does not fit it",
+		 "compare the operation with the target's fi_mr_reg(); "
+		 "addresses are virtual, not offsets"},
+	[FI_SL_CAUSE_BAD_BUFFER] =
+		{"a bad descriptor: the local buffer is outside its region, or "
+		 "the region is closed or lacks the access right",
+		 "compare the operation with its fi_mr_reg()"},
+	[FI_SL_CAUSE_PEER_ERROR] =
+		{"the peer could not carry out the request, as with a bad "
+		 "receive buffer or a misaligned atomic",
+		 "read the peer's own report"},
+	[FI_SL_CAUSE_PEER_CLOSED] = {"the peer closed its endpoint, or its "
+				     "process ended or was killed",
+				     "read the peer's output, and dmesg there "
+				     "for an out-of-memory kill"},
+	[FI_SL_CAUSE_SHUT_DOWN] = {"this program called fi_shutdown()",
+				   "nothing"},
+	[FI_SL_CAUSE_DEVICE] =
+		{"a fault in the adapter, its firmware or its driver", "dmesg"},
+};
+
+int sl_status_errno(enum ibv_wc_status status, uint64_t op_flags)
+{
+	if (status == IBV_WC_LOC_LEN_ERR && !(op_flags & FI_RECV))
+		return FI_EMSGSIZE;
+	return (size_t) status < SL_COUNT(statuses) && statuses[status].err
+		       ? statuses[status].err
+		       : FI_EIO;
+}
+
+static enum fi_sl_cause of_completion(const struct fi_sl_report *facts)
+{
+	size_t status = facts->prov_errno;
+
+	/* The sender's side of a short buffer, and Soft-RoCE's word for one. */
+	if ((status == IBV_WC_REM_INV_REQ_ERR && (facts->op_flags & FI_SEND)) ||
+	    (status == IBV_WC_LOC_QP_OP_ERR && (facts->op_flags & FI_RECV)))
+		return FI_SL_CAUSE_TOO_LONG;
+	return status < SL_COUNT(statuses) ? statuses[status].cause
+					   : FI_SL_CAUSE_UNKNOWN;
+}
+
+static enum fi_sl_cause of_event(enum ibv_event_type type)
+{
+	switch (type) {
+	case IBV_EVENT_PORT_ERR:
+		return FI_SL_CAUSE_PORT_DOWN;
+	case IBV_EVENT_QP_ACCESS_ERR:
+		return FI_SL_CAUSE_BAD_KEY;
+	case IBV_EVENT_QP_REQ_ERR:
+	case IBV_EVENT_QP_FATAL:
+		return FI_SL_CAUSE_UNKNOWN;
+	default:
+		return FI_SL_CAUSE_DEVICE;
+	}
+}
+
+static enum fi_sl_cause at_first_sight(const struct sl_report *report)
+{
+	const struct fi_sl_report *facts = &report->facts;
+
+	switch (report->trouble) {
+	case SL_TROUBLE_COMPLETION:
+		return of_completion(facts);
+	case SL_TROUBLE_EVENT:
+		return of_event(facts->prov_errno);
+	case SL_TROUBLE_CONNECT:
+		if (facts->err == FI_ETIMEDOUT)
+			return FI_SL_CAUSE_STOPPED;
+		return facts->err == FI_ECONNREFUSED ? FI_SL_CAUSE_REFUSED
+						     : FI_SL_CAUSE_UNKNOWN;
+	case SL_TROUBLE_SEND_STALL:
+		/* With no end to its retries, a lost link looks the same. */
+		if (!sl_report_shows(report, SL_SYMPTOM_NO_BUFFER) &&
+		    (sl_report_shows(report, SL_SYMPTOM_RETRY) ||
+		     sl_report_shows(report, SL_SYMPTOM_LINK)))
+			return FI_SL_CAUSE_STOPPED;
+		return FI_SL_CAUSE_NOT_READY;
+	case SL_TROUBLE_CREDIT_STALL:
+		return FI_SL_CAUSE_NOT_READY;
+	case SL_TROUBLE_DRY:
+		return FI_SL_CAUSE_DRY;
+	case SL_TROUBLE_NO_PATH:
+		return FI_SL_CAUSE_NO_PATH;
+	case SL_TROUBLE_PEER_CLOSED:
+		return FI_SL_CAUSE_PEER_CLOSED;
+	case SL_TROUBLE_SHUT_DOWN:
+		return FI_SL_CAUSE_SHUT_DOWN;
+	default:
+		return FI_SL_CAUSE_UNKNOWN;
+	}
+}
+
+enum fi_sl_cause sl_report_cause(const struct sl_report *report)
+{
+	const struct fi_sl_report *facts = &report->facts;
+	enum fi_sl_cause cause = at_first_sight(report);
+	bool port_down =
+		facts->port_state && facts->port_state < IBV_PORT_ACTIVE;
+
+	if (port_down &&
+	    (cause == FI_SL_CAUSE_UNKNOWN || cause == FI_SL_CAUSE_STOPPED ||
+	     cause == FI_SL_CAUSE_NO_PATH || facts->err == FI_EAGAIN))
+		return FI_SL_CAUSE_PORT_DOWN;
+	if (cause != FI_SL_CAUSE_STOPPED)
+		return cause;
+	if (report->sa == SL_SA_ANSWERED && facts->new_sl != report->path.sl)
+		return FI_SL_CAUSE_PATH_CHANGED;
+	return facts->worked ? FI_SL_CAUSE_STOPPED : FI_SL_CAUSE_NEVER_WORKED;
+}
+
+struct sl_advice sl_report_advice(const struct sl_report *report)
+{
+	enum fi_sl_cause cause = report->facts.cause;
+	struct sl_advice given = advice[cause];
+	bool silent = cause == FI_SL_CAUSE_STOPPED ||
+		      cause == FI_SL_CAUSE_NEVER_WORKED;
+
+	if (silent && sl_report_shows(report, SL_SYMPTOM_LINK))
+		given.likely = "this port's own cable or transceiver, as its "
+			       "link counters rose";
+	else if (silent && report->sa == SL_SA_NO_PATH)
+		given.likely = "the peer's link or host is down, as the SA no "
+			       "longer has a path to it";
+	else if (silent && report->trouble == SL_TROUBLE_CONNECT)
+		given.likely = "the peer's host is down or its program reads "
+			       "no events, or the path has a wrong service "
+			       "level, partition key or GID";
+	else if (report->trouble == SL_TROUBLE_CREDIT_STALL &&
+		 cause == FI_SL_CAUSE_NOT_READY)
+		given = (struct sl_advice){
+			"the peer makes no calls, and so posts no receives",
+			"look at what the peer's process is doing"};
+	else if (report->trouble == SL_TROUBLE_SEND_STALL &&
+		 cause == FI_SL_CAUSE_NOT_READY &&
+		 !sl_report_shows(report, SL_SYMPTOM_NO_BUFFER))
+		given.likely = "the peer has no receive posted; else "
+			       "congestion, a credit loop or a lost link";
+	else if (cause == FI_SL_CAUSE_TOO_LONG && report->pooled)
+		given = (struct sl_advice){
+			"a message was longer than the buffers of the receive "
+			"pool",
+			"raise the SIZE in FI_OFI_SL_RX_POOL"};
+	return given;
+}
