@@ -5,15 +5,14 @@
 
 typedef ssize_t read_fn(struct fid_cq *fid, void *buf, size_t count);
 
-SL_INLINE ssize_t read_locked(struct fid_cq *fid, void *buf, size_t count,
-			      read_fn *read)
+SL_INLINE ssize_t read_locked(struct sl_cq *cq, void *buf, size_t count,
+			      size_t size, sl_read_any_fn *any)
 {
-	pthread_mutex_t *mutex = &sl_cq_of(&fid->fid)->cq.engine->mutex;
 	ssize_t ret;
 
-	pthread_mutex_lock(mutex);
-	ret = read(fid, buf, count);
-	pthread_mutex_unlock(mutex);
+	pthread_mutex_lock(&cq->engine->mutex);
+	ret = sl_cq_read(cq, buf, count, size, any);
+	pthread_mutex_unlock(&cq->engine->mutex);
 	return ret;
 }
 
@@ -24,8 +23,7 @@ SL_INLINE ssize_t read_locked(struct fid_cq *fid, void *buf, size_t count,
 		return sl_cq_read_any(cq, buf, count, done, got,               \
 				      sizeof(struct entry));                   \
 	}                                                                      \
-	static SL_NOINLINE ssize_t name(struct fid_cq *fid, void *buf,         \
-					size_t count)                          \
+	static ssize_t name(struct fid_cq *fid, void *buf, size_t count)       \
 	{                                                                      \
 		return sl_cq_read(&sl_cq_of(&fid->fid)->cq, buf, count,        \
 				  sizeof(struct entry), name##_any);           \
@@ -33,7 +31,8 @@ SL_INLINE ssize_t read_locked(struct fid_cq *fid, void *buf, size_t count,
 	static ssize_t name##_locked(struct fid_cq *fid, void *buf,            \
 				     size_t count)                             \
 	{                                                                      \
-		return read_locked(fid, buf, count, name);                     \
+		return read_locked(&sl_cq_of(&fid->fid)->cq, buf, count,       \
+				   sizeof(struct entry), name##_any);          \
 	}
 
 DEFINE_READ(read_context, fi_cq_entry)
