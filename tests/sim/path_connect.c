@@ -269,6 +269,27 @@ static void after_a_resweep_new_connections_use_the_new_levels(void **state)
 	WAIT_UNTIL(uses_swept_levels(client, server));
 }
 
+static void exceeding_the_retries_makes_the_path_stale(void **state)
+{
+	struct node *client, *server;
+
+	use_source(state);
+	client = on_host(0);
+	server = on_host(1);
+	connect_nodes(client, server);
+	SET_SA(.level = swept_level);
+	sim_fail_completion(0, SIM_SEND_QUEUE, 1, IBV_WC_RETRY_EXC_ERR);
+	capture_start();
+	send_words(client, 0, 1);
+	expect_error(client->tx_cq, 0);
+	event_expect(client, FI_SHUTDOWN);
+	capture_stop();
+
+	sim_clear_flows();
+	connect_and_talk(on_host(0), on_host(1));
+	EXPECT_LEVEL(0, 1, swept_level(0, 1, NULL));
+}
+
 static void a_lookup_outlives_the_sm_that_it_asked(void **state)
 {
 	struct node *client, *server;
@@ -342,6 +363,7 @@ int main(int argc, char **argv)
 			the_fallback_level_serves_a_way_back_that_is_not_found),
 		EACH_SOURCE(a_dead_peer_does_not_hold_up_a_live_one),
 		EACH_SOURCE(after_a_resweep_new_connections_use_the_new_levels),
+		EACH_SOURCE(exceeding_the_retries_makes_the_path_stale),
 		EACH_SOURCE(a_lookup_outlives_the_sm_that_it_asked),
 		EACH_SOURCE(an_endpoint_closes_while_it_looks_for_its_path),
 		EACH_SOURCE(closing_a_held_accept_tells_the_peer),

@@ -96,6 +96,30 @@ static void a_send_fails_while_the_sm_is_frozen(void **state)
 	CONTAINS(capture_stop(), destination(1, *state));
 }
 
+/* rxm posts a queue of receives for each attempt to connect. */
+static void failing_sends_pile_up_neither_buffers_nor_messages(void **state)
+{
+	struct node *sender, *receiver;
+	uint64_t before;
+	int lines = 0;
+
+	use_source(state);
+	sender = rank_on(0);
+	receiver = rank_on(2);
+	node_introduce(sender, receiver);
+	SET_SA(.level = none_to_host_2);
+	capture_start();
+	RETURNS(try_sending(sender, receiver), -FI_EHOSTUNREACH);
+	before = stats_of(&sender->domain->fid).rx_requests;
+	for (int i = 0; i < 200; i++)
+		REQUIRE(send_word(sender, 0, FI_COMPLETION) < 0);
+	for (const char *c = capture_stop(); *c; c++)
+		lines += *c == '\n';
+	assert_in_range(lines, 1, 20);
+	assert_in_range(stats_of(&sender->domain->fid).rx_requests - before, 0,
+			20 * 16);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -103,6 +127,9 @@ int main(int argc, char **argv)
 		EACH_SOURCE(a_send_fails_while_there_is_no_path),
 		EACH_SOURCE(a_send_fails_while_there_is_no_way_back),
 		EACH_SOURCE(a_send_fails_while_the_sm_is_frozen),
+		SIM_TEST_WITH(
+			failing_sends_pile_up_neither_buffers_nor_messages,
+			"umad", "umad"),
 	};
 
 	/* rxm reads its settings once. */
