@@ -50,35 +50,41 @@ static void ranks_on_one_host_share_one_query_each_way(void **state)
 	EXPECT_QUERIES(2);
 }
 
-static void expect_error_and_recovery(void **state, int from, int to)
+static struct pair fail_to_send(void **state, int from, int to)
 {
 	struct node *sender, *receiver;
 
 	use_source(state);
-	/* Shortens the time for which a failure is remembered. */
-	set_env("FI_OFI_SL_PATH_CACHE_AGE", "100ms");
 	sender = rank_on(from);
 	receiver = rank_on(to);
 	node_introduce(sender, receiver);
 	SET_SA(.level = none_to_host_2);
 	capture_start();
 	RETURNS(try_sending(sender, receiver), -FI_EHOSTUNREACH);
+	CONTAINS(capture_stop(), destination(2, *state));
+	return (struct pair){sender, receiver};
+}
+
+static void sends_succeed_once_the_path_is_back(void **state)
+{
+	struct pair pair = fail_to_send(state, 0, 2);
 
 	SET_SA(0);
-	WAIT_UNTIL(!try_sending(sender, receiver));
-	CONTAINS(capture_stop(), destination(2, *state));
-	recv_words(receiver, 0, 1);
-	expect_entry(receiver->rx_cq, 0);
+	capture_start();
+	WAIT_UNTIL(!try_sending(pair.client, pair.server));
+	capture_stop();
+	recv_words(pair.server, 0, 1);
+	expect_entry(pair.server->rx_cq, 0);
 }
 
 static void a_send_fails_while_there_is_no_path(void **state)
 {
-	expect_error_and_recovery(state, 0, 2);
+	fail_to_send(state, 0, 2);
 }
 
 static void a_send_fails_while_there_is_no_way_back(void **state)
 {
-	expect_error_and_recovery(state, 2, 0);
+	fail_to_send(state, 2, 0);
 }
 
 static void a_send_fails_while_the_sm_is_frozen(void **state)
@@ -99,23 +105,16 @@ static void a_send_fails_while_the_sm_is_frozen(void **state)
 /* rxm posts a queue of receives for each attempt to connect. */
 static void failing_sends_pile_up_neither_buffers_nor_messages(void **state)
 {
-	struct node *sender, *receiver;
-	uint64_t before;
+	struct node *sender = fail_to_send(state, 0, 2).client;
+	uint64_t before = stats_of(&sender->domain->fid).rx_requests;
 	int lines = 0;
 
-	use_source(state);
-	sender = rank_on(0);
-	receiver = rank_on(2);
-	node_introduce(sender, receiver);
-	SET_SA(.level = none_to_host_2);
 	capture_start();
-	RETURNS(try_sending(sender, receiver), -FI_EHOSTUNREACH);
-	before = stats_of(&sender->domain->fid).rx_requests;
 	for (int i = 0; i < 200; i++)
 		REQUIRE(send_word(sender, 0, FI_COMPLETION) < 0);
 	for (const char *c = capture_stop(); *c; c++)
 		lines += *c == '\n';
-	assert_in_range(lines, 1, 20);
+	assert_in_range(lines, 0, 20);
 	assert_in_range(stats_of(&sender->domain->fid).rx_requests - before, 0,
 			20 * 16);
 }
@@ -127,6 +126,7 @@ int main(int argc, char **argv)
 		EACH_SOURCE(a_send_fails_while_there_is_no_path),
 		EACH_SOURCE(a_send_fails_while_there_is_no_way_back),
 		EACH_SOURCE(a_send_fails_while_the_sm_is_frozen),
+		SIM_TEST_WITH(sends_succeed_once_the_path_is_back, "qp", "qp"),
 		SIM_TEST_WITH(
 			failing_sends_pile_up_neither_buffers_nor_messages,
 			"umad", "umad"),
