@@ -24,9 +24,10 @@ carried_by() {
 	fi
 }
 
-# pingpong SERVER-PROVIDER CLIENT-PROVIDER PORT
+# pingpong SERVER-PROVIDER CLIENT-PROVIDER PORT [ENDPOINT-TYPE]
 pingpong() {
-	local run=(timeout 60 "${as_user[@]}" fi_pingpong -e msg -c -I 20 -S 4096)
+	local run=(timeout 60 "${as_user[@]}" fi_pingpong -c -I 20 -S 1000)
+	run+=(-e "${4:-msg}")
 	local tries=600
 	FI_PROVIDER=$1 spawn "${run[@]}" -B "$3" 2>"$work/server.err"
 	server=$!
@@ -91,6 +92,12 @@ check "fi_pingpong runs against a stock server" pingpong verbs "$ours" 47002
 check "fi_pingpong runs against a stock client" pingpong "$ours" verbs 47003
 check "fi_pingpong runs unprivileged" \
 	unprivileged pingpong "$ours" "$ours" 47004
+check "fi_pingpong runs over datagrams" pingpong "$ours" "$ours" 47005 dgram
+check "fi_pingpong sends datagrams to a stock server" \
+	pingpong verbs "$ours" 47006 dgram
+check "fi_pingpong answers a stock client's datagrams" \
+	pingpong "$ours" verbs 47007 dgram
+check "fi_pingpong runs over RDM" pingpong "$ours" "$ours" 47008 rdm
 check "fi_msg_bw -v runs on ofi_sl" stream "$ours" "$ours"
 check "fi_msg_bw -v runs against a stock server" stream verbs "$ours" --more
 check "fi_msg_bw -v runs against a stock client" stream "$ours" verbs --more
