@@ -98,3 +98,8 @@ void count_point(const struct runner *runners, int count)
 	for (int i = 0; i < count; i++)
 		count_runner(&runners[i]);
 }
+
+void count_pause(void)
+{
+	CALLGRIND_STOP_INSTRUMENTATION;
+}

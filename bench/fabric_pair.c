@@ -21,7 +21,10 @@ struct fi_info *fabric_find(const struct setup *setup, enum fi_ep_type type,
 	hints->caps = type == FI_EP_RDM ? FI_TAGGED : FI_MSG;
 	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
 	hints->ep_attr->type = type;
-	hints->domain_attr->threading = setup->threading;
+	hints->domain_attr->threading = setup->threading ?: FI_THREAD_DOMAIN;
+	/* Otherwise rxm gives FI_THREAD_SAFE, whatever is asked for. */
+	if (setup->threading && type == FI_EP_RDM)
+		hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
 	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_ALLOCATED |
 				      FI_MR_PROV_KEY | FI_MR_VIRT_ADDR;
 	hints->fabric_attr->prov_name = strdup(setup->variant);
@@ -32,6 +35,10 @@ struct fi_info *fabric_find(const struct setup *setup, enum fi_ep_type type,
 	if (strcmp(info->fabric_attr->prov_name, setup->variant) != 0)
 		errx(EXIT_FAILURE, "asked for %s and got %s", setup->variant,
 		     info->fabric_attr->prov_name);
+	if (setup->threading &&
+	    info->domain_attr->threading != setup->threading)
+		errx(EXIT_FAILURE, "%s gave another threading level",
+		     setup->variant);
 	return info;
 }
 

@@ -2,6 +2,7 @@
 /* Takes the contenders through the plan. bench/run starts it. */
 #include <err.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,19 +51,19 @@ static bool listed(const char *list, const char *name)
 static struct memory memory_in_use(void)
 {
 	struct mallinfo2 heap = mallinfo2();
-	FILE *file = fopen("/proc/self/statm", "re");
-	char line[128], *resident = NULL;
+	FILE *file = fopen("/proc/self/smaps_rollup", "re");
+	char line[256];
 
-	if (file && fgets(line, sizeof(line), file))
-		resident = strchr(line, ' ');
-	if (!resident)
-		errx(EXIT_FAILURE, "cannot read /proc/self/statm");
-	fclose(file);
-	return (struct memory){
-		.heap = (double) (heap.uordblks + heap.hblkhd),
-		.resident =
-			strtod(resident, NULL) * (double) sysconf(_SC_PAGESIZE),
-	};
+	while (file && fgets(line, sizeof(line), file)) {
+		if (strncmp(line, "Rss:", 4) != 0)
+			continue;
+		fclose(file);
+		return (struct memory){
+			.heap = (double) (heap.uordblks + heap.hblkhd),
+			.resident = strtod(line + 4, NULL) * 1024,
+		};
+	}
+	errx(EXIT_FAILURE, "cannot read /proc/self/smaps_rollup");
 }
 
 static void grow(struct entrant *entrant, const struct runner *runner)
@@ -71,6 +72,7 @@ static void grow(struct entrant *entrant, const struct runner *runner)
 	int endpoints = 2 * (connections - entrant->connections);
 	struct memory before = memory_in_use(), after;
 
+	count_pause();
 	runner->contender->subject->grow(entrant->pair, connections);
 	entrant->connections = connections;
 	if (counting)
@@ -105,13 +107,12 @@ static void open_entrant(struct entrant *entrant,
 
 static struct runner get_ready(int index, const struct point *point)
 {
-	enum fi_threading threading = point->threading ?: FI_THREAD_DOMAIN;
 	const struct contender *contender = &contenders[index];
 	struct entrant *entrant = &entrants[index];
 	struct runner runner = {contender, point, point->load, NULL};
 
-	if (!entrant->pair || entrant->threading != threading)
-		open_entrant(entrant, contender, threading);
+	if (!entrant->pair || entrant->threading != point->threading)
+		open_entrant(entrant, contender, point->threading);
 	if (point->connections > entrant->connections)
 		grow(entrant, &runner);
 	if (runner.load.window > contender->subject->window_max)
@@ -134,6 +135,24 @@ static void measure_point(const struct point *point, const char *names)
 		(counting ? count_point : time_point)(runners, count);
 }
 
+static void *do_nothing(void *arg)
+{
+	return arg;
+}
+
+/*
+ * glibc's locks and system calls cost less until the first thread starts, and
+ * only some contenders start one.
+ */
+static void have_had_a_thread(void)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, do_nothing, NULL))
+		errx(EXIT_FAILURE, "cannot start a thread");
+	pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 5 || !listed("count,time", argv[1]))
@@ -141,6 +160,7 @@ int main(int argc, char **argv)
 			"CONTENDER,...|all");
 	counting = !strcmp(argv[1], "count");
 	address = argv[2];
+	have_had_a_thread();
 
 	for (const struct point *point = points; point->name; point++) {
 		if (listed(argv[3], point->section))

@@ -41,6 +41,9 @@ void record(const struct runner *runner, const char *metric, double value);
  */
 void count_point(const struct runner *runners, int count);
 
+/* Lets a long set-up run faster under callgrind, until the next point. */
+void count_pause(void);
+
 /* Records the time for one unit several times, with the runners in turn. */
 void time_point(const struct runner *runners, int count);
 

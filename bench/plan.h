@@ -29,7 +29,7 @@ struct point {
 	const char *name;
 	struct load load;
 	enum work work;
-	enum fi_threading threading; /* FI_THREAD_DOMAIN unless set */
+	enum fi_threading threading; /* as in struct setup */
 	int connections;	     /* they only ever grow; 0 leaves them */
 	bool tallied; /* whether the calls into the driver are counted */
 };

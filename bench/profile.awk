@@ -1,4 +1,4 @@
-# Turns uncompressed callgrind profiles into result lines: the instructions for
+# Turns an uncompressed callgrind profile into result lines: the instructions for
 # one unit, and each layer's share. A call into the C library, for a lock or a
 # copy, is charged to the layer that made it.
 
@@ -12,14 +12,6 @@ function layer(object) {
 	return object ~ /\/measure$/ ? "program" : ""
 }
 
-function finish(name) {
-	printf "%s instructions %.4f\n", label, total / units
-	for (name in share)
-		printf "%s in-%s %.4f\n", label, name, share[name] / units
-	delete share
-}
-
-FNR == 1 && NR > 1 { finish() }
 /^desc: Trigger: Client Request: / { label = $5 " " $6 " " $7; units = $8 }
 /^totals: / { total = $2 }
 /^ob=/ { caller = callee = layer($0) }
@@ -32,4 +24,8 @@ FNR == 1 && NR > 1 { finish() }
 		callee = caller
 	is_call = 0
 }
-END { finish() }
+END {
+	printf "%s instructions %.4f\n", label, total / units
+	for (name in share)
+		printf "%s in-%s %.4f\n", label, name, share[name] / units
+}

@@ -27,6 +27,7 @@ struct load {
 struct setup {
 	const char *address;
 	const char *variant; /* the subject's own to interpret */
+	/* Or 0 to ask for FI_THREAD_DOMAIN, and take any. */
 	enum fi_threading threading;
 	size_t size_max;
 };
