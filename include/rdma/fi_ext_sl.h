@@ -110,8 +110,7 @@ struct fi_sl_report {
 	uint32_t vendor_err;
 	uint8_t port_state; /* enum ibv_port_state */
 	uint8_t worked;	    /* whether an operation had ever succeeded */
-	int8_t new_sl;	    /* the SA's answer after the failure, or -1 */
-	uint8_t reserved;
+	int16_t new_sl;	    /* the SA's answer after the failure, or -1 */
 	char counters[256]; /* the local port's that rose since it connected */
 	char text[2048];    /* all of it, for a person */
 };

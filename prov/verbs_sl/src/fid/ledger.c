@@ -79,8 +79,7 @@ static bool take_answer(struct sl_ledger *ledger, struct sl_record *record)
 		return false;
 	if (!ret && strcmp(record->probe->path.source, "fallback") != 0) {
 		report->sa = SL_SA_ANSWERED;
-		report->facts.new_sl =
-			(int8_t) sl_path_level(&record->probe->path);
+		report->facts.new_sl = sl_path_level(&record->probe->path);
 	} else if (ret == -FI_EHOSTUNREACH) {
 		report->sa = SL_SA_NO_PATH;
 	}

@@ -29,13 +29,14 @@ struct sl_queue {
 	atomic_int state;
 	uint32_t held; /* operations that are not for the device yet */
 	struct sl_op *done, *last;
-	/* Each completion takes one off, and below 0 the queue falls due. */
+	/* Each completion takes one off; below 0, it is under its low mark. */
 	int64_t reserve;
 	size_t len_mask; /* byte_len means nothing for a send */
 
 	uint32_t depth;
-	uint32_t size;		  /* of the ring, without @done */
-	int64_t low_mark;	  /* what @reserve is counted from */
+	uint32_t size;	  /* of the ring, without @done */
+	int64_t low_mark; /* what @reserve is counted from */
+	uint64_t dry;	  /* times that the device was left with nothing */
 	struct sl_op *last_given; /* valid while any are held */
 	struct sl_engine *engine;
 	struct sl_cq *cq; /* NULL until bound, and for a shared queue */
@@ -119,13 +120,23 @@ static inline struct sl_op *sl_queue_oldest(const struct sl_queue *queue)
 		       : sl_op_next(queue->done);
 }
 
+/* Counts one completion against the low mark. */
+SL_INLINE void sl_queue_count_down(struct sl_queue *queue)
+{
+	if (sl_likely(--queue->reserve >= 0))
+		return;
+	queue->dry += queue->reserve == -queue->low_mark &&
+		      sl_queue_state(queue) == SL_QUEUE_OPEN;
+	if (queue->low_mark > 1 || queue->held)
+		sl_queue_set_due(queue);
+}
+
 /* The device is done with @op, and so with all before it, as it goes in order.
  */
 SL_INLINE void sl_queue_retire(struct sl_queue *queue, struct sl_op *op)
 {
 	queue->done = op;
-	if (sl_unlikely(--queue->reserve < 0))
-		sl_queue_set_due(queue);
+	sl_queue_count_down(queue);
 }
 
 /* Takes the operation after @before out of the ring. */

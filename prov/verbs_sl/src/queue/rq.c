@@ -63,8 +63,7 @@ void sl_rq_retire_shared(struct sl_rq *rq, struct sl_op *op)
 	*op->link = op->wr.next;
 	if (op->wr.next)
 		sl_op_of(op->wr.next)->link = op->link;
-	if (--rq->queue.reserve < 0)
-		sl_queue_set_due(&rq->queue);
+	sl_queue_count_down(&rq->queue);
 }
 
 /* The device has taken the first @count held receives. */
@@ -137,7 +136,7 @@ static int post_held(struct sl_rq *rq)
 	return ret;
 }
 
-/* With nothing held, the queue falls due only to count that it ran dry. */
+/* With nothing held, the mark serves only to count the queue running dry. */
 static void set_low_mark(struct sl_rq *rq)
 {
 	uint32_t chain = MIN(rq->refill, rq->queue.held);
@@ -189,23 +188,12 @@ static void refill(struct sl_rq *rq)
 	set_backlogged(rq, rq->queue.held);
 }
 
-static void count_dry(struct sl_rq *rq)
-{
-	uint64_t requests = rq->singles + rq->chained;
-
-	if (!sl_rq_given(rq) && rq->dry_at != requests) {
-		rq->dry_at = requests;
-		rq->dry++;
-	}
-}
-
 static void run(struct sl_queue *queue)
 {
 	struct sl_rq *rq = container_of(queue, struct sl_rq, queue);
 	enum sl_queue_state state = sl_queue_state(queue);
 
 	if (state == SL_QUEUE_OPEN) {
-		count_dry(rq);
 		if (rq->queue.held || rq->backlogged)
 			refill(rq);
 	} else if (state == SL_QUEUE_DOWN) {
@@ -219,7 +207,6 @@ static void run(struct sl_queue *queue)
 void sl_rq_submit(struct sl_rq *rq)
 {
 	sl_queue_clear_due(&rq->queue);
-	count_dry(rq);
 	if (room(rq) >= MIN(rq->refill, rq->queue.held)) {
 		refill(rq);
 	} else {
@@ -440,7 +427,7 @@ void sl_rq_count(struct sl_rq *rq, struct fi_sl_stats *stats)
 	stats->rx_doorbells = rq->singles + rq->chains;
 	stats->rx_backlog = rq->queue.held;
 	stats->rx_backlog_max = rq->held_max;
-	stats->rx_dry = rq->dry;
+	stats->rx_dry = rq->queue.dry;
 	if (rq->pool) {
 		stats->rx_backlog = rq->pool->wanted_count;
 		stats->rx_pool_held = rq->pool->held_count;

@@ -30,7 +30,6 @@ struct sl_rq {
 	uint32_t refill;   /* the shortest chain worth a doorbell */
 	bool backlogged;
 	struct sl_pool *pool; /* if the program's receives go there instead */
-	uint64_t dry, dry_at; /* the times, and the requests by the last */
 	size_t iov_limit;
 
 	/*

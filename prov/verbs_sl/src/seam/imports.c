@@ -148,7 +148,7 @@ static int visit_object(struct dl_phdr_info *info, size_t size, void *arg)
 	if (!object.symbols || !object.strings)
 		return 0;
 
-	for (size_t t = 0; t < SL_COUNT(object.relocs); t++) {
+	for (size_t t = 0; t < SL_COUNT(object.reloc_bytes); t++) {
 		size_t count = object.reloc_bytes[t] / sizeof(Elf64_Rela);
 
 		for (size_t i = 0; object.relocs[t] && i < count && !ret; i++)
