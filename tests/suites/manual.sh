@@ -30,6 +30,11 @@ command_matches() {
 	documented "$option" "$pages/man1/$1"{,"-$2"}.1 | diff - <(offered "$@")
 }
 
+settings_match() {
+	documented "$setting" "$pages/man7/fi_ofi_sl.7" |
+		diff - <(fi_info -e | grep -aEo "^# $setting" | cut -c3- | sort)
+}
+
 # In any page or document, so that a setting's old name does not linger.
 only_real_settings_are_named() {
 	local real
@@ -50,5 +55,6 @@ for program in "$SL_PREFIX"/bin/*; do
 			command_matches "$program" "$command"
 	done
 done
+check "fi_ofi_sl(7) has the settings of fi_info -e" settings_match
 check "the documents name no setting that fi_info -e lacks" \
 	only_real_settings_are_named
