@@ -181,8 +181,11 @@ void link_read_events(struct side *side)
 
 	if (ret == -FI_EAVAIL) {
 		MUST(fi_eq_readerr(side->eq, &error, 0) > 0 && error.err > 0);
+		if (error.fid == &side->site->domain->fid)
+			MUST(error.err == FI_ENETDOWN && weather != CALM);
 		/* A client that gives up before the answer is news too. */
-		if (error.fid != &side->worker->pep->fid)
+		else if (!side->worker->pep ||
+			 error.fid != &side->worker->pep->fid)
 			take_event(end_of(side, error.fid), false);
 	} else if (ret < 0) {
 		TRY(ret, ret == -FI_EAGAIN || weather != CALM);
