@@ -187,12 +187,15 @@ static int check_deadline(const struct link *link, struct link_wait *wait,
 	return -FI_ETIMEDOUT;
 }
 
+/* Returns 0 for trouble with the port, which the connection may outlast. */
 static int eq_failed(struct link *link, int ret)
 {
 	struct fi_eq_err_entry error = {0};
 
 	if (ret != -FI_EAVAIL || fi_eq_readerr(link->eq, &error, 0) < 0)
 		return checked("fi_eq_read", ret);
+	if (error.fid && error.fid->fclass == FI_CLASS_DOMAIN)
+		return 0;
 	complain("the connection failed: %s", fi_strerror(error.err));
 	return error.err > 0 ? -error.err : -FI_EOTHER;
 }

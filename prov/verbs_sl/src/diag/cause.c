@@ -34,11 +34,13 @@ static const struct sl_advice advice[] = {
 				 NULL},
 	[FI_SL_CAUSE_PATH_CHANGED] =
 		{"the fabric was routed anew, and this connection kept its old "
-		 "service level; a new connection gets the new one",
+		 "service level; a new one gets the new level. dfsssp also "
+		 "varies its answers, so there a failed link or peer is as "
+		 "likely",
 		 NULL},
 	[FI_SL_CAUSE_PORT_DOWN] = {"the local port is not active: its cable, "
 				   "its switch port or its network interface",
-				   "fi_sl check"},
+				   NULL},
 	[FI_SL_CAUSE_NO_PATH] =
 		{"the peer is not on the fabric or not in the partition, or "
 		 "the path source cannot be reached",
@@ -143,6 +145,7 @@ static enum fi_sl_cause at_first_sight(const struct sl_report *report)
 	case SL_TROUBLE_NO_PATH:
 		return FI_SL_CAUSE_NO_PATH;
 	case SL_TROUBLE_PEER_CLOSED:
+	case SL_TROUBLE_REFUSALS:
 		return FI_SL_CAUSE_PEER_CLOSED;
 	case SL_TROUBLE_SHUT_DOWN:
 		return FI_SL_CAUSE_SHUT_DOWN;
@@ -164,7 +167,8 @@ enum fi_sl_cause sl_report_cause(const struct sl_report *report)
 		return FI_SL_CAUSE_PORT_DOWN;
 	if (cause != FI_SL_CAUSE_STOPPED)
 		return cause;
-	if (report->sa == SL_SA_ANSWERED && facts->new_sl != report->path.sl)
+	if (report->sa == SL_SA_ANSWERED && facts->new_sl != report->path.sl &&
+	    !sl_report_shows(report, SL_SYMPTOM_LINK))
 		return FI_SL_CAUSE_PATH_CHANGED;
 	return facts->worked ? FI_SL_CAUSE_STOPPED : FI_SL_CAUSE_NEVER_WORKED;
 }

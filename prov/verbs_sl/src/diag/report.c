@@ -55,6 +55,8 @@ static void say_headline(struct sl_report *report)
 		[SL_TROUBLE_SEND_STALL] = "sends have made no progress for ",
 		[SL_TROUBLE_CREDIT_STALL] = "sends have waited for credit for ",
 		[SL_TROUBLE_DRY] = "no receive has been posted for ",
+		[SL_TROUBLE_REFUSALS] =
+			"the peer has refused every connection for ",
 	};
 	const struct fi_sl_report *facts = &report->facts;
 
@@ -166,8 +168,10 @@ static void say_history(struct sl_report *report)
 	start_line(report, "history:");
 	say(report, "connected ");
 	say_time(report, report->age_ms * 1000);
-	say(report, " earlier, and %s",
-	    report->facts.worked ? "has worked" : "has never worked");
+	say(report, " earlier");
+	if (report->history_known)
+		say(report, ", and has %sworked",
+		    report->facts.worked ? "" : "never ");
 }
 
 static void say_advice(struct sl_report *report)
@@ -181,6 +185,9 @@ static void say_advice(struct sl_report *report)
 	start_line(report, "next:");
 	if (advice.next)
 		say(report, "%s", advice.next);
+	else if (report->facts.cause == FI_SL_CAUSE_PORT_DOWN)
+		say(report, "fi_sl check --device %s --port %u", path->device,
+		    path->port);
 	else if (report->infiniband && gid_text(&path->local, local) &&
 		 gid_text(&path->peer, peer))
 		say(report, "fi_sl explain %s %s", local, peer);

@@ -24,6 +24,7 @@ enum sl_trouble {
 	SL_TROUBLE_SEND_STALL,
 	SL_TROUBLE_CREDIT_STALL,
 	SL_TROUBLE_DRY,
+	SL_TROUBLE_REFUSALS, /* of every attempt that rxm makes */
 };
 
 /* What the SA said when it was asked again. */
@@ -41,6 +42,7 @@ struct sl_report {
 	enum sl_second_opinion sa;
 	unsigned int symptoms; /* a bit for each enum sl_symptom that rose */
 	bool infiniband, connected, pooled;
+	bool history_known; /* whether facts.worked is */
 	int64_t age_ms;	    /* since it connected */
 	int64_t stalled_ms; /* for a stall */
 	char detail[320];   /* what the resolver or the pool had to add */
@@ -55,7 +57,7 @@ void sl_report_finish(struct sl_report *report);
 /* cause.c */
 struct sl_advice {
 	const char *likely;
-	const char *next; /* NULL to look along the route */
+	const char *next; /* NULL for a command that depends on the path */
 };
 
 enum fi_sl_cause sl_report_cause(const struct sl_report *report);

@@ -110,6 +110,9 @@ extern struct fi_ops_msg sl_rxm_msg_ops;
 void sl_conn_note_peer(struct sl_conn *conn, const struct sockaddr *addr);
 void sl_conn_keep_setback(struct sl_conn *conn, int err);
 int sl_conn_take_setback(struct sl_conn *conn);
+
+/* Refusals are tried again, as the peer may be starting. Warns if they last. */
+void sl_conn_count_refusal(struct sl_conn *conn);
 void sl_setbacks_free(struct sl_setback **setbacks);
 
 /*

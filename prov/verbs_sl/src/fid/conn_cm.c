@@ -88,7 +88,12 @@ static void judge_failure(struct sl_conn *conn, struct sl_event *event)
 		event->len = 0;
 		report(conn, event, true,
 		       "the peer found no path back to this port");
-	} else if (conn->ep.seam.id && !conn->ep.seam.id->route.num_paths) {
+	} else if (event->err == FI_ECONNREFUSED) {
+		report(conn, event, false, NULL);
+		sl_conn_count_refusal(conn);
+		return;
+	} else if (conn->ep.seam.id && conn->query.link != SL_LINK_IWARP &&
+		   !conn->ep.seam.id->route.num_paths) {
 		report(conn, event, true,
 		       "the kernel could not resolve the peer's address or "
 		       "route");

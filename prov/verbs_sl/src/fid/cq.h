@@ -20,6 +20,8 @@ struct sl_cq_fid {
 	 */
 	atomic_int last_status;
 	const void *_Atomic short_buffer;
+	const void *last_buffer,
+		*last_token; /* its err_data: the caller's, or ours */
 	/* The latest endpoints that rxm has closed; see sl_conn_bury(). */
 	void *graves[16];
 	unsigned int next_grave;

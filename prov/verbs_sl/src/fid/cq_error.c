@@ -4,6 +4,20 @@
 
 #include "fid/cq.h"
 
+/* A caller that reuses its entry hands back the pointer that it was given. */
+static bool has_buffer(struct sl_cq_fid *cq,
+		       const struct fi_cq_err_entry *entry)
+{
+	if (!entry->err_data || !entry->err_data_size)
+		return false;
+	if (entry->err_data_size != sizeof(uint32_t) ||
+	    entry->err_data == cq->last_buffer)
+		return true;
+	return entry->err_data != cq->last_token &&
+	       !sl_ledger_owns(&cq->meter.domain->fabric->ledger,
+			       entry->err_data);
+}
+
 static void write_data(struct sl_cq_fid *cq, uint32_t report,
 		       struct fi_cq_err_entry *entry)
 {
@@ -11,7 +25,8 @@ static void write_data(struct sl_cq_fid *cq, uint32_t report,
 	bool has_size = fabric->fid.api_version >= FI_VERSION(1, 5);
 
 	cq->short_buffer = NULL;
-	if (has_size && entry->err_data && entry->err_data_size) {
+	if (has_size && has_buffer(cq, entry)) {
+		cq->last_buffer = entry->err_data;
 		if (entry->err_data_size < sizeof(report))
 			cq->short_buffer = entry->err_data;
 		entry->err_data_size =
@@ -20,6 +35,8 @@ static void write_data(struct sl_cq_fid *cq, uint32_t report,
 		return;
 	}
 	entry->err_data = sl_ledger_token(&fabric->ledger, report);
+	cq->last_token = entry->err_data;
+	cq->last_buffer = NULL;
 	if (has_size)
 		entry->err_data_size = sizeof(report);
 }
@@ -58,13 +75,23 @@ ssize_t sl_cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry,
 	return op ? 1 : -FI_EAGAIN;
 }
 
+/* rxm's own errors come here too, with no err_data and a negative code. */
+static const char *plain_text(int prov_errno)
+{
+	if (prov_errno == -FI_ETRUNC)
+		return "a receive failed: the message was longer than its "
+		       "buffer; olen says by how much";
+	return prov_errno < 0 ? fi_strerror(-prov_errno)
+			      : ibv_wc_status_str(prov_errno);
+}
+
 const char *sl_cq_strerror(struct fid_cq *fid, int prov_errno,
 			   const void *err_data, char *buf, size_t len)
 {
 	struct sl_cq_fid *cq = sl_cq_of(&fid->fid);
 	uint32_t report = 0;
 
-	if (err_data && err_data != cq->short_buffer)
+	if (prov_errno > 0 && err_data && err_data != cq->short_buffer)
 		memcpy(&report, err_data, sizeof(report));
 	else if (prov_errno == cq->last_status)
 		report = cq->meter.report;
@@ -72,5 +99,5 @@ const char *sl_cq_strerror(struct fid_cq *fid, int prov_errno,
 			      prov_errno == IBV_WC_WR_FLUSH_ERR
 				      ? "flushed (status 5), because "
 				      : "",
-			      ibv_wc_status_str(prov_errno), buf, len);
+			      plain_text(prov_errno), buf, len);
 }

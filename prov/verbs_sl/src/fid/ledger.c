@@ -11,6 +11,8 @@
 
 pthread_mutex_t sl_report_lock = PTHREAD_MUTEX_INITIALIZER;
 
+static uint32_t none;
+
 static struct sl_record *find(struct sl_ledger *ledger, uint32_t serial)
 {
 	struct sl_record *record;
@@ -54,7 +56,7 @@ struct sl_record *sl_ledger_add(struct sl_ledger *ledger)
 
 	if (!record)
 		return NULL;
-	record->report.facts.serial = serial;
+	record->report.facts.serial = record->token = serial;
 	HASH_ADD_BYHASHVALUE(hh, ledger->records, report.facts.serial,
 			     sizeof(serial), serial, record);
 	if (record->hh.tbl)
@@ -123,7 +125,7 @@ static void settle(struct sl_ledger *ledger)
 			sl_alert(FI_LOG_EP_DATA,
 				 "the SA now gives SL %d for the path to LID "
 				 "%u, which "
-				 "failed on SL %u: the fabric was likely "
+				 "failed on SL %u: the fabric may have been "
 				 "routed anew",
 				 report->facts.new_sl, report->path.peer.lid,
 				 report->path.sl);
@@ -163,7 +165,6 @@ int sl_ledger_read(struct sl_ledger *ledger, uint32_t serial,
 
 uint32_t *sl_ledger_token(struct sl_ledger *ledger, uint32_t serial)
 {
-	static uint32_t none;
 	struct sl_record *record;
 
 	if (!serial)
@@ -171,7 +172,22 @@ uint32_t *sl_ledger_token(struct sl_ledger *ledger, uint32_t serial)
 	pthread_mutex_lock(&sl_report_lock);
 	record = find(ledger, serial);
 	pthread_mutex_unlock(&sl_report_lock);
-	return record ? &record->report.facts.serial : &none;
+	return record ? &record->token : &none;
+}
+
+/* Compares addresses only, as the caller's own buffer may not be initialised.
+ */
+bool sl_ledger_owns(struct sl_ledger *ledger, const void *buffer)
+{
+	const struct sl_record *record;
+	bool owns = buffer == &none;
+
+	pthread_mutex_lock(&sl_report_lock);
+	for (record = ledger->records; record && !owns;
+	     record = record->hh.next)
+		owns = buffer == &record->token;
+	pthread_mutex_unlock(&sl_report_lock);
+	return owns;
 }
 
 const char *sl_ledger_text(struct sl_ledger *ledger, uint32_t serial,

@@ -19,6 +19,7 @@ extern pthread_mutex_t sl_report_lock;
 
 struct sl_record {
 	struct sl_report report;
+	uint32_t token; /* the serial number, for err_data to point to */
 	struct sl_lookup *probe; /* while the SA is asked for the path again */
 	int64_t probed_at;
 	UT_hash_handle hh;
@@ -31,7 +32,8 @@ struct sl_ledger {
 	struct sl_record *records, *released, *probing;
 	unsigned int released_count;
 	uint32_t last_serial;
-	unsigned int alerts; /* reports that went to stderr */
+	unsigned int alerts;  /* reports that went to stderr */
+	int64_t alerts_until; /* when that count starts again */
 	struct sl_snapshot *baselines, *readings;
 };
 
@@ -59,6 +61,9 @@ int sl_ledger_read(struct sl_ledger *ledger, uint32_t serial,
 
 /* Memory that holds @serial, and is not freed before the fabric. */
 uint32_t *sl_ledger_token(struct sl_ledger *ledger, uint32_t serial);
+
+/* Whether @buffer is such memory. */
+bool sl_ledger_owns(struct sl_ledger *ledger, const void *buffer);
 
 /*
  * What fi_cq_strerror() and fi_eq_strerror() return, valid until this thread's

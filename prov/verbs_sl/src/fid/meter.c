@@ -63,13 +63,18 @@ static int get_report(struct fi_sl_ops *ops, const void *err_data,
 		      struct fi_sl_path *out_path, size_t path_size)
 {
 	struct sl_meter *meter = container_of(ops, struct sl_meter, ops);
-	uint32_t serial = meter->report;
+	struct sl_engine *engine = &meter->domain->engine;
+	uint32_t serial;
 	struct fi_sl_report report;
 	struct fi_sl_path path;
 	int ret;
 
 	if (!out)
 		return -FI_EINVAL;
+	sl_domain_lock(meter->domain);
+	engine->patrol(engine);
+	sl_domain_unlock(meter->domain);
+	serial = meter->report;
 	if (err_data)
 		memcpy(&serial, err_data, sizeof(serial));
 	ret = sl_ledger_read(&meter->domain->fabric->ledger, serial, &report,

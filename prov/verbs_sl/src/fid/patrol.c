@@ -21,15 +21,17 @@ static int round_ms(const struct sl_domain *domain)
 static void examine_halted(struct sl_domain *domain)
 {
 	struct sl_ep *ep;
+	bool worked;
 
 	DL_FOREACH(domain->eps, ep) {
 		if (ep->examined ||
 		    sl_queue_state(&ep->qp.sq.queue) != SL_QUEUE_DOWN)
 			continue;
 		ep->examined = true;
+		worked = sl_qp_has_worked(&ep->qp);
 		sl_qp_fail(&ep->qp);
 		sl_qp_drain(&ep->qp);
-		sl_witness_conclude(ep);
+		sl_witness_conclude(ep, worked);
 	}
 }
 

@@ -14,11 +14,19 @@
 #define PAUSE_MS 2000
 #define SETBACK_MS 60000
 
+/* Connections that cross are refused too, but not again and again. */
+#define STREAK_MIN 8
+#define STREAK_GAP_MS 10000
+
 struct sl_setback {
 	struct sl_peer_key peer;
 	int err;
 	int64_t at;
 	bool told;
+
+	int64_t first_refusal, last_refusal;
+	uint64_t refusals;
+	bool warned;
 	UT_hash_handle hh;
 };
 
@@ -46,53 +54,78 @@ void sl_conn_note_peer(struct sl_conn *conn, const struct sockaddr *addr)
 
 static struct sl_setback *find_setback(struct sl_conn *conn)
 {
-	struct sl_setback *setback;
+	struct sl_setback *setback = NULL;
 
-	HASH_FIND(hh, conn->eq->setbacks, &conn->peer, sizeof(conn->peer),
-		  setback);
+	if (conn->connects)
+		HASH_FIND(hh, conn->eq->setbacks, &conn->peer,
+			  sizeof(conn->peer), setback);
 	return setback;
+}
+
+static struct sl_setback *need_setback(struct sl_conn *conn)
+{
+	struct sl_setback *setback = find_setback(conn);
+
+	if (setback || !conn->connects)
+		return setback;
+	setback = calloc(1, sizeof(*setback));
+	if (!setback)
+		return NULL;
+	setback->peer = conn->peer;
+	HASH_ADD(hh, conn->eq->setbacks, peer, sizeof(setback->peer), setback);
+	if (setback->hh.tbl)
+		return setback;
+	free(setback);
+	return NULL;
 }
 
 int sl_conn_take_setback(struct sl_conn *conn)
 {
-	struct sl_setback *setback = conn->connects ? find_setback(conn) : NULL;
-	int64_t age;
-	int ret;
+	struct sl_setback *setback = find_setback(conn);
+	bool told;
 
-	if (!setback)
+	if (!setback || !setback->err)
 		return 0;
-	age = sl_now_ms() - setback->at;
-	ret = age < PAUSE_MS || (!setback->told && age < SETBACK_MS)
-		      ? -setback->err
-		      : 0;
+	told = setback->told;
 	setback->told = true;
-	if (age >= PAUSE_MS) {
-		HASH_DEL(conn->eq->setbacks, setback);
-		free(setback);
-	}
-	return ret;
+	return sl_now_ms() - setback->at < (told ? PAUSE_MS : SETBACK_MS)
+		       ? -setback->err
+		       : 0;
 }
 
 void sl_conn_keep_setback(struct sl_conn *conn, int err)
 {
-	struct sl_setback *setback;
+	struct sl_setback *setback = need_setback(conn);
 
-	if (!conn->connects)
+	if (!setback)
 		return;
-	setback = find_setback(conn);
-	if (!setback) {
-		setback = calloc(1, sizeof(*setback));
-		if (!setback)
-			return;
-		setback->peer = conn->peer;
-		HASH_ADD(hh, conn->eq->setbacks, peer, sizeof(setback->peer),
-			 setback);
-	}
 	setback->err = err == FI_EAGAIN ? FI_EHOSTUNREACH : err;
 	setback->at = sl_now_ms();
 	setback->told = false;
-	if (!setback->hh.tbl)
-		free(setback);
+}
+
+void sl_conn_count_refusal(struct sl_conn *conn)
+{
+	int timeout = conn->ep.domain->fabric->settings.stall_timeout;
+	struct sl_sighting seen = {.trouble = SL_TROUBLE_REFUSALS,
+				   .err = FI_EAGAIN};
+	struct sl_setback *setback = timeout ? need_setback(conn) : NULL;
+	int64_t now = sl_now_ms();
+
+	if (!setback)
+		return;
+	if (now - setback->last_refusal > STREAK_GAP_MS) {
+		setback->first_refusal = now;
+		setback->refusals = 0;
+		setback->warned = false;
+	}
+	setback->last_refusal = now;
+	seen.stalled_ms = now - setback->first_refusal;
+	if (++setback->refusals < STREAK_MIN || seen.stalled_ms < timeout ||
+	    setback->warned)
+		return;
+	setback->warned = true;
+	sl_witness_report(&conn->ep, &seen);
 }
 
 void sl_setbacks_free(struct sl_setback **setbacks)

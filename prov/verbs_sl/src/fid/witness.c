@@ -11,6 +11,7 @@
 
 /* When a switch dies, every connection has the same story. */
 #define ALERTS_MAX 8
+#define ALERTS_MS 600000
 
 static struct sl_ledger *ledger_of(const struct sl_domain *domain)
 {
@@ -106,6 +107,8 @@ static void write_sighting(struct sl_report *report,
 /* What a healthy job may also see stays off stderr. */
 static bool is_alarming(const struct sl_report *report)
 {
+	if (report->trouble == SL_TROUBLE_REFUSALS)
+		return true;
 	switch (report->facts.cause) {
 	case FI_SL_CAUSE_REFUSED:
 	case FI_SL_CAUSE_PEER_CLOSED:
@@ -120,15 +123,21 @@ static bool is_alarming(const struct sl_report *report)
 
 static void tell(struct sl_domain *domain, const struct sl_report *report)
 {
-	unsigned int *alerts = &ledger_of(domain)->alerts;
+	struct sl_ledger *ledger = ledger_of(domain);
+	unsigned int *alerts = &ledger->alerts;
 
+	if (sl_now_ms() >= ledger->alerts_until) {
+		ledger->alerts_until = sl_deadline(ALERTS_MS);
+		*alerts = 0;
+	}
 	if (!is_alarming(report) || *alerts > ALERTS_MAX)
 		SL_WARN(FI_LOG_EP_DATA, "%s\n", report->facts.text);
 	else if ((*alerts)++ < ALERTS_MAX)
 		sl_alert(FI_LOG_EP_DATA, "%s", report->facts.text);
 	else
 		sl_alert(FI_LOG_EP_DATA,
-			 "%s\nFurther reports need FI_LOG_LEVEL=warn.",
+			 "%s\nFurther reports need FI_LOG_LEVEL=warn, for up "
+			 "to ten minutes.",
 			 report->facts.text);
 }
 
@@ -156,6 +165,8 @@ static void fill(struct sl_ep *ep, struct sl_record *record,
 	write_sighting(report, seen);
 	report->path = witness->path;
 	report->facts.worked = witness->worked;
+	report->history_known =
+		witness->worked || seen->trouble != SL_TROUBLE_EVENT;
 	report->infiniband = witness->infiniband;
 	report->connected = witness->connected_at;
 	report->age_ms = sl_now_ms() - witness->connected_at;
@@ -271,12 +282,18 @@ void sl_witness_expect(struct sl_ep *ep, enum sl_trouble ending)
 	pthread_mutex_unlock(&sl_report_lock);
 }
 
-void sl_witness_conclude(struct sl_ep *ep)
+void sl_witness_conclude(struct sl_ep *ep, bool worked)
 {
-	const struct sl_record *first;
+	struct sl_record *first;
 
 	pthread_mutex_lock(&sl_report_lock);
 	first = ep->witness.first;
+	ep->witness.worked |= worked;
+	if (first) {
+		first->report.facts.worked = ep->witness.worked;
+		first->report.history_known = true;
+		sl_report_finish(&first->report);
+	}
 	if (first && first->report.trouble == SL_TROUBLE_FLUSH) {
 		ep->domain->total.report = first->report.facts.serial;
 		tell_once(ep, &first->report);

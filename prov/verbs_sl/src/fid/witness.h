@@ -59,7 +59,10 @@ uint32_t sl_witness_report(struct sl_ep *ep, const struct sl_sighting *seen);
 /* Says why the QP is about to flush. */
 void sl_witness_expect(struct sl_ep *ep, enum sl_trouble ending);
 
-/* Logs a flush for which, after a look everywhere, no reason was found. */
-void sl_witness_conclude(struct sl_ep *ep);
+/*
+ * After a look everywhere: adds whether it @worked, which an event does not
+ * tell, and logs a flush for which no reason was found.
+ */
+void sl_witness_conclude(struct sl_ep *ep, bool worked);
 
 #endif /* SL_WITNESS_H */

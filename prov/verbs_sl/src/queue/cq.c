@@ -103,6 +103,7 @@ void sl_cq_abort(struct sl_cq *cq, struct sl_op *op, enum ibv_wc_status status)
 	struct sl_fault fault = {
 		.status = status, .op_flags = op->flags, .fatal = true};
 
+	fault.worked = qp && sl_qp_has_worked(qp);
 	stash_failed(cq, op, status, qp ? qp->owner->report(qp, &fault) : 0, 0,
 		     0);
 }
@@ -187,8 +188,7 @@ static SL_COLD uint32_t take_failure(struct sl_cq *cq, struct sl_op *op,
 	uint32_t report;
 
 	/* Unsignalled sends ahead of the queue's first failure did arrive. */
-	if (qp && !qp->sq.queue.broken && !qp->rq.queue.broken)
-		fault.worked = sl_qp_has_worked(qp);
+	fault.worked = qp && sl_qp_has_worked(qp);
 	if (queue->qp && !queue->broken && sl_queue_oldest(queue) != op)
 		fault.worked = true;
 	retire(cq, op);

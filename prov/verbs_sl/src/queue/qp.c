@@ -202,6 +202,8 @@ bool sl_qp_has_worked(struct sl_qp *qp)
 {
 	const struct sl_rq *rq = &qp->rq;
 
+	if (!qp->ibv || qp->sq.queue.broken || rq->queue.broken)
+		return false;
 	return sl_sq_done(&qp->sq) ||
 	       (sl_queue_state(&qp->rq.queue) != SL_QUEUE_PENDING &&
 		rq->singles + rq->chained > sl_rq_given(rq));

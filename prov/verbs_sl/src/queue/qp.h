@@ -69,7 +69,7 @@ void sl_qp_cleanup(struct sl_qp *qp);
 /* Moves the completions of both queues to the stash. */
 void sl_qp_drain(struct sl_qp *qp);
 
-/* For a QP on which nothing has failed yet. */
+/* Whether an operation has succeeded. False once one has failed. */
 bool sl_qp_has_worked(struct sl_qp *qp);
 
 struct sl_qp *sl_qp_find_user(struct sl_rq *shared, uint32_t number);
