@@ -241,8 +241,11 @@ static int await_event(struct link *link, uint32_t wanted, const char *awaited)
 		if (ret >= 0 && type == FI_CONNREQ)
 			turn_away(link, event.entry.info);
 		if (ret < 0 && ret != -FI_EAGAIN && ret != -FI_ETIMEDOUT &&
-		    ret != -FI_EINTR)
-			return eq_failed(link, (int) ret);
+		    ret != -FI_EINTR) {
+			ret = eq_failed(link, (int) ret);
+			if (ret)
+				return (int) ret;
+		}
 		if (check_deadline(link, &wait, awaited))
 			return -FI_ETIMEDOUT;
 	}

@@ -124,9 +124,8 @@ static void settle(struct sl_ledger *ledger)
 		    report->facts.cause == FI_SL_CAUSE_PATH_CHANGED)
 			sl_alert(FI_LOG_EP_DATA,
 				 "the SA now gives SL %d for the path to LID "
-				 "%u, which "
-				 "failed on SL %u: the fabric may have been "
-				 "routed anew",
+				 "%u, which failed on SL %u: the fabric may "
+				 "have been routed anew",
 				 report->facts.new_sl, report->path.peer.lid,
 				 report->path.sl);
 	}
