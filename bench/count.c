@@ -10,9 +10,9 @@
 
 /* Enough to take in what happens only when a queue wraps or runs low. */
 #define SMALL_MESSAGES 1536
-#define ROUNDS_MIN 8
+#define ROUNDS_MIN 4
 #define ROUNDS_MAX 384
-#define BYTES_MAX (16 << 20)
+#define BYTES_MAX (2 << 20)
 
 /* Lets the device finish, so that a read finds all that it can. */
 #define SETTLE_US 200

@@ -75,6 +75,9 @@ static void grow(struct entrant *entrant, const struct runner *runner)
 	count_pause();
 	runner->contender->subject->grow(entrant->pair, connections);
 	entrant->connections = connections;
+	/* A connection sets some things up when it is first used. */
+	for (int sent = 0; sent < 2 * connections; sent += runner->load.window)
+		send_window(runner);
 	if (counting)
 		return;
 	after = memory_in_use();
@@ -113,11 +116,11 @@ static struct runner get_ready(int index, const struct point *point)
 
 	if (!entrant->pair || entrant->threading != point->threading)
 		open_entrant(entrant, contender, point->threading);
-	if (point->connections > entrant->connections)
-		grow(entrant, &runner);
 	if (runner.load.window > contender->subject->window_max)
 		runner.load.window = contender->subject->window_max;
 	runner.pair = entrant->pair;
+	if (point->connections > entrant->connections)
+		grow(entrant, &runner);
 	return runner;
 }
 

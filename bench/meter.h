@@ -26,6 +26,17 @@ static inline void post_window(const struct runner *runner)
 		subject->post(runner->pair, &runner->load);
 }
 
+/* Posts a window, and spins until it has arrived. */
+static inline void send_window(const struct runner *runner)
+{
+	const struct subject *subject = runner->contender->subject;
+	unsigned int turns = 0;
+
+	post_window(runner);
+	while (!subject->drain(runner->pair, &runner->load))
+		keep_waiting(&turns);
+}
+
 /* The messages, completions or empty reads in one round. */
 static inline int round_units(const struct runner *runner)
 {

@@ -15,15 +15,11 @@
 static void run_round(const struct runner *runner)
 {
 	const struct subject *subject = runner->contender->subject;
-	unsigned int turns = 0;
 
-	if (runner->point->work == EMPTY_READS) {
+	if (runner->point->work == EMPTY_READS)
 		subject->read_empty(runner->pair, &runner->load);
-		return;
-	}
-	post_window(runner);
-	while (!subject->drain(runner->pair, &runner->load))
-		keep_waiting(&turns);
+	else
+		send_window(runner);
 }
 
 /* Returns the nanoseconds for one unit. */
