@@ -93,17 +93,24 @@ struct sockaddr_storage node_listen(struct node *server)
 	return name;
 }
 
-struct fi_info *info_towards(struct node *client, struct node *server)
+struct fi_info *info_to(struct node *client,
+			const struct sockaddr_storage *name)
 {
-	struct sockaddr_storage name = node_listen(server);
 	struct fi_info *info = own_info(fi_dupinfo(client->info));
 
 	free(info->dest_addr);
-	info->dest_addr = malloc(sizeof(name));
+	info->dest_addr = malloc(sizeof(*name));
 	REQUIRE(info->dest_addr);
-	memcpy(info->dest_addr, &name, sizeof(name));
+	memcpy(info->dest_addr, name, sizeof(*name));
 	info->dest_addrlen = info->src_addrlen;
 	return info;
+}
+
+struct fi_info *info_towards(struct node *client, struct node *server)
+{
+	struct sockaddr_storage name = node_listen(server);
+
+	return info_to(client, &name);
 }
 
 void connect_start(struct node *client, struct node *server)

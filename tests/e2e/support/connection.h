@@ -38,7 +38,9 @@ struct event *event_expect(struct node *node, uint32_t type);
 /* Opens node.pep unless it is open, and returns the address it listens on. */
 struct sockaddr_storage node_listen(struct node *server);
 
-/* The client's attributes, with the server's listener as the destination. */
+/* The client's attributes, with a name or the server's listener to go to. */
+struct fi_info *info_to(struct node *client,
+			const struct sockaddr_storage *name);
 struct fi_info *info_towards(struct node *client, struct node *server);
 
 /* Opens client.ep and calls fi_connect(). */

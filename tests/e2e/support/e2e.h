@@ -8,6 +8,7 @@
 #include <rdma/fi_tagged.h>
 
 #include "connection.h"
+#include "report.h"
 #include "spy.h"
 #include "thread.h"
 #include "traffic.h"

@@ -89,14 +89,13 @@ static struct spy_qp *record_of(const struct ibv_qp *qp)
 	return NULL;
 }
 
-static void record(const struct ibv_qp *qp, const struct ibv_qp_attr *attr,
-		   int mask)
+static void record(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	struct spy_qp *seen;
 
 	if ((mask & IBV_QP_AV) && spy.qp_count < SPY_RECORDS)
 		spy.qps[spy.qp_count++] = (struct spy_qp){
-			.number = qp->qp_num, .path = attr->ah_attr};
+			.qp = qp, .number = qp->qp_num, .path = attr->ah_attr};
 	seen = record_of(qp);
 	if (!seen)
 		return;
@@ -188,6 +187,13 @@ void spy_start(void)
 	reset(true);
 	spy_clear_calls();
 	defer(stop, NULL);
+}
+
+void spy_silence(const struct spy_qp *seen)
+{
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
+
+	OK(-ibv_modify_qp(seen->qp, &attr, IBV_QP_STATE));
 }
 
 struct ibv_device_attr spy_device_attr(void)

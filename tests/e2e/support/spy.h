@@ -17,6 +17,7 @@
 
 /* What a QP was given on its way to RTS. */
 struct spy_qp {
+	struct ibv_qp *qp; /* valid while its endpoint is open */
 	uint32_t number;
 	struct ibv_ah_attr path;
 	uint8_t timeout, retry_cnt, rnr_retry, min_rnr_timer;
@@ -47,6 +48,9 @@ extern struct spy_calls spy_calls;
 /* Clears both. Call it before the nodes are opened. */
 void spy_start(void);
 void spy_clear_calls(void);
+
+/* The QP stops answering, and tells nobody: as if its host had lost power. */
+void spy_silence(const struct spy_qp *seen);
 
 struct ibv_device_attr spy_device_attr(void);
 bool spy_is_roce(void);

@@ -222,6 +222,15 @@ void capture_start(void)
 	close(file);
 }
 
+bool capture_has(const char *part)
+{
+	static char text[65536];
+	ssize_t size = pread(STDERR_FILENO, text, sizeof(text), 0);
+
+	REQUIRE(real_stderr >= 0 && size >= 0);
+	return memmem(text, size, part, strlen(part));
+}
+
 const char *capture_stop(void)
 {
 	off_t size = lseek(STDERR_FILENO, 0, SEEK_END);

@@ -84,6 +84,9 @@ void set_env(const char *name, const char *value);
 void capture_start(void);
 const char *capture_stop(void);
 
+/* Whether the first 64 KiB of what has been collected so far hold @part. */
+bool capture_has(const char *part);
+
 #define CONTAINS(text, part) test_contains(text, part, __FILE__, __LINE__)
 void test_contains(const char *text, const char *part, const char *file,
 		   int line);
