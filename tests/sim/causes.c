@@ -206,6 +206,20 @@ static void counters_that_rose_or_are_saturated_blame_the_cable(void **state)
 	CONTAINS(seen->text, "own cable");
 }
 
+static void a_link_counter_that_rose_outweighs_a_changed_level(void **state)
+{
+	struct pair pair = open_pair();
+
+	defer(clear_counters, NULL);
+	transfer(pair.client, pair.server, 0, 1);
+	SET_SA(.level = swept_level);
+	sim_set_counter(0, 1, "port_rcv_errors", 5);
+	lose_next_send(0);
+	assert_int_equal(
+		expect_silence(pair.client, FI_SL_CAUSE_STOPPED)->report.new_sl,
+		swept_level(0, 1, NULL));
+}
+
 static void a_receiver_that_is_not_ready_is_told_so(void **state)
 {
 	struct pair pair;
@@ -308,6 +322,7 @@ int main(int argc, char **argv)
 		SIM_TEST(a_frozen_sa_does_not_hold_the_report_back),
 		SIM_TEST(a_local_port_that_is_down_is_blamed),
 		SIM_TEST(counters_that_rose_or_are_saturated_blame_the_cable),
+		SIM_TEST(a_link_counter_that_rose_outweighs_a_changed_level),
 		SIM_TEST(a_receiver_that_is_not_ready_is_told_so),
 		SIM_TEST(both_ends_learn_that_a_message_was_too_long),
 		SIM_TEST(both_ends_learn_of_a_bad_key),

@@ -102,10 +102,13 @@ static void cycles_leak_no_memory_descriptor_or_device_object(void **state)
 {
 	enum ending ending = (uintptr_t) *state;
 	struct node *a = host_open(0, NULL), *b = host_open(1, NULL);
+	struct node *other = host_open(2, NULL);
 	struct fi_info *info = info_towards(a, b);
 	int cycles = ending == CLOSE ? CYCLES : CYCLES / 10;
-	struct footprint before, after;
+	struct footprint before;
 
+	/* The resolver's thread opens its descriptors in its own time. */
+	cycle(a, other, info_towards(a, other), CLOSE);
 	/* Each is closed while its path is being looked up. */
 	if (ending == GIVE_UP)
 		sim_set_sa(&(struct sim_sa){.frozen = true});
@@ -114,12 +117,12 @@ static void cycles_leak_no_memory_descriptor_or_device_object(void **state)
 	before = footprint();
 	for (int i = 0; i < cycles; i++)
 		cycle(a, b, info, ending);
-	after = footprint();
 
-	assert_int_equal(after.descriptors, before.descriptors);
-	assert_int_equal(after.objects, before.objects);
+	/* That thread may also still hold a query that was given up. */
+	WAIT_UNTIL(footprint().descriptors <= before.descriptors);
+	WAIT_UNTIL(footprint().objects <= before.objects);
 	/* The smallest allocation takes 32 bytes. */
-	assert_in_range(after.heap, 0, before.heap + 8UL * cycles);
+	WAIT_UNTIL(footprint().heap <= before.heap + 8UL * cycles);
 }
 
 #define ENDING(label, ending)                                                  \

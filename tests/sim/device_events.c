@@ -36,6 +36,21 @@ static void a_qp_error_ends_its_idle_connection_and_no_other(void **state)
 	assert_false(event_poll(a));
 }
 
+static void an_events_report_knows_that_the_connection_had_worked(void **state)
+{
+	struct pair pair = hosts_pair(NULL, NULL);
+	struct node *a = pair.client;
+	struct fi_sl_report report = {0};
+
+	capture_start();
+	transfer(a, pair.server, 0, 10);
+	sim_raise_qp_event(0, 0, IBV_EVENT_QP_FATAL);
+	event_expect(a, FI_SHUTDOWN);
+	OK(fi_sl_get_report(&a->ep->fid, NULL, &report, NULL));
+	assert_true(report.worked);
+	CONTAINS(report.text, "has worked");
+}
+
 static void a_qp_error_cancels_a_datagram_endpoints_receives(void **state)
 {
 	const struct node_options *options = OPTIONS(.type = FI_EP_DGRAM);
@@ -151,6 +166,7 @@ int main(int argc, char **argv)
 		QP_ERROR(QP_FATAL),
 		QP_ERROR(QP_REQ_ERR),
 		QP_ERROR(QP_ACCESS_ERR),
+		SIM_TEST(an_events_report_knows_that_the_connection_had_worked),
 		SIM_TEST(a_qp_error_cancels_a_datagram_endpoints_receives),
 		SIM_TEST(an_event_wakes_a_program_that_sleeps_on_its_eq),
 		SIM_TEST(a_cq_error_ends_the_connection_and_its_operations),

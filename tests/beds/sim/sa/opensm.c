@@ -25,6 +25,7 @@ static pthread_cond_t filled = PTHREAD_COND_INITIALIZER;
 /* A thread of its own, since a frozen OpenSM makes the socket block. */
 static void *send_queries(void *unused)
 {
+	SIM_HIDING(Begin);
 	for (;;) {
 		struct outgoing *first;
 
@@ -44,6 +45,7 @@ static void *receive_replies(void *unused)
 {
 	struct sim_mad reply;
 
+	SIM_HIDING(Begin);
 	while (recv(bridge, &reply, sizeof(reply), 0) == sizeof(reply)) {
 		sim_lock();
 		sim_sa_answered(&reply);
