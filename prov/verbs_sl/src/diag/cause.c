@@ -2,6 +2,10 @@
 /* From the facts of a failure to its error code, likely cause and advice. */
 #include "diag/report.h"
 
+/* The connection manager's reasons, which verbs negates. */
+#define REJECT_NO_LISTENER 8
+#define REJECT_BY_CONSUMER 28
+
 static const struct {
 	int err;
 	enum fi_sl_cause cause;
@@ -200,6 +204,14 @@ struct sl_advice sl_report_advice(const struct sl_report *report)
 		 !sl_report_shows(report, SL_SYMPTOM_NO_BUFFER))
 		given.likely = "the peer has no receive posted; else "
 			       "congestion, a credit loop or a lost link";
+	else if (cause == FI_SL_CAUSE_REFUSED &&
+		 report->facts.prov_errno == -REJECT_NO_LISTENER)
+		given.likely = "nothing listens at that address";
+	else if (cause == FI_SL_CAUSE_REFUSED &&
+		 report->facts.prov_errno == -REJECT_BY_CONSUMER)
+		given = (struct sl_advice){"the peer's program rejected the "
+					   "request, or closed its listener",
+					   "read the peer's output"};
 	else if (cause == FI_SL_CAUSE_TOO_LONG && report->pooled)
 		given = (struct sl_advice){
 			"a message was longer than the buffers of the receive "

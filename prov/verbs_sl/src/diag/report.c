@@ -133,8 +133,9 @@ static void say_path(struct sl_report *report)
 	if (!*path->source)
 		return;
 	start_line(report, "path:");
-	say(report, "SL %u (source: %s), pkey 0x%04x", path->sl, path->source,
-	    path->pkey);
+	say(report, "SL %u (source: %s)", path->sl, path->source);
+	if (path->pkey)
+		say(report, ", pkey 0x%04x", path->pkey);
 	if (path->mtu)
 		say(report, ", MTU %u", path->mtu);
 	if (report->sa == SL_SA_ANSWERED)
