@@ -38,6 +38,10 @@ dnl Only the benchmark needs these.
 PKG_CHECK_MODULES([UCX], [ucx], [AC_CHECK_HEADER([valgrind/callgrind.h])], [:])
 AM_CONDITIONAL([HAVE_BENCH], [test "$ac_cv_header_valgrind_callgrind_h" = yes])
 
+dnl Only the MPI tests need this.
+PKG_CHECK_MODULES([MPI], [ompi-c], [have_mpi=yes], [have_mpi=no])
+AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
+
 AC_ARG_ENABLE([guest-tests], [AS_HELP_STRING([--disable-guest-tests],
 	[make "make check" skip the suites that need the Soft-RoCE guest])])
 AC_SUBST([SL_GUEST], [${enable_guest_tests:-yes}])

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * usage: exchange alltoall|probe|mprobe|cancel...
+ *
+ * MPI traffic in which every byte is checked. Any fault aborts the job, and
+ * rank 0 prints a line for each step that all ranks have passed.
+ */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <mpi.h>
+
+#define LARGEST (1 << 20)
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define REQUIRE(condition) require(condition, #condition, __LINE__)
+
+/* Sent at once, in segments and by rendezvous. */
+static const int sizes[] = {1, 8, 1000, 20000, LARGEST};
+
+static int rank, ranks;
+static uint8_t *out, *in;
+
+static void require(int holds, const char *condition, int line)
+{
+	if (holds)
+		return;
+	fprintf(stderr, "rank %d, line %d: not so: %s\n", rank, line,
+		condition);
+	MPI_Abort(MPI_COMM_WORLD, 1);
+	exit(1);
+}
+
+/* Differs with each argument, and does not repeat every 256 bytes. */
+static uint8_t byte_at(int from, int to, int size, int i)
+{
+	return from * 37 + to * 101 + size + i + (i >> 8) * 7 + (i >> 16);
+}
+
+static void fill(uint8_t *buf, int to, int size)
+{
+	for (int i = 0; i < size; i++)
+		buf[i] = byte_at(rank, to, size, i);
+}
+
+static void verify(const uint8_t *buf, int from, int size)
+{
+	int i = 0;
+
+	while (i < size && buf[i] == byte_at(from, rank, size, i))
+		i++;
+	REQUIRE(i == size);
+}
+
+static void all_to_all(int size)
+{
+	for (int peer = 0; peer < ranks; peer++)
+		fill(out + (size_t) peer * size, peer, size);
+	MPI_Alltoall(out, size, MPI_BYTE, in, size, MPI_BYTE, MPI_COMM_WORLD);
+	for (int peer = 0; peer < ranks; peer++)
+		verify(in + (size_t) peer * size, peer, size);
+}
+
+/* Round a ring, to a receiver that learns the size from a probe. */
+static void pass_probed(int size, int matched)
+{
+	int next = (rank + 1) % ranks, previous = (rank + ranks - 1) % ranks;
+	MPI_Message message = MPI_MESSAGE_NULL;
+	MPI_Request request;
+	MPI_Status status;
+	int count;
+
+	fill(out, next, size);
+	memset(in, 0, size);
+	MPI_Isend(out, size, MPI_BYTE, next, matched, MPI_COMM_WORLD, &request);
+	if (matched)
+		MPI_Mprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD,
+			   &message, &status);
+	else
+		MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+	MPI_Get_count(&status, MPI_BYTE, &count);
+	REQUIRE(count == size);
+	REQUIRE(status.MPI_SOURCE == previous && status.MPI_TAG == matched);
+
+	if (matched)
+		MPI_Mrecv(in, count, MPI_BYTE, &message, &status);
+	else
+		MPI_Recv(in, count, MPI_BYTE, previous, matched, MPI_COMM_WORLD,
+			 &status);
+	MPI_Wait(&request, &status);
+	verify(in, previous, size);
+}
+
+static void probe(int size)
+{
+	pass_probed(size, 0);
+}
+
+static void matched_probe(int size)
+{
+	pass_probed(size, 1);
+}
+
+/* The message goes to the later receive, and the cancelled one stays empty. */
+static void cancel(int size)
+{
+	int next = (rank + 1) % ranks, previous = (rank + ranks - 1) % ranks;
+	uint8_t *unused = in + LARGEST;
+	MPI_Request request;
+	MPI_Status status;
+	int cancelled;
+
+	memset(in, 0, size);
+	memset(unused, 0, size);
+	MPI_Irecv(unused, size, MPI_BYTE, previous, 0, MPI_COMM_WORLD,
+		  &request);
+	MPI_Cancel(&request);
+	MPI_Wait(&request, &status);
+	MPI_Test_cancelled(&status, &cancelled);
+	REQUIRE(cancelled);
+	MPI_Barrier(MPI_COMM_WORLD);
+
+	fill(out, next, size);
+	MPI_Sendrecv(out, size, MPI_BYTE, next, 0, in, size, MPI_BYTE, previous,
+		     0, MPI_COMM_WORLD, &status);
+	verify(in, previous, size);
+	REQUIRE(!unused[0] && !memcmp(unused, unused + 1, size - 1));
+}
+
+static void run(const char *name)
+{
+	static const struct {
+		const char *name;
+		void (*run)(int size);
+	} steps[] = {{"alltoall", all_to_all},
+		     {"probe", probe},
+		     {"mprobe", matched_probe},
+		     {"cancel", cancel}};
+	size_t step = 0;
+
+	while (step < COUNT(steps) && strcmp(name, steps[step].name) != 0)
+		step++;
+	REQUIRE(step < COUNT(steps));
+
+	for (size_t i = 0; i < COUNT(sizes); i++) {
+		steps[step].run(sizes[i]);
+		MPI_Barrier(MPI_COMM_WORLD);
+		if (rank == 0)
+			printf("%s: %d ranks, %d bytes: passed\n", name, ranks,
+			       sizes[i]);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	MPI_Init(&argc, &argv);
+	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+	out = calloc(ranks, LARGEST);
+	in = calloc(ranks, LARGEST);
+	REQUIRE(argc >= 2 && ranks >= 2 && out && in);
+
+	for (int i = 1; i < argc; i++)
+		run(argv[i]);
+	MPI_Finalize();
+	free(out);
+	free(in);
+	return 0;
+}

@@ -1,0 +1,26 @@
+#!/bin/bash
+# conda-forge's MPICH, which brings its own libfabric 2, on Soft-RoCE.
+# shellcheck source=tests/tap.sh
+. "$SL_SOURCE/tests/tap.sh"
+# shellcheck source=tests/suites/e2e.bash
+. "$SL_SOURCE/tests/suites/e2e.bash"
+# shellcheck source=tests/suites/mpi.bash
+. "$SL_SOURCE/tests/suites/mpi.bash"
+
+exchange=$SL_BUILD/test-logs/exchange-mpich
+if [ "${SL_BED-}" != guest ]; then
+	require_micromamba "MPICH on ofi_sl"
+	SL_MPICH=$(conda_prefix mpich=5.0) || exit
+	export SL_MPICH
+	MPICH_CC=${CC:-cc} "$SL_MPICH/bin/mpicc" -O2 -o "$exchange" \
+		-Wl,-rpath,"$SL_MPICH/lib" "$SL_SOURCE/tests/mpi/exchange.c" || exit
+fi
+enter_guest
+
+launch() {
+	MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 timeout 800 \
+		"$SL_MPICH/bin/mpiexec" -launcher fork -n "$@"
+}
+
+check "MPICH: all-to-all, probe, matched probe and cancel run on SL 5" \
+	exchanges 2 "$exchange" alltoall probe mprobe cancel
