@@ -19,7 +19,8 @@ is_loaded() {
 	fi_info --version | grep '^libfabric: 2\.6'
 }
 check "the simulated adapter runs with libfabric 2.6" is_loaded
-for name in $(basename -s .c "$SL_SOURCE"/tests/sim/*.c); do
+# It differs in how it sets connections up, so these are the ones to repeat.
+for name in cycles path_connect path_rdm recovery; do
 	run_cmocka "$SL_BUILD/tests/sim/$name"
 done
 check "with 2.6, under stress each operation ends once and in order" \

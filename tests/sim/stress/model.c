@@ -141,19 +141,27 @@ static void pass_over(struct queue *queue, const struct op *next)
 	}
 }
 
-static struct op *reach(void *op_context)
+static struct op *reach(void *op_context, bool failed)
 {
 	struct op *op = op_context;
+	struct queue *queue;
 
 	MUST(op && op->open && !op->inject);
-	if (op->queue->end)
-		pass_over(op->queue, op);
+	queue = op->queue;
+	if (failed && weather == BROKEN && op->kind != OP_RECEIVE) {
+		/* A quiet send whose flush could not be seen may report late.
+		 */
+		for (uint32_t i = queue->head; op_at(queue, i) != op; i++)
+			MUST(op_at(queue, i)->quiet || !op_at(queue, i)->open);
+	} else if (queue->end) {
+		pass_over(queue, op);
+	}
 	return op;
 }
 
 void model_success(struct side *side, const struct fi_cq_data_entry *entry)
 {
-	struct op *op = reach(entry->op_context);
+	struct op *op = reach(entry->op_context, false);
 
 	MUST(!op->queue->failed);
 	if (op->kind == OP_RECEIVE) {
@@ -168,7 +176,7 @@ void model_success(struct side *side, const struct fi_cq_data_entry *entry)
 
 void model_error(struct side *side, const struct fi_cq_err_entry *entry)
 {
-	struct op *op = reach(entry->op_context);
+	struct op *op = reach(entry->op_context, true);
 	struct queue *queue = op->queue;
 
 	MUST(entry->err > 0 && entry->flags == op->flags);

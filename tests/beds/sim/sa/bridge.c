@@ -73,7 +73,9 @@ int main(void)
 	pthread_cancel(thread);
 	pthread_join(thread, NULL);
 	umad_release_port(&attr);
-	/* At exit ibsim's library waits for a simulator that may be gone. */
+	/* If ibsim has gone already, its library warns or hangs at exit. */
+	close(STDOUT_FILENO);
+	close(STDERR_FILENO);
 	alarm(1);
 	return 0;
 }
