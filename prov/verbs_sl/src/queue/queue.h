@@ -125,6 +125,8 @@ SL_INLINE void sl_queue_count_down(struct sl_queue *queue)
 {
 	if (sl_likely(--queue->reserve >= 0))
 		return;
+	/* Reading it again lets the usual case subtract in memory. */
+	atomic_signal_fence(memory_order_seq_cst);
 	queue->dry += queue->reserve == -queue->low_mark &&
 		      sl_queue_state(queue) == SL_QUEUE_OPEN;
 	if (queue->low_mark > 1 || queue->held)

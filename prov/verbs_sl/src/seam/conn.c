@@ -76,7 +76,8 @@ static int cm_result(int ret)
 {
 	if (!ret)
 		return 0;
-	errno = -ret;
+	/* To verbs 2, EAGAIN says that all is well and an event will come. */
+	errno = ret == -FI_EAGAIN ? ENOMEM : -ret;
 	return -1;
 }
 
