@@ -52,11 +52,12 @@ without_plugin() {
 
 # same_list [VARIABLE=VALUE...] fi_info [OPTION...]
 same_list() {
-	local before after
+	# The shared-memory providers put the process's number in their addresses.
+	local before after unnumber='s,(fi_(shm|sm2)://)[0-9]+,\1,'
 	before=$(without_plugin env "$@" -v)
 	after=$(env "$@" -v 2>&1)
 	grep -q 'prov_name: verbs' <<<"$before"
-	diff <(echo "$before") <(echo "$after")
+	diff <(sed -E "$unnumber" <<<"$before") <(sed -E "$unnumber" <<<"$after")
 }
 
 # providers_are LIST [VARIABLE=VALUE...] fi_info [OPTION...]
