@@ -36,6 +36,7 @@ void sl_witness_stop(struct sl_ep *ep)
 	pthread_mutex_lock(&sl_report_lock);
 	DL_DELETE(ep->domain->eps, ep);
 	ep->witness.closing = true;
+	ep->witness.worked |= sl_qp_has_worked(&ep->qp);
 	pthread_mutex_unlock(&sl_report_lock);
 }
 
