@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* After retries have run out, traffic resumes on a fresh path. */
+/* After a failure the program can go on, and gets a fresh path. */
 #include "paths/support.h"
 #include "support/failures.h"
 
@@ -56,6 +56,35 @@ static void a_failure_leaves_another_peers_connection_and_path(void **state)
 	queries = sim_sa_counts().dropped;
 	connect_nodes(a, other);
 	assert_int_equal(sim_sa_counts().dropped, queries);
+}
+
+/* libfabric 1 makes the QP in fi_enable(), and 2 later, in an EQ read. */
+static void a_qp_that_refuses_its_first_receives_fails_the_connect(void **state)
+{
+	struct node *a = host_open(0, NULL);
+	struct fi_info *info = info_towards(a, host_open(1, NULL));
+
+	capture_start();
+	node_bind_endpoint(a, info);
+	recv_words(a, 0, 1);
+	sim_fail_call(SIM_CALL_POST_RECV, 1, ENOMEM);
+	if (!fi_connect(a->ep, info->dest_addr, NULL, 0))
+		event_expect(a, EVENT_ERROR);
+	assert_false(sim_fail_call(SIM_CALL_POST_RECV, 0, 0));
+	close_now(&a->ep->fid);
+	expect_canceled(a->rx_cq, 0, 1);
+}
+
+/* The device's queue is empty then, so no completion prompts another try. */
+static void a_shared_queue_is_refilled_after_a_refusal(void **state)
+{
+	struct pair pair =
+		hosts_pair(NULL, OPTIONS(.shared_rx = true, .rx_size = 1));
+
+	recv_words(pair.server, 0, 3);
+	sim_fail_call(SIM_CALL_POST_RECV, 1, ENOMEM);
+	stream(pair.client, pair.server, 0, 3);
+	assert_false(sim_fail_call(SIM_CALL_POST_RECV, 0, 0));
 }
 
 /* Each of the sends that rxm took must end once. Returns how many failed. */
@@ -147,6 +176,9 @@ int main(int argc, char **argv)
 		EACH_SOURCE(
 			a_new_connection_gets_the_new_level_only_after_a_failure),
 		SIM_TEST(a_failure_leaves_another_peers_connection_and_path),
+		SIM_TEST(
+			a_qp_that_refuses_its_first_receives_fails_the_connect),
+		SIM_TEST(a_shared_queue_is_refilled_after_a_refusal),
 		EACH_SOURCE(rdm_carries_on_by_itself_on_the_new_level),
 		SIM_TEST_WITH(rdm_resumes_when_a_link_is_back,
 			      "the connecting end sends", NULL),

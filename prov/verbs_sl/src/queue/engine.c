@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "queue/cq.h"
+#include "queue/rq.h"
 #include "queue/sq.h"
 
 int sl_engine_init(struct sl_engine *engine, struct ibv_pd *pd, int batch,
@@ -38,11 +39,21 @@ void sl_engine_run_due(struct sl_engine *engine)
 	}
 }
 
+static void retry_refused(struct sl_engine *engine)
+{
+	for (struct sl_rq *rq = engine->retries; rq; rq = rq->next_retry) {
+		rq->retrying = false;
+		sl_queue_set_due(&rq->queue);
+	}
+	engine->retries = NULL;
+}
+
 void sl_engine_restock(struct sl_engine *engine, const struct sl_cq *polled)
 {
 	struct sl_cq *cq;
 
 	if (engine->backlogs) {
+		retry_refused(engine);
 		DL_FOREACH(engine->cqs, cq) {
 			if (cq != polled && sl_cq_feeds_backlog(cq))
 				sl_cq_drain(cq);

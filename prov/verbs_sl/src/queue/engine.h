@@ -35,6 +35,8 @@ struct sl_engine {
 	struct ibv_device_attr device;
 	struct sl_cq *cqs;
 	struct sl_chain *spare_chains;
+	/* Shared queues whose refill failed: no completion may follow. */
+	struct sl_rq *retries;
 	struct ibv_wc wc[SL_CQ_BATCH_MAX];
 };
 

@@ -179,9 +179,15 @@ static void trim(struct sl_queue *queue)
 /* A shared queue has no connection to fail, and tries again later. */
 static void refill(struct sl_rq *rq)
 {
-	if (post_held(rq) && !rq->srq) {
+	int ret = post_held(rq);
+
+	if (ret && !rq->srq) {
 		sl_qp_fail(rq->queue.qp);
 		return;
+	}
+	if (ret && !rq->retrying) {
+		rq->retrying = true;
+		LL_PREPEND2(rq->queue.engine->retries, rq, next_retry);
 	}
 	trim(&rq->queue);
 	set_low_mark(rq);
@@ -465,6 +471,8 @@ int sl_rq_close_shared(struct sl_rq *rq)
 		sl_op_put(pool, sl_op_of(wr));
 	while (rq->queue.held)
 		sl_op_put(pool, shift_held(rq));
+	if (rq->retrying)
+		LL_DELETE2(rq->queue.engine->retries, rq, next_retry);
 	set_backlogged(rq, false);
 	sl_queue_cleanup(&rq->queue);
 	return 0;

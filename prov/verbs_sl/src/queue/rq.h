@@ -39,6 +39,8 @@ struct sl_rq {
 	struct ibv_srq *srq;
 	struct ibv_recv_wr *scattered;
 	struct sl_qp *users;
+	bool retrying; /* it is in engine->retries */
+	struct sl_rq *next_retry;
 };
 
 /* The device's queue holds at most @most; the backlog takes the rest. */
