@@ -39,6 +39,8 @@ struct sl_entry *sl_cache_add(struct sl_cache *cache, const struct sl_key *key,
 
 static void remove_entry(struct sl_cache *cache, struct sl_entry *entry)
 {
+	/* The analyser supposes that the first entry has one before it. */
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
 	HASH_DEL(cache->entries, entry);
 	free(entry);
 }

@@ -299,7 +299,7 @@ static int cm_ask(struct sl_asker *asker, struct sl_question *question,
 		  int wait, struct sl_reason *why)
 {
 	struct cm *cm = container_of(asker, struct cm, asker);
-	union address src, dst;
+	union address src = {0}, dst = {0};
 	struct job *job;
 	int ret;
 

@@ -212,6 +212,7 @@ static int create(struct qp *qp, struct sl_reason *why)
 	qp->channel = ibv_create_comp_channel(qp->context);
 	if (!qp->channel || sl_set_nonblocking(qp->channel->fd))
 		return failed(why, "ibv_create_comp_channel", sl_errno());
+	qp->sa.asker = (struct sl_asker){&sl_qp_asker, qp->channel->fd};
 	qp->cq = ibv_create_cq(qp->context, SENDS + RECEIVES, NULL, qp->channel,
 			       0);
 	if (!qp->cq || ibv_req_notify_cq(qp->cq, 0))
@@ -307,7 +308,6 @@ static int open_asker(struct sl_asker **asker, const char *device, uint8_t port,
 		close_asker(&qp->sa.asker);
 		return ret;
 	}
-	qp->sa.asker = (struct sl_asker){&sl_qp_asker, qp->channel->fd};
 	qp->sa.send = send_mad;
 	*asker = &qp->sa.asker;
 	return 0;
