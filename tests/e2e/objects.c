@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The less usual ways to set up endpoints and regions, and their misuse. */
-#include <dirent.h>
-
 #include "support/e2e.h"
 
 static struct fid_ep *open_unbound(struct node *node, struct fi_info *info)
@@ -160,23 +158,11 @@ static void a_domain_reports_regions_on_request(void **state)
 		assert_ptr_equal(entry.fid, &mr->fid);
 }
 
-static size_t open_descriptors(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	size_t count = 0;
-
-	REQUIRE(folder);
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
-}
-
 static void connections_and_cqs_leave_no_descriptor_behind(void **state)
 {
 	const struct node_options *options = OPTIONS(.wait = FI_WAIT_FD);
 	struct node *ends[] = {node_open(options), node_open(options)};
-	size_t before = 0;
+	int before = 0;
 
 	for (int round = 0; round < 5; round++) {
 		if (round == 1)

@@ -46,7 +46,7 @@ a_missing_path_ends_the_job() {
 	cat "$TMPDIR/out"
 	[ $status -ne 0 ]
 	[ $status -ne 124 ]
-	grep -q "ofi_sl: no path .*$SL_ADDRESS" "$TMPDIR/out"
+	grep -q "detail: *no path .*$SL_ADDRESS" "$TMPDIR/out"
 }
 
 # libfabric 1.17's rxm hangs on claiming a segmented message, over verbs too.

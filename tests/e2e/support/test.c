@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <dirent.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -241,4 +242,16 @@ const char *capture_stop(void)
 	REQUIRE(pread(STDERR_FILENO, text, size, 0) == size);
 	restore_stderr();
 	return text;
+}
+
+int open_descriptors(void)
+{
+	DIR *folder = opendir("/proc/self/fd");
+	int count = 0;
+
+	REQUIRE(folder);
+	while (readdir(folder))
+		count++;
+	closedir(folder);
+	return count;
 }

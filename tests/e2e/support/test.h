@@ -91,4 +91,6 @@ bool capture_has(const char *part);
 void test_contains(const char *text, const char *part, const char *file,
 		   int line);
 
+int open_descriptors(void);
+
 #endif /* E2E_TEST_H */

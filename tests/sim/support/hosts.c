@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <dirent.h>
 #include <stdio.h>
 
 #include "hosts.h"
@@ -53,16 +52,4 @@ struct pair hosts_pair(const struct node_options *client,
 	else
 		connect_nodes(pair.client, pair.server);
 	return pair;
-}
-
-int open_descriptors(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	int count = 0;
-
-	REQUIRE(folder);
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
 }

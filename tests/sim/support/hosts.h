@@ -26,6 +26,4 @@ struct node *host_open(int host, const struct node_options *options);
 struct pair hosts_pair(const struct node_options *client,
 		       const struct node_options *server);
 
-int open_descriptors(void);
-
 #endif /* SIM_HOSTS_H */
