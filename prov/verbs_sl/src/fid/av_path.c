@@ -8,7 +8,6 @@
 
 /* How long sends are held back for a fresh path, before the last one serves. */
 #define HOLD_MS 1000
-#define ROCE_HOP_LIMIT 64
 #define SELECTED(field) ((field) &0x3f) /* without the record's selector */
 
 int sl_av_read_port(struct sl_av *av)
@@ -34,7 +33,7 @@ static int take_kernel_path(const struct sl_av *av,
 	lookup->resolver = NULL;
 	lookup->path = (struct sl_path){
 		.record = {.dgid = name->gid,
-			   .flowlabel_hoplimit = htobe32(ROCE_HOP_LIMIT),
+			   .flowlabel_hoplimit = htobe32(SL_ROCE_HOP_LIMIT),
 			   .tclass = MAX(av->tos, 0)},
 	};
 	if (sl_gid_is_zero(&name->gid))

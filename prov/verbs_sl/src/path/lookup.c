@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "path/resolver.h"
 
-#define ROCE_HOP_LIMIT 64
 #define CHILD_CAUSE                                                            \
 	"the endpoint was opened before fork(); open a new one in the child"
 
@@ -157,7 +156,7 @@ static bool build(struct sl_lookup *lookup)
 		record->dlid = htobe16(query->dlid);
 	if (roce) {
 		sl_record_set(record, SL_COLUMN_TCLASS, query->qos_class);
-		sl_record_set(record, SL_COLUMN_HOP_LIMIT, ROCE_HOP_LIMIT);
+		sl_record_set(record, SL_COLUMN_HOP_LIMIT, SL_ROCE_HOP_LIMIT);
 	}
 	lay_over(lookup);
 

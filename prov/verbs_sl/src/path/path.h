@@ -17,6 +17,9 @@
 #include "base/settings.h"
 #include "base/wake.h"
 
+/* For a RoCE path that no record describes. */
+#define SL_ROCE_HOP_LIMIT 64
+
 struct sl_resolver;
 
 enum sl_link {

@@ -79,6 +79,16 @@ int sl_queue_grow(struct sl_queue *queue, uint32_t limit)
 	return ret;
 }
 
+struct sl_op *sl_queue_before(const struct sl_queue *queue,
+			      const struct sl_op *op)
+{
+	struct sl_op *before = queue->done;
+
+	while (sl_op_next(before) != op)
+		before = sl_op_next(before);
+	return before;
+}
+
 struct sl_op *sl_queue_unlink(struct sl_queue *queue, struct sl_op *before)
 {
 	struct sl_op *op = sl_op_next(before);

@@ -141,6 +141,10 @@ SL_INLINE void sl_queue_retire(struct sl_queue *queue, struct sl_op *op)
 	sl_queue_count_down(queue);
 }
 
+/* The operation before @op, found by walking the ring. */
+struct sl_op *sl_queue_before(const struct sl_queue *queue,
+			      const struct sl_op *op);
+
 /* Takes the operation after @before out of the ring. */
 struct sl_op *sl_queue_unlink(struct sl_queue *queue, struct sl_op *before);
 

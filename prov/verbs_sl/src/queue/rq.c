@@ -270,11 +270,8 @@ int sl_rq_attach(struct sl_rq *rq, struct ibv_qp *qp)
 ssize_t sl_rq_take_back(struct sl_rq *rq, int err)
 {
 	struct sl_queue *queue = &rq->queue;
-	struct sl_op *before = queue->done;
 
-	while (sl_op_next(before) != queue->last)
-		before = sl_op_next(before);
-	queue->last = before;
+	queue->last = sl_queue_before(queue, queue->last);
 	queue->reserve--;
 	rq->singles--;
 	return sl_engine_refuse(queue->engine, refused(err));

@@ -169,16 +169,6 @@ SL_INLINE int make_room(struct sl_sq *sq, bool quiet)
 	return ret;
 }
 
-static struct sl_op *op_before(const struct sl_queue *queue,
-			       const struct sl_op *op)
-{
-	struct sl_op *before = queue->done;
-
-	while (sl_op_next(before) != op)
-		before = sl_op_next(before);
-	return before;
-}
-
 uint64_t sl_sq_done(const struct sl_sq *sq)
 {
 	const struct sl_op *last = sl_queue_last_given(&sq->queue);
@@ -221,7 +211,7 @@ ssize_t sl_sq_take_back(struct sl_sq *sq, int err)
 	}
 
 	sq->refused = NULL;
-	sq->queue.last = op_before(&sq->queue, sq->queue.last);
+	sq->queue.last = sl_queue_before(&sq->queue, sq->queue.last);
 	sq->singles--;
 	if (!(wr->send_flags & IBV_SEND_SIGNALED))
 		sq->unsignaled--;
@@ -306,7 +296,7 @@ static void strand(struct sl_sq *sq, struct ibv_send_wr *wr,
 		   enum ibv_wc_status status)
 {
 	struct sl_op *before =
-		op_before(&sq->queue, (struct sl_op *) wr->wr_id);
+		sl_queue_before(&sq->queue, (struct sl_op *) wr->wr_id);
 
 	for (; wr; wr = wr->next) {
 		struct sl_op *op = sl_queue_unlink(&sq->queue, before);
