@@ -144,6 +144,7 @@ static int connect_error(struct node *client, struct node *server)
 
 static void a_missing_row_fails_the_connection(void **state)
 {
+	const char *message;
 	struct pair pair;
 
 	use_file(false, true);
@@ -151,7 +152,9 @@ static void a_missing_row_fails_the_connection(void **state)
 	capture_start();
 	assert_int_equal(connect_error(pair.client, pair.server),
 			 FI_EHOSTUNREACH);
-	CONTAINS(capture_stop(), other_address());
+	message = capture_stop();
+	CONTAINS(message, other_address());
+	CONTAINS(message, getenv("FI_OFI_SL_PATH_FILE"));
 	assert_int_equal(spy.qp_count, 0);
 }
 

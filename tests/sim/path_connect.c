@@ -132,7 +132,8 @@ static int close_file(void *file)
 	return fclose(file);
 }
 
-static void a_file_with_whole_records_needs_no_sa(void **state)
+/* It has whole records between hosts 0 and 1. */
+static void use_file(void **state)
 {
 	FILE *file = tmpfile();
 	char name[32];
@@ -148,10 +149,31 @@ static void a_file_with_whole_records_needs_no_sa(void **state)
 	snprintf(name, sizeof(name), "/proc/self/fd/%d", fileno(file));
 	set_env("FI_OFI_SL_PATH_FILE", name);
 	use_source(state);
+}
+
+static void a_file_with_whole_records_needs_no_sa(void **state)
+{
+	use_file(state);
 	connect_and_talk(on_host(0), on_host(1));
 	EXPECT_LEVEL(0, 1, 13);
 	EXPECT_LEVEL(1, 0, 14);
 	RETURNS(sim_sa_counts().queries, 0);
+}
+
+static void a_lookup_that_fails_at_once_keeps_its_cause(void **state)
+{
+	struct node *client;
+	const char *message;
+
+	use_file(state);
+	client = on_host(0);
+	capture_start();
+	connect_start(client, on_host(2));
+	RETURNS(-event_expect(client, EVENT_ERROR)->error.err,
+		-FI_EHOSTUNREACH);
+	message = capture_stop();
+	CONTAINS(message, destination(2, *state));
+	CONTAINS(message, getenv("FI_OFI_SL_PATH_FILE"));
 }
 
 static void connect_all_pairs(void)
@@ -355,6 +377,8 @@ int main(int argc, char **argv)
 		EACH_SOURCE(a_thousand_connections_cost_one_query_each_way),
 		SIM_TEST_WITH(a_file_with_whole_records_needs_no_sa, "file",
 			      "file"),
+		SIM_TEST_WITH(a_lookup_that_fails_at_once_keeps_its_cause,
+			      "file", "file"),
 		EACH_SOURCE(busy_answers_change_nothing),
 		EACH_SOURCE(lost_queries_change_nothing),
 		EACH_SOURCE(a_frozen_sm_fails_the_connection_with_its_cause),

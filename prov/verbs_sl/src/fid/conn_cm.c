@@ -118,6 +118,13 @@ void sl_conn_deliver(struct sl_event *event)
 		fail(conn, sl_seam_missed("rdma_create_qp"));
 		return;
 	}
+	/* verbs 2 has passed on a lookup that failed at once, without its
+	 * cause. */
+	if (event->err && conn->lookup && !conn->prev) {
+		free(event);
+		fail(conn, sl_lookup_status(conn->lookup));
+		return;
+	}
 	if (!event->err && event->type == FI_CONNECTED) {
 		sl_qp_start_sending(&conn->ep.qp);
 		sl_eq_post(conn->eq, event);
