@@ -87,6 +87,23 @@ static void a_shared_queue_is_refilled_after_a_refusal(void **state)
 	assert_false(sim_fail_call(SIM_CALL_POST_RECV, 0, 0));
 }
 
+/* The device drops a destroyed QP's completions, and the queue has no flush. */
+static void closing_loses_no_shared_receive(void **state)
+{
+	struct pair pair = hosts_pair(NULL, OPTIONS(.shared_rx = true));
+	uint64_t hasty = sim_counts(1).hasty_destroys;
+	enum sim_call call = *state ? SIM_CALL_POLL_CQ : SIM_CALL_MODIFY_QP;
+
+	recv_words(pair.server, 0, 1);
+	OK(send_word(pair.client, 0, FI_COMPLETION));
+	expect_entry(pair.client->tx_cq, 0);
+	sim_fail_call(call, 1, EIO);
+	close_now(&pair.server->ep->fid);
+	assert_false(sim_fail_call(call, 0, 0));
+	expect_entry(pair.server->rx_cq, 0);
+	RETURNS(sim_counts(1).hasty_destroys, hasty);
+}
+
 /* Each of the sends that rxm took must end once. Returns how many failed. */
 static size_t count_failures(struct node *node, size_t sent)
 {
@@ -179,6 +196,10 @@ int main(int argc, char **argv)
 		SIM_TEST(
 			a_qp_that_refuses_its_first_receives_fails_the_connect),
 		SIM_TEST(a_shared_queue_is_refilled_after_a_refusal),
+		SIM_TEST_WITH(closing_loses_no_shared_receive, "a poll fails",
+			      "poll"),
+		SIM_TEST_WITH(closing_loses_no_shared_receive, "halting fails",
+			      NULL),
 		EACH_SOURCE(rdm_carries_on_by_itself_on_the_new_level),
 		SIM_TEST_WITH(rdm_resumes_when_a_link_is_back,
 			      "the connecting end sends", NULL),

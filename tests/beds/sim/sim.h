@@ -107,6 +107,8 @@ struct sim_counts {
 	uint64_t lost_datagrams; /* came here and found no receive */
 	uint64_t refused_posts;	 /* found their queue full */
 	uint64_t cq_overruns;
+	/* QPs destroyed while they could still take from a shared queue. */
+	uint64_t hasty_destroys;
 	/* The state now. */
 	uint64_t posted_receives, qps, cqs, mrs, ahs;
 };

@@ -73,6 +73,8 @@ void side_close(struct side *side)
 	if (datagrams) {
 		ALWAYS(fi_close(&side->av->fid));
 	} else {
+		/* They are taken in order, so a gap is one that was lost. */
+		MUST(count_open(&side->shared) == length_of(&side->shared));
 		ALWAYS(fi_close(&side->srx->fid));
 		ALWAYS(fi_close(&side->srx_mr->fid));
 	}

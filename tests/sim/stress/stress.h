@@ -172,6 +172,15 @@ static inline struct op *op_at(struct queue *queue, uint32_t position)
 	return &queue->ops[position % RING];
 }
 
+static inline uint32_t count_open(struct queue *queue)
+{
+	uint32_t open = 0;
+
+	for (uint32_t at = queue->head; at != queue->tail; at++)
+		open += op_at(queue, at)->open;
+	return open;
+}
+
 /*
  * model.c. All about a message follows from its tag, which names its link and
  * its place there, and is its remote CQ data or its first four bytes.

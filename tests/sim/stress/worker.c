@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A worker's random walk. */
+#include <stdio.h>
 #include <unistd.h>
 
 #include "stress.h"
@@ -31,6 +32,23 @@ static bool push(struct end *end)
 	return !length_of(tx);
 }
 
+static void describe_stuck(struct link *link)
+{
+	for (int i = 0; i < SIDES; i++) {
+		struct end *end = &link->ends[i];
+		struct queue *rx =
+			end->shared_rx ? &end->side->shared : &end->rx;
+
+		printf("end %d is %s: %u sends and %u of the last %u "
+		       "%sreceives "
+		       "are open; %u messages sent, %u received\n",
+		       i, end->up ? "up" : "not up", length_of(&end->tx),
+		       count_open(rx), length_of(rx),
+		       end->shared_rx ? "shared " : "", end->sent,
+		       end->received);
+	}
+}
+
 /* Left alone, a link finishes all its work, or says that it is down. */
 static void settle_link(struct worker *worker, struct link *link)
 {
@@ -46,7 +64,11 @@ static void settle_link(struct worker *worker, struct link *link)
 		}
 		if (done)
 			return;
-		MUST(now_ms() < deadline);
+		if (now_ms() >= deadline) {
+			describe_stuck(link);
+			violation(__FILE__, __LINE__,
+				  "a link finishes its work", 0);
+		}
 		if (turn > 8)
 			usleep(50);
 	}

@@ -7,6 +7,9 @@
 #include "fid/eq.h"
 #include "path/device.h"
 
+#define DETACH_TRIES 5
+#define DETACH_PAUSE_US 1000
+
 /* Under sl_report_lock. */
 static int epoll_fd, users;
 static struct sl_domain *domains;
@@ -120,6 +123,16 @@ static void end_endpoints(struct sl_domain *domain,
 	}
 }
 
+static void note_detached(struct sl_domain *domain, const struct ibv_qp *qp)
+{
+	struct sl_ep *ep;
+
+	DL_FOREACH(domain->eps, ep) {
+		if (ep->qp.ibv == qp)
+			ep->detached = true;
+	}
+}
+
 /* Once to each EQ. It goes with @owner, which may close before the domain. */
 static void post_error(struct sl_eq *eq, struct sl_domain *domain,
 		       struct fid *owner, const struct sl_sighting *seen,
@@ -178,6 +191,9 @@ static void read_context(struct ibv_context *context)
 				continue;
 			if (event.event_type == IBV_EVENT_PORT_ERR)
 				tell_of_port(domain, event.element.port_num);
+			else if (event.event_type ==
+				 IBV_EVENT_QP_LAST_WQE_REACHED)
+				note_detached(domain, event.element.qp);
 			else
 				end_endpoints(domain, &event);
 		}
@@ -198,4 +214,14 @@ void sl_async_read(void)
 	for (int i = 0; i < count; i++)
 		read_context(ready[i].data.ptr);
 	pthread_mutex_unlock(&sl_report_lock);
+}
+
+void sl_async_await_detach(struct sl_ep *ep)
+{
+	for (int try = 0; try < DETACH_TRIES && !ep->detached; try++) {
+		if (try)
+			usleep(DETACH_PAUSE_US);
+		sl_qp_halt(&ep->qp);
+		sl_async_read();
+	}
 }

@@ -9,6 +9,7 @@
 #include "base/common.h"
 
 struct sl_domain;
+struct sl_ep;
 
 /*
  * Returns a descriptor that is readable while any domain's device has events,
@@ -24,5 +25,12 @@ void sl_async_remove(struct sl_domain *domain);
 /* Reports what has come. Any lock but sl_report_lock and an EQ's may be held.
  */
 void sl_async_read(void);
+
+/*
+ * Halts @ep, and waits until the device says that its QP is done with the
+ * shared receive queue. A receive that completed later would vanish with the
+ * QP. Soft-RoCE never says so, and costs a few milliseconds.
+ */
+void sl_async_await_detach(struct sl_ep *ep);
 
 #endif /* SL_ASYNC_H */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdio.h>
 
+#include "fid/async.h"
 #include "fid/cq.h"
 #include "fid/ep.h"
 #include "fid/info.h"
@@ -275,6 +276,8 @@ void sl_ep_cleanup(struct sl_ep *ep)
 	int ret;
 
 	sl_domain_lock(ep->domain);
+	if (qp->shared && ep->carrying)
+		sl_async_await_detach(ep);
 	sl_witness_stop(ep);
 	sl_qp_stop(qp);
 	sl_domain_unlock(ep->domain);

@@ -44,6 +44,7 @@ struct sl_ep {
 
 	struct sl_witness witness;
 	atomic_bool carrying; /* a peer may send to it */
+	atomic_bool detached; /* its QP takes no more shared receives */
 	bool examined;	      /* by the patrol, after it was halted */
 	struct sl_vigil sends, receives;
 	struct sl_ep *prev, *next;

@@ -2,6 +2,8 @@
 #include "queue/cq.h"
 #include "queue/qp.h"
 
+#define DRAIN_TRIES 8
+
 void sl_qp_init(struct sl_qp *qp, struct sl_engine *engine,
 		const struct fi_info *info, const struct sl_qp_owner *owner)
 {
@@ -169,14 +171,22 @@ bool sl_qp_recover(struct sl_qp *qp)
 	return !ibv_modify_qp(ibv, &attr, IBV_QP_STATE);
 }
 
+/* The QP may be about to go, and there is no later poll to find what it left.
+ */
+static void drain(struct sl_cq *cq)
+{
+	for (int try = 0; try < DRAIN_TRIES && sl_cq_drain(cq); try++)
+		continue;
+}
+
 void sl_qp_drain(struct sl_qp *qp)
 {
 	struct sl_cq *send = qp->sq.queue.cq, *recv = qp->rq.queue.cq;
 
 	if (qp->send_lane)
-		sl_cq_drain(send);
+		drain(send);
 	if (qp->recv_lane && (recv != send || !qp->send_lane))
-		sl_cq_drain(recv);
+		drain(recv);
 }
 
 void sl_qp_stop(struct sl_qp *qp)

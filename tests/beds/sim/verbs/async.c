@@ -80,6 +80,8 @@ int ibv_get_async_event(struct ibv_context *context,
 		*event = letter->event;
 		if (unacked(event))
 			++*unacked(event);
+		if (event->event_type == IBV_EVENT_QP_LAST_WQE_REACHED)
+			((struct sim_qp *) event->element.qp)->detached = true;
 	}
 	sim_unlock();
 	if (!letter)

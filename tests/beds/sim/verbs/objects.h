@@ -86,6 +86,7 @@ struct sim_qp {
 	struct sim_host *host;
 	struct ibv_qp_attr attr; /* has the true state */
 	bool signal_all, silent;
+	bool detached; /* its last-WQE event has been read */
 	struct sim_ring sq;
 	uint32_t unsignaled; /* executed since the last send completion */
 	struct sim_rq own_rq, *rq;

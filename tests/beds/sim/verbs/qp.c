@@ -134,6 +134,8 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 	struct sim_qp *own = (struct sim_qp *) qp;
 
 	sim_lock();
+	own->host->counts.hasty_destroys +=
+		qp->srq && own->attr.dest_qp_num && !own->detached;
 	reset(own);
 	own->host->qps[sim_qp_slot(qp->qp_num)] = NULL;
 	count_uses(own, -1);
