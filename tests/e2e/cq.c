@@ -208,6 +208,36 @@ static void a_busy_connection_does_not_starve_the_others(void **state)
 	assert_in_range(reads, 1, 2);
 }
 
+static void idle_connections_add_few_polls_to_a_message(void **state)
+{
+	const size_t links = 16, messages = 64;
+	const struct node_options *options =
+		OPTIONS(.cq_size = 8, .tx_size = 64, .rx_size = 64);
+	struct fi_cq_data_entry entries[4];
+	struct node *a, *b;
+	uint64_t polls;
+
+	spy_start();
+	spy.max_cqe = 64;
+	a = node_open(options);
+	b = node_open(options);
+	for (size_t i = 0; i < links; i++)
+		connect_nodes(a, b);
+	RETURNS(stats_of(&b->rx_cq->fid).cq_device_cqs, links);
+
+	recv_words(b, 0, messages);
+	send_words(a, 0, messages);
+	expect_entries(a->tx_cq, 0, messages);
+	settle(a, b);
+	polls = stats_of(&b->rx_cq->fid).cq_polls;
+	for (size_t i = 0; i < messages; i += COUNT(entries))
+		RETURNS(fi_cq_read(b->rx_cq, entries, COUNT(entries)),
+			COUNT(entries));
+	/* A poll for each read, a search for the first, and one fair round. */
+	assert_in_range(stats_of(&b->rx_cq->fid).cq_polls - polls, 1,
+			messages / COUNT(entries) + 2 * links);
+}
+
 static void a_program_that_only_injects_never_reads(void **state)
 {
 	struct pair pair = pair_open(OPTIONS(.tx_size = 16, .cq_size = 8),
@@ -289,6 +319,7 @@ int main(int argc, char **argv)
 		TEST_WITH(more_connections_than_one_device_cq_holds,
 			  "a device that cannot resize", "fixed"),
 		TEST(a_busy_connection_does_not_starve_the_others),
+		TEST(idle_connections_add_few_polls_to_a_message),
 		TEST(a_program_that_only_injects_never_reads),
 		TEST(a_full_send_queue_keeps_the_entries_that_it_drains),
 		TEST(an_error_in_a_batch_loses_no_entry),

@@ -16,12 +16,25 @@ struct sl_lane {
 };
 
 struct sl_lanes {
-	struct sl_lane *first; /* where the next read starts */
+	struct sl_lane *first; /* the last that had completions */
 	unsigned int count;
+	unsigned int stay;   /* reads since one started further on */
 	uint32_t first_size; /* the size that the user asked for */
 	int vector;
 	struct ibv_comp_channel *channel;
 };
+
+/*
+ * Where a read starts. So that no lane starves, one read in every @count starts
+ * further on, which adds about one poll to each however many lanes there are.
+ */
+SL_INLINE struct sl_lane *sl_lanes_start(struct sl_lanes *lanes)
+{
+	if (++lanes->stay < lanes->count || !lanes->first)
+		return lanes->first;
+	lanes->stay = 0;
+	return lanes->first->next;
+}
 
 int sl_lanes_reserve(struct sl_lanes *lanes, struct sl_engine *engine,
 		     uint32_t depth, struct sl_lane **lane);

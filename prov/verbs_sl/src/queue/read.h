@@ -81,39 +81,45 @@ SL_INLINE char *sl_cq_convert(struct sl_cq *cq, const struct ibv_wc *wc,
 	return out;
 }
 
-SL_INLINE int sl_cq_poll_lane(struct sl_cq *cq, int want)
+SL_INLINE int sl_cq_poll_lane(struct sl_cq *cq, struct sl_lane *lane, int want)
 {
 	cq->polls++;
-	return ibv_poll_cq(cq->lanes.first->ibv, want, cq->engine->wc);
+	return ibv_poll_cq(lane->ibv, want, cq->engine->wc);
 }
 
-/* Polls each lane until it runs short. Returns false if a poll failed. */
+/*
+ * Polls each lane until it runs short. Once there are entries it stops at an
+ * empty lane, so idle connections cost a message nothing; a read that finds
+ * nothing has tried them all. Returns false if a poll failed.
+ */
 SL_INLINE bool sl_cq_poll(struct sl_cq *cq, char **out, const char *end,
 			  size_t size)
 {
 	struct sl_engine *engine = cq->engine;
-	unsigned int lanes = cq->lanes.count;
+	struct sl_lane *lane = sl_lanes_start(&cq->lanes);
+	unsigned int left = cq->lanes.count;
+	const char *start = *out;
 	bool healthy = true;
 
-	while (lanes && *out != end) {
+	while (left && *out != end && !cq->stash.head) {
 		int want = (int) MIN((size_t) (end - *out) / size,
 				     (size_t) engine->batch);
-		int got = sl_cq_poll_lane(cq, want);
+		int got = sl_cq_poll_lane(cq, lane, want);
 
 		if (got > 0) {
 			cq->entries += got;
+			cq->lanes.first = lane;
 			*out = sl_cq_convert(cq, engine->wc, engine->wc + got,
 					     *out, end, size);
-			if (sl_unlikely(cq->stash.head))
-				lanes = 1;
-			else if (got == want && *out != end)
+			if (got == want)
 				continue;
+		} else if (*out != start) {
+			break;
 		} else if (sl_unlikely(got < 0)) {
 			healthy = false;
 		}
-		/* Also after a full read, so that no lane starves. */
-		cq->lanes.first = cq->lanes.first->next;
-		lanes--;
+		lane = lane->next;
+		left--;
 	}
 	return healthy;
 }
@@ -134,7 +140,7 @@ SL_INLINE ssize_t sl_cq_read_any(struct sl_cq *cq, void *buf, size_t count,
 			    size);
 	sl_engine_flush(engine);
 	out = sl_cq_unstash(cq, out, end, size);
-	if (!cq->stash.head && (!got || (size_t) got == count))
+	if (out != end && !cq->stash.head && (!got || (size_t) got == count))
 		healthy = sl_cq_poll(cq, &out, end, size);
 
 	/* A read of nothing is how a program asks for progress alone. */
@@ -161,7 +167,7 @@ SL_INLINE ssize_t sl_cq_read(struct sl_cq *cq, void *buf, size_t count,
 	if (sl_unlikely(engine->due || cq->stash.head || cq->lanes.count != 1 ||
 			count - 1 >= (size_t) engine->batch))
 		return any(cq, buf, count, 0, 0);
-	got = sl_cq_poll_lane(cq, (int) count);
+	got = sl_cq_poll_lane(cq, cq->lanes.first, (int) count);
 	if (got <= 0)
 		return sl_cq_idle(cq, !got);
 
