@@ -4,6 +4,7 @@
 #define SL_COMMON_H
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -36,6 +37,14 @@ static inline int sl_errno(void)
 	int ret = -errno;
 
 	return ret < 0 ? ret : -FI_EOTHER;
+}
+
+static inline int sl_set_nonblocking(int fd)
+{
+	int flags = fcntl(fd, F_GETFL);
+
+	return flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) ? sl_errno()
+								   : 0;
 }
 
 #endif /* SL_COMMON_H */

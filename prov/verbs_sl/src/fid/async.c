@@ -5,7 +5,6 @@
 #include "fid/async.h"
 #include "fid/ep.h"
 #include "fid/eq.h"
-#include "path/device.h"
 
 #define DETACH_TRIES 5
 #define DETACH_PAUSE_US 1000

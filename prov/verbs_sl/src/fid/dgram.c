@@ -24,14 +24,46 @@ static const struct sl_seam_hooks hooks = {
 	.modify_qp = modify_qp,
 };
 
-static int dgram_path(struct fid *fid, fi_addr_t dest, struct fi_sl_path *path);
+/* Read afresh, since the subnet manager may have given the port a new LID. */
+static int own_name(const struct sl_ep *ep, struct sl_ud_name *name)
+{
+	struct sl_ud_state port;
+	int ret = sl_ud_port_read(&ep->domain->ud_port, &port);
+
+	if (ret)
+		return ret;
+	*name = port.name;
+	name->qpn = ep->qp.number;
+	return 0;
+}
+
+static void write_end(struct fi_sl_end *end, const struct sl_ud_name *name)
+{
+	memcpy(end->gid, name->gid.raw, sizeof(end->gid));
+	end->qp_num = name->qpn;
+	end->lid = name->lid;
+}
+
+static int describe_own_end(const struct sl_ep *ep, struct fi_sl_path *path)
+{
+	struct sl_ud_name name;
+	int ret = own_name(ep, &name);
+
+	if (ret)
+		return ret;
+	write_end(&path->local, &name);
+	path->pkey = be16toh(name.pkey);
+	path->port = ep->domain->ud_port.number;
+	sl_ep_name_path(ep, "", path);
+	return 0;
+}
 
 /* A completion does not say where a datagram went, so reports have no peer. */
 static void note_facts(struct sl_ep *ep)
 {
 	struct fi_sl_path path = {0};
 
-	dgram_path(&ep->fid.fid, FI_ADDR_NOTAVAIL, &path);
+	describe_own_end(ep, &path);
 	pthread_mutex_lock(&sl_report_lock);
 	ep->witness.path = path;
 	sl_witness_take_baseline(ep);
@@ -110,19 +142,6 @@ static int dgram_close(struct fid *fid)
 	return 0;
 }
 
-/* Read afresh, since the subnet manager may have given the port a new LID. */
-static int own_name(const struct sl_ep *ep, struct sl_ud_name *name)
-{
-	struct sl_ud_state port;
-	int ret = sl_ud_port_read(&ep->domain->ud_port, &port);
-
-	if (ret)
-		return ret;
-	*name = port.name;
-	name->qpn = ep->qp.number;
-	return 0;
-}
-
 static int dgram_getname(fid_t fid, void *addr, size_t *addrlen)
 {
 	struct sl_ud_name name;
@@ -170,30 +189,17 @@ static int dgram_setname(fid_t fid, void *addr, size_t addrlen)
 	return check_source(sl_ep_of(fid)->domain, &name);
 }
 
-static void write_end(struct fi_sl_end *end, const struct sl_ud_name *name)
-{
-	memcpy(end->gid, name->gid.raw, sizeof(end->gid));
-	end->qp_num = name->qpn;
-	end->lid = name->lid;
-}
-
 static int dgram_path(struct fid *fid, fi_addr_t dest, struct fi_sl_path *path)
 {
 	struct sl_dgram *dgram = sl_dgram_of(fid);
 	const struct sl_peer *peer =
 		dgram->av ? sl_av_find(dgram->av, dest) : NULL;
-	struct sl_ud_name name;
-	int ret = own_name(&dgram->ep, &name);
+	int ret = describe_own_end(&dgram->ep, path);
 
-	if (ret)
-		return ret;
-	write_end(&path->local, &name);
-	path->pkey = be16toh(name.pkey);
-	path->port = dgram->ep.domain->ud_port.number;
-	sl_ep_name_path(&dgram->ep, peer ? peer->source : "", path);
-	if (!peer)
-		return -FI_ENOENT;
+	if (ret || !peer)
+		return ret ? ret : -FI_ENOENT;
 
+	sl_ep_name_path(&dgram->ep, peer->source, path);
 	write_end(&path->peer, &peer->name);
 	path->local.lid |= peer->attr.src_path_bits;
 	path->peer.lid = peer->attr.dlid;

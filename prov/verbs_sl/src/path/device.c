@@ -1,16 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <fcntl.h>
 #include <string.h>
 
 #include "path/device.h"
-
-int sl_set_nonblocking(int fd)
-{
-	int flags = fcntl(fd, F_GETFL);
-
-	return flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) ? sl_errno()
-								   : 0;
-}
 
 struct ibv_context *sl_device_open(const char *name)
 {

@@ -16,6 +16,4 @@ struct ibv_context *sl_device_open(const char *name);
 /* Reads the pending events. 1 if paths from @port may have changed. */
 int sl_device_changed(struct ibv_context *context, uint8_t port);
 
-int sl_set_nonblocking(int fd);
-
 #endif /* SL_PATH_DEVICE_H */

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <fcntl.h>
 #include <stdlib.h>
 
 #include "queue/cq.h"
@@ -20,9 +19,9 @@ static int open_channel(struct sl_cq *cq)
 		ret = sl_errno();
 		goto close_wake;
 	}
-	ret = fcntl(channel->fd, F_SETFL, O_NONBLOCK)
-		      ? sl_errno()
-		      : sl_wake_watch(&cq->wake, channel->fd);
+	ret = sl_set_nonblocking(channel->fd);
+	if (!ret)
+		ret = sl_wake_watch(&cq->wake, channel->fd);
 	if (ret)
 		goto destroy_channel;
 	cq->lanes.channel = channel;
