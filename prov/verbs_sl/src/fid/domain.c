@@ -110,7 +110,8 @@ static struct fi_ops_domain domain_ops = {
 static int open_core(struct sl_domain *domain, const struct fi_info *info,
 		     struct ibv_pd **pd)
 {
-	struct fi_cq_attr cq_attr = {.size = 1, .format = FI_CQ_FORMAT_CONTEXT};
+	/* It stays empty, but FI_HOOK=debug takes no simpler format. */
+	struct fi_cq_attr cq_attr = {.size = 1, .format = FI_CQ_FORMAT_MSG};
 	struct fi_info *core_info = sl_core_info(info, SL_CORE_NAME);
 	struct sl_seam_catch caught;
 	int ret;
