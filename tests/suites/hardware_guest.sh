@@ -11,7 +11,7 @@ ip address add $peer/24 dev "$SL_NETDEV"
 # Like ssh, it passes on no variable.
 cat >"$TMPDIR/launch" <<'END'
 shift
-exec env -i PATH="$PATH" TMPDIR="$TMPDIR" sh -c "$*"
+exec env -i PATH=/usr/bin:/bin TMPDIR="$TMPDIR" sh -c "$*"
 END
 
 passes() {
@@ -24,8 +24,15 @@ passes() {
 
 needs_the_peer() {
 	ends 2 "$SL_SOURCE/scripts/hardware-check" -r false "$SL_ADDRESS" $peer
+	says 'true" failed'
+}
+
+needs_the_folder() {
+	SL_BUILD=$TMPDIR ends 2 "$SL_SOURCE/scripts/hardware-check" \
+		-r "sh $TMPDIR/launch" "$SL_ADDRESS" $peer
 	says 'same path'
 }
 
 check "the hardware check passes on Soft-RoCE" passes
-check "it says when it cannot run on the peer" needs_the_peer
+check "it says when it cannot reach the peer" needs_the_peer
+check "it says when the peer lacks the programs" needs_the_folder

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <stdio.h>
+
 #include <rdma/fi_cm.h>
 #include <utlist.h>
 
 #include "node.h"
 
 #define DEFAULT_WORDS 4096
+#define MR_MODE                                                                \
+	(FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY)
 
 struct node *nodes;
 
@@ -48,6 +52,21 @@ static struct node_options with_defaults(const struct node_options *given)
 	return options;
 }
 
+/* An IP address does not choose a datagram endpoint's device; a name does. */
+static char *datagram_domain(const char *address)
+{
+	struct fi_info *info, *hints = own_info(fi_allocinfo());
+	char *name;
+
+	hints->fabric_attr->prov_name = strdup(STOCK);
+	hints->domain_attr->mr_mode = MR_MODE;
+	hints->ep_attr->type = FI_EP_MSG;
+	OK(fi_getinfo(API_VERSION, address, NULL, FI_SOURCE, hints, &info));
+	own_info(info);
+	REQUIRE(asprintf(&name, "%s-dgram", info->domain_attr->name) > 0);
+	return name;
+}
+
 struct fi_info *node_hints(const struct node_options *options)
 {
 	struct node_options full = with_defaults(options);
@@ -56,9 +75,11 @@ struct fi_info *node_hints(const struct node_options *options)
 	hints->caps = full.caps;
 	hints->mode = full.type == FI_EP_DGRAM ? FI_MSG_PREFIX : FI_RX_CQ_DATA;
 	hints->fabric_attr->prov_name = strdup(full.provider);
-	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR |
-				      FI_MR_ALLOCATED | FI_MR_PROV_KEY;
-	hints->domain_attr->name = full.domain ? strdup(full.domain) : NULL;
+	hints->domain_attr->mr_mode = MR_MODE;
+	if (full.domain)
+		hints->domain_attr->name = strdup(full.domain);
+	else if (full.type == FI_EP_DGRAM)
+		hints->domain_attr->name = datagram_domain(full.address);
 	hints->domain_attr->threading = full.threading;
 	hints->domain_attr->data_progress = full.progress;
 	hints->domain_attr->tclass = full.domain_tclass;
