@@ -50,7 +50,10 @@ struct fi_sl_stats {
 	uint64_t rx_pool_copies; /* messages copied out of the pool */
 };
 
-/* One end of a path. What is not known is zero or empty. */
+/*
+ * One end of a path. What is not known is zero or empty. This one never grows,
+ * as it lies inside struct fi_sl_path.
+ */
 struct fi_sl_end {
 	char address[48]; /* the IP address */
 	uint8_t gid[16];
@@ -134,8 +137,9 @@ static inline int fi_sl_open_ops(struct fid *fid, size_t offset,
 	void *opened;
 	int ret = fi_open_ops(fid, FI_SL_OPS, 0, &opened, NULL);
 
+	/* Some providers call a name that they do not know invalid. */
 	if (ret)
-		return ret;
+		return ret == -FI_EINVAL ? -FI_ENOSYS : ret;
 	*ops = (struct fi_sl_ops *) opened;
 	return (*ops)->size > offset ? 0 : -FI_ENOSYS;
 }
