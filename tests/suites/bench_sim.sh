@@ -69,5 +69,14 @@ check "stock polls for each completion, and ofi_sl for each window" holds '
 check "a read of one entry, and an empty read, cost no more than stock's" holds '
 	count("read-1", "ofi_sl") <= count("read-1", "verbs") &&
 	count("empty-1", "ofi_sl") <= count("empty-1", "verbs")'
+name="ofi_sl's share is no more than the bounds against libibverbs leave it"
+if readelf -p .comment "$FI_PROVIDER_PATH/libverbs_sl-fi.so" |
+	grep -q 'Debian 12\.' && [ "$(uname -m)" = x86_64 ]; then
+	check "$name" holds '
+		metric("send", "ofi_sl", "in-ofi_sl") < 119 &&
+		metric("more", "ofi_sl", "in-ofi_sl") < 190.5'
+else
+	skip "$name" "the shares are for Debian's gcc 12 on x86-64"
+fi
 check "a tagged message costs at most 1/1.15 of stock rxm's" holds '
 	count("send", "rdm") * 1.15 <= count("send", "rxm")'
