@@ -125,6 +125,8 @@ keeps_a_lid_of_several() {
 }
 
 fat_tree() {
+	check "an idle resolver wakes for the next lookup" \
+		ctl on H1 timeout 60 "$SL_BUILD/tests/fi_sl/after_idle"
 	check "check sees that a fat tree has one level" check_sees_one_level
 	check "a name is a description's first word" takes_a_description
 	check "with an LMC, a LID keeps its own path" keeps_a_lid_of_several

@@ -169,7 +169,7 @@ static bool moved(struct sl_asker *asker)
 #define SCRIPTED                                                               \
 	{                                                                      \
 		open_asker, close_asker, sl_sa_ask, sl_sa_drop, progress,      \
-			moved, SL_SA_LONGEST_WAIT_MS                           \
+			moved, SL_SA_LONGEST_WAIT_MS, false                    \
 	}
 
 const struct sl_asker_ops sl_cm_asker = SCRIPTED;

@@ -61,7 +61,8 @@ struct sl_asker_ops {
 	int (*progress)(struct sl_asker *asker);
 	/* Whether the SA is no longer where open() found it. May be NULL. */
 	bool (*moved)(struct sl_asker *asker);
-	int longest_wait; /* ms */
+	int longest_wait;  /* ms */
+	bool only_replies; /* so its descriptor matters only while it asks */
 };
 
 extern const struct sl_asker_ops sl_cm_asker, sl_umad_asker, sl_qp_asker;

@@ -165,4 +165,5 @@ const struct sl_asker_ops sl_umad_asker = {
 	.progress = progress,
 	.moved = moved,
 	.longest_wait = SL_SA_LONGEST_WAIT_MS,
+	.only_replies = true,
 };

@@ -419,6 +419,15 @@ static void read_answers(struct sl_channel *channel, short revents)
 	}
 }
 
+/* Where libibumad is emulated, poll() on its descriptor sees no other. */
+static int reply_fd(const struct sl_channel *channel)
+{
+	const struct sl_asker *asker = channel->asker;
+
+	return asker && (channel->sent || !asker->ops->only_replies) ? asker->fd
+								     : -1;
+}
+
 static void wait_and_read(struct sl_worker *worker, int64_t until)
 {
 	struct pollfd *fd = worker->fds;
@@ -430,8 +439,7 @@ static void wait_and_read(struct sl_worker *worker, int64_t until)
 		*fd++ = (struct pollfd){
 			channel->events ? channel->events->async_fd : -1,
 			POLLIN, 0};
-		*fd++ = (struct pollfd){
-			channel->asker ? channel->asker->fd : -1, POLLIN, 0};
+		*fd++ = (struct pollfd){reply_fd(channel), POLLIN, 0};
 	}
 	poll(worker->fds, worker->fd_count, sl_time_left(until));
 	woken = sl_wake_clear(&worker->wake);
