@@ -87,6 +87,31 @@ static void a_shared_queue_is_refilled_after_a_refusal(void **state)
 	assert_false(sim_fail_call(SIM_CALL_POST_RECV, 0, 0));
 }
 
+static void no_empty_buffer_reaches_the_device(void **state)
+{
+	struct pair pair = hosts_pair(NULL, NULL);
+	struct node *b = pair.server;
+	struct iovec iov[] = {{b->rx, 0}, {b->rx, sizeof(*b->rx)}};
+	void *desc[] = {b->desc, b->desc};
+	struct fi_msg msg = {.msg_iov = iov, .desc = desc, .iov_count = 1};
+	uint64_t before = sim_counts(1).empty_buffers;
+
+	OK(fi_recvv(b->ep, iov, desc, COUNT(iov), 0, context(0)));
+	OK(fi_recv(b->ep, b->rx, 0, b->desc, 0, context(1)));
+	for (size_t i = 2; i < 5; i++) {
+		msg.context = context(i);
+		OK(fi_recvmsg(b->ep, &msg, i < 4 ? FI_MORE : 0));
+	}
+	RETURNS(sim_counts(1).empty_buffers, before);
+
+	OK(send_word(pair.client, 0, 0));
+	for (int i = 1; i < 5; i++)
+		OK(fi_inject(pair.client->ep, NULL, 0, 0));
+	for (size_t i = 0; i < 5; i++)
+		RETURNS(expect_entry(b->rx_cq, i).len, i ? 0 : sizeof(*b->rx));
+	expect_words(b, 0, 1);
+}
+
 /* The device drops a destroyed QP's completions, and the queue has no flush. */
 static void closing_loses_no_shared_receive(void **state)
 {
@@ -196,6 +221,7 @@ int main(int argc, char **argv)
 		SIM_TEST(
 			a_qp_that_refuses_its_first_receives_fails_the_connect),
 		SIM_TEST(a_shared_queue_is_refilled_after_a_refusal),
+		SIM_TEST(no_empty_buffer_reaches_the_device),
 		SIM_TEST_WITH(closing_loses_no_shared_receive, "a poll fails",
 			      "poll"),
 		SIM_TEST_WITH(closing_loses_no_shared_receive, "halting fails",

@@ -106,6 +106,7 @@ struct sim_counts {
 	uint64_t ack_timeouts;	 /* sends that nobody acknowledged in time */
 	uint64_t lost_datagrams; /* came here and found no receive */
 	uint64_t refused_posts;	 /* found their queue full */
+	uint64_t empty_buffers;	 /* in receives; 2 GiB long to some adapters */
 	uint64_t cq_overruns;
 	/* QPs destroyed while they could still take from a shared queue. */
 	uint64_t hasty_destroys;

@@ -105,6 +105,7 @@ static void check_device(int descriptors)
 		struct sim_counts counts = sim_counts(host);
 
 		MUST(!counts.cq_overruns && !counts.refused_posts);
+		MUST(!counts.empty_buffers);
 		MUST(!counts.qps && !counts.cqs && !counts.mrs && !counts.ahs);
 	}
 	MUST(open_descriptors() == descriptors);

@@ -44,12 +44,14 @@ void sl_op_lend_buffers(struct sl_op *op, struct ibv_sge *sges,
 			const struct iovec *iov, void *const *desc,
 			size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		sl_op_fill_sge(&sges[i], iov[i].iov_base,
-			       sl_op_clamp(iov[i].iov_len),
-			       desc ? desc[i] : NULL);
 	op->wr.sg_list = sges;
-	op->wr.num_sge = (int) count;
+	op->wr.num_sge = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (iov[i].iov_len)
+			sl_op_fill_sge(&sges[op->wr.num_sge++], iov[i].iov_base,
+				       sl_op_clamp(iov[i].iov_len),
+				       desc ? desc[i] : NULL);
+	}
 }
 
 int sl_op_keep_buffers(struct sl_op *op, const struct iovec *iov,

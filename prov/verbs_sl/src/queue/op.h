@@ -127,7 +127,10 @@ SL_INLINE void sl_op_fill_sge(struct ibv_sge *sge, void *buf, uint32_t len,
 	sge->lkey = sl_desc_lkey(desc);
 }
 
-/* Points a receive at @count buffers, which are described in @sges. */
+/*
+ * Points a receive at @count buffers, which are described in @sges. It leaves
+ * out empty ones, since some adapters take a length of 0 for 2 GiB.
+ */
 void sl_op_lend_buffers(struct sl_op *op, struct ibv_sge *sges,
 			const struct iovec *iov, void *const *desc,
 			size_t count);
@@ -138,7 +141,14 @@ static inline void sl_op_reset_buffers(struct sl_op *op)
 	op->wr.num_sge = 1;
 }
 
-/* The same for a receive that waits, and so needs a list of its own. */
+/* Whether it has anything but the one buffer in @sge. */
+static inline bool sl_op_is_wide(const struct sl_op *op)
+{
+	return op->wr.sg_list != &op->sge || op->wr.num_sge != 1;
+}
+
+/* As sl_op_lend_buffers(), for a receive that waits, and so needs a list of its
+ * own. */
 int sl_op_keep_buffers(struct sl_op *op, const struct iovec *iov,
 		       void *const *desc, size_t count);
 void sl_op_drop_buffers(struct sl_op *op);

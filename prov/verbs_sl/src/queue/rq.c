@@ -34,7 +34,7 @@ static void unguard_attach(struct sl_rq *rq, bool guarded)
 
 static void drop_buffers(struct sl_rq *rq, struct sl_op *op)
 {
-	rq->wide -= op->wr.num_sge != 1;
+	rq->wide -= sl_op_is_wide(op);
 	sl_op_drop_buffers(op);
 }
 
@@ -296,7 +296,7 @@ static int post_direct(struct sl_rq *rq, struct sl_op *op,
 	/* A post that failed before the QP existed may have left it too large.
 	 */
 	trim(queue);
-	rq->try_below = INT32_MAX;
+	rq->try_up_to = INT32_MAX;
 	queue->reserve++;
 	rq->singles++;
 	return 0;
@@ -324,7 +324,7 @@ static int post(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
 		trim(queue);
 		return ret;
 	}
-	rq->wide += count != 1;
+	rq->wide += sl_op_is_wide(op);
 	sl_rq_hold(rq, op);
 	if (state == SL_QUEUE_PENDING)
 		set_backlogged(rq, queue->held > queue->depth);

@@ -18,8 +18,8 @@
 struct sl_rq {
 	struct sl_queue queue;
 	struct ibv_qp *ibv;
-	size_t try_below;  /* sl_rq_try() takes shorter ones; 0 while any are
-			      held */
+	/* The longest receive that sl_rq_try() takes; 0 while any are held. */
+	size_t try_up_to;
 	uint32_t op_flags; /* for a receive that takes the endpoint's flags */
 	uint64_t singles, chained, chains;
 	struct ibv_recv_wr single, *refused; /* sl_rq_try()'s */
@@ -101,7 +101,7 @@ SL_INLINE void sl_rq_track(struct sl_op *op, void *context, uint32_t op_flags)
 
 SL_INLINE void sl_rq_hold(struct sl_rq *rq, struct sl_op *op)
 {
-	rq->try_below = 0;
+	rq->try_up_to = 0;
 	sl_queue_hold(&rq->queue, op);
 }
 
@@ -112,12 +112,13 @@ SL_INLINE bool sl_rq_try_hold(struct sl_rq *rq, void *buf, size_t len,
 	struct sl_queue *queue = &rq->queue;
 	struct sl_op *op;
 
-	if (sl_unlikely(sl_queue_state(queue) != SL_QUEUE_OPEN ||
+	if (sl_unlikely(len - 1 >= INT32_MAX ||
+			sl_queue_state(queue) != SL_QUEUE_OPEN ||
 			!sl_queue_has_spare(queue)))
 		return false;
 	op = sl_queue_spare(queue);
 	sl_rq_track(op, context, op_flags);
-	sl_op_fill_sge(&op->sge, buf, sl_op_clamp(len), desc);
+	sl_op_fill_sge(&op->sge, buf, (uint32_t) len, desc);
 	sl_rq_hold(rq, op);
 	return true;
 }
@@ -133,7 +134,7 @@ SL_INLINE bool sl_rq_try(struct sl_rq *rq, void *buf, size_t len, void *desc,
 	struct sl_op *op;
 	int err;
 
-	if (sl_unlikely(len >= rq->try_below || !desc ||
+	if (sl_unlikely(len - 1 >= rq->try_up_to || !desc ||
 			sl_queue_state(queue) != SL_QUEUE_OPEN ||
 			!sl_queue_has_spare(queue)))
 		return false;

@@ -53,8 +53,10 @@ static int post_one(struct sim_rq *rq, const struct ibv_recv_wr *wr)
 	rq->ring.used++;
 	recv->wr_id = wr->wr_id;
 	recv->num_sge = wr->num_sge;
-	for (int i = 0; i < wr->num_sge; i++)
+	for (int i = 0; i < wr->num_sge; i++) {
 		recv->sge[i] = wr->sg_list[i];
+		counts(rq)->empty_buffers += !recv->sge[i].length;
+	}
 	counts(rq)->posted_receives++;
 	return 0;
 }
