@@ -123,7 +123,10 @@ static void closing_loses_no_shared_receive(void **state)
 	OK(send_word(pair.client, 0, FI_COMPLETION));
 	expect_entry(pair.client->tx_cq, 0);
 	sim_fail_call(call, 1, EIO);
+	capture_start();
 	close_now(&pair.server->ep->fid);
+	RETURNS(!!strstr(capture_stop(), "ibv_poll_cq failed on sim001"),
+		!!*state);
 	assert_false(sim_fail_call(call, 0, 0));
 	expect_entry(pair.server->rx_cq, 0);
 	RETURNS(sim_counts(1).hasty_destroys, hasty);

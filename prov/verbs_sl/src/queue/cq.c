@@ -229,14 +229,23 @@ void sl_cq_stash_wc(struct sl_cq *cq, const struct ibv_wc *wc)
 		sl_cq_end(cq, op, wc);
 }
 
+void sl_cq_poll_failed(struct sl_cq *cq)
+{
+	if (!cq->has_failed)
+		sl_alert(FI_LOG_CQ,
+			 "ibv_poll_cq failed on %s, and the driver may have "
+			 "dropped completions; see dmesg",
+			 cq->engine->pd->context->device->name);
+	cq->has_failed = true;
+}
+
 static int drain_lane(struct sl_cq *cq, struct sl_lane *lane)
 {
 	struct sl_engine *engine = cq->engine;
 	int got;
 
 	do {
-		got = ibv_poll_cq(lane->ibv, engine->batch, engine->wc);
-		cq->polls++;
+		got = sl_cq_poll_lane(cq, lane, engine->batch);
 		if (got < 0)
 			return -FI_EIO;
 		cq->entries += got;

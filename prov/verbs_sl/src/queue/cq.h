@@ -20,6 +20,7 @@ struct sl_cq {
 
 	unsigned int backlogs;	   /* backlogged queues that complete here */
 	unsigned int shared_users; /* QPs with a shared receive queue */
+	bool has_failed;	   /* a poll has */
 	bool armed;		   /* someone may be asleep on @wake */
 	struct sl_wake wake;	   /* open if there is a channel */
 	struct sl_cq *prev, *next;
@@ -29,6 +30,20 @@ struct sl_cq {
 int sl_cq_init(struct sl_cq *cq, struct sl_engine *engine, size_t size,
 	       bool waits, int vector);
 void sl_cq_cleanup(struct sl_cq *cq);
+
+SL_COLD void sl_cq_poll_failed(struct sl_cq *cq);
+
+/* Polls into the engine's array. */
+SL_INLINE int sl_cq_poll_lane(struct sl_cq *cq, struct sl_lane *lane, int want)
+{
+	int got;
+
+	cq->polls++;
+	got = ibv_poll_cq(lane->ibv, want, cq->engine->wc);
+	if (sl_unlikely(got < 0))
+		sl_cq_poll_failed(cq);
+	return got;
+}
 
 /* Moves all the device's completions to the stash. */
 int sl_cq_drain(struct sl_cq *cq);

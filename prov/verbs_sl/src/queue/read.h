@@ -81,12 +81,6 @@ SL_INLINE char *sl_cq_convert(struct sl_cq *cq, const struct ibv_wc *wc,
 	return out;
 }
 
-SL_INLINE int sl_cq_poll_lane(struct sl_cq *cq, struct sl_lane *lane, int want)
-{
-	cq->polls++;
-	return ibv_poll_cq(lane->ibv, want, cq->engine->wc);
-}
-
 /*
  * Polls each lane until it runs short. Once there are entries it stops at an
  * empty lane, so idle connections cost a message nothing; a read that finds
