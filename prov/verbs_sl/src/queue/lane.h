@@ -18,22 +18,24 @@ struct sl_lane {
 struct sl_lanes {
 	struct sl_lane *first; /* the last that had completions */
 	unsigned int count;
-	unsigned int stay;   /* reads since one started further on */
+	unsigned int stay;   /* reads since one had to search */
 	uint32_t first_size; /* the size that the user asked for */
 	int vector;
 	struct ibv_comp_channel *channel;
 };
 
 /*
- * Where a read starts. So that no lane starves, one read in every @count starts
- * further on, which adds about one poll to each however many lanes there are.
+ * Where a read starts. So that no lane starves, it starts further on once
+ * @count reads have needed no search. A search, which may go round all lanes,
+ * therefore adds about one poll to each read.
  */
 SL_INLINE struct sl_lane *sl_lanes_start(struct sl_lanes *lanes)
 {
-	if (++lanes->stay < lanes->count || !lanes->first)
+	if (lanes->stay + 1 < lanes->count) {
+		lanes->stay++;
 		return lanes->first;
-	lanes->stay = 0;
-	return lanes->first->next;
+	}
+	return lanes->first ? lanes->first->next : NULL;
 }
 
 int sl_lanes_reserve(struct sl_lanes *lanes, struct sl_engine *engine,

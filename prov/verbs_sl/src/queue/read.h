@@ -83,8 +83,8 @@ SL_INLINE char *sl_cq_convert(struct sl_cq *cq, const struct ibv_wc *wc,
 
 /*
  * Polls each lane until it runs short. Once there are entries it stops at an
- * empty lane, so idle connections cost a message nothing; a read that finds
- * nothing has tried them all. Returns false if a poll failed.
+ * empty lane, which spares it most idle connections; a read that finds nothing
+ * has tried them all. Returns false if a poll failed.
  */
 SL_INLINE bool sl_cq_poll(struct sl_cq *cq, char **out, const char *end,
 			  size_t size)
@@ -109,8 +109,9 @@ SL_INLINE bool sl_cq_poll(struct sl_cq *cq, char **out, const char *end,
 				continue;
 		} else if (*out != start) {
 			break;
-		} else if (sl_unlikely(got < 0)) {
-			healthy = false;
+		} else {
+			healthy &= !got;
+			cq->lanes.stay = 0;
 		}
 		lane = lane->next;
 		left--;
