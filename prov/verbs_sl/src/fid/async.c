@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <poll.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -6,8 +7,8 @@
 #include "fid/ep.h"
 #include "fid/eq.h"
 
-#define DETACH_TRIES 5
-#define DETACH_PAUSE_US 1000
+#define DETACH_TRIES 50
+#define DETACH_PAUSE_MS 2
 
 /* Under sl_report_lock. */
 static int epoll_fd, users;
@@ -126,6 +127,7 @@ static void note_detached(struct sl_domain *domain, const struct ibv_qp *qp)
 {
 	struct sl_ep *ep;
 
+	domain->detach_heard = true;
 	DL_FOREACH(domain->eps, ep) {
 		if (ep->qp.ibv == qp)
 			ep->detached = true;
@@ -217,10 +219,20 @@ void sl_async_read(void)
 
 void sl_async_await_detach(struct sl_ep *ep)
 {
+	struct sl_domain *domain = ep->domain;
+	struct pollfd events = {domain->fabric->async_fd, POLLIN, 0};
+
+	if (domain->detach_unheard && !domain->detach_heard)
+		return;
 	for (int try = 0; try < DETACH_TRIES && !ep->detached; try++) {
-		if (try)
-			usleep(DETACH_PAUSE_US);
 		sl_qp_halt(&ep->qp);
+		/* Briefly, as another thread may take the event. */
+		poll(&events, 1, DETACH_PAUSE_MS);
 		sl_async_read();
 	}
+	if (ep->detached)
+		return;
+	domain->detach_unheard = true;
+	SL_INFO(FI_LOG_EP_CTRL, "QP %u closes without its last-WQE event\n",
+		ep->qp.number);
 }

@@ -29,7 +29,7 @@ void sl_async_read(void);
 /*
  * Halts @ep, and waits until the device says that its QP is done with the
  * shared receive queue. A receive that completed later would vanish with the
- * QP. Soft-RoCE never says so, and costs a few milliseconds.
+ * QP. A device that never says so, like Soft-RoCE, is waited for only once.
  */
 void sl_async_await_detach(struct sl_ep *ep);
 

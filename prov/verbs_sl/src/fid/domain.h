@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The domain: verbs' own, for its protection domain and registrations, and the
- * engine that runs the data path.
- *
- * Locks are taken in this order: sl_cm_lock, verbs' own, a domain's, its
- * engine's, sl_report_lock, an EQ's.
+ * engine that runs the data path. docs/architecture.md has the order of locks.
  */
 #ifndef SL_DOMAIN_H
 #define SL_DOMAIN_H
@@ -39,7 +36,10 @@ struct sl_domain {
 	/* Changed under both the engine's lock and sl_report_lock. */
 	struct sl_ep *eps;
 	struct sl_patrol patrol;
-	struct sl_domain *prev, *next; /* async.c's */
+
+	/* async.c's. Whether a last-WQE event has ever come, or failed to. */
+	atomic_bool detach_heard, detach_unheard;
+	struct sl_domain *prev, *next;
 };
 
 int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
