@@ -118,11 +118,10 @@ void sl_conn_deliver(struct sl_event *event)
 		fail(conn, sl_seam_missed("rdma_create_qp"));
 		return;
 	}
-	/* verbs 2 has passed on a lookup that failed at once, without its
-	 * cause. */
-	if (event->err && conn->lookup && !conn->prev) {
+	/* verbs 2 has passed on our own failure, without its cause. */
+	if (event->err && conn->route_error) {
 		free(event);
-		fail(conn, sl_lookup_status(conn->lookup));
+		fail(conn, conn->route_error);
 		return;
 	}
 	if (!event->err && event->type == FI_CONNECTED) {

@@ -147,11 +147,12 @@ static int resolve_route(struct sl_seam_conn *seam, int timeout)
 	struct sl_conn *conn = conn_of(seam);
 	int ret = sl_conn_find_path(conn, SL_PATH_CONNECT);
 
-	if (ret)
-		return ret == -FI_EINPROGRESS ? 0 : ret;
-	if (conn->path.source)
-		return sl_conn_set_route(conn);
-	return rdma_resolve_route(seam->id, timeout) ? sl_errno() : 0;
+	if (ret == -FI_EINPROGRESS)
+		return 0;
+	if (!ret && !conn->path.source)
+		return rdma_resolve_route(seam->id, timeout) ? sl_errno() : 0;
+	conn->route_error = ret ? ret : sl_conn_set_route(conn);
+	return conn->route_error;
 }
 
 static void apply(uint8_t *field, int setting)

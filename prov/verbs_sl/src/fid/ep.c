@@ -14,7 +14,7 @@ ssize_t sl_ep_refuse(struct sl_ep *ep, ssize_t ret)
 	struct sl_engine *engine = &ep->domain->engine;
 
 	sl_engine_lock(engine);
-	sl_engine_flush(engine);
+	ret = sl_engine_refuse(engine, ret);
 	sl_engine_unlock(engine);
 	return ret;
 }
