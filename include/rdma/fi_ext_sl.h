@@ -96,8 +96,7 @@ enum fi_sl_cause {
 	FI_SL_CAUSE_BAD_KEY,	/* a remote key, address or access right */
 	FI_SL_CAUSE_BAD_BUFFER, /* a local descriptor or address */
 	FI_SL_CAUSE_PEER_ERROR,
-	FI_SL_CAUSE_PEER_CLOSED, /* the peer disconnected, or its process ended
-				  */
+	FI_SL_CAUSE_PEER_CLOSED, /* by the peer, or as its process ended */
 	FI_SL_CAUSE_SHUT_DOWN,	 /* by this program */
 	FI_SL_CAUSE_DEVICE,
 };

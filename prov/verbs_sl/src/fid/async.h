@@ -22,7 +22,8 @@ void sl_async_put(void);
 int sl_async_add(struct sl_domain *domain);
 void sl_async_remove(struct sl_domain *domain);
 
-/* Reports what has come. Any lock but sl_report_lock and an EQ's may be held.
+/*
+ * Reports what has come. Any lock but sl_report_lock and an EQ's may be held.
  */
 void sl_async_read(void);
 

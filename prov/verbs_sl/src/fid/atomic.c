@@ -76,7 +76,8 @@ static ssize_t post(struct fid_ep *fid, const struct atomic *call)
 		.data = call->data,
 		.addr = call->addr,
 		.key = call->key,
-		/* As in verbs: each waits for the reads and atomics before it.
+		/*
+		 * As in verbs: each waits for the reads and atomics before it.
 		 */
 		.flags = call->flags | FI_FENCE,
 		.op_flags = FI_ATOMIC | (call->kind ? FI_READ : FI_WRITE) |

@@ -87,7 +87,8 @@ int sl_av_read_port(struct sl_av *av);
 int sl_av_ask(struct sl_av *av, const struct sl_ud_name *name,
 	      struct sl_lookup *lookup, struct sl_wake *wake);
 
-/* Gives @peer a handle for the path that @lookup found, or says why not there.
+/*
+ * Gives @peer a handle for the path that @lookup found, or says why not there.
  */
 int sl_av_set_path(struct sl_av *av, struct sl_peer *peer,
 		   struct sl_lookup *lookup);

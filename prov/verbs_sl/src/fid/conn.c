@@ -132,7 +132,8 @@ static int conn_close(struct fid *fid)
 		sl_eq_purge(conn->eq, fid);
 		conn->eq->users--;
 	}
-	/* If the program was told that it was accepted, it will not reject it.
+	/*
+	 * If the program was told that it was accepted, it will not reject it.
 	 */
 	if (conn->request && conn->started)
 		sl_core_drop_request(conn->request);

@@ -37,8 +37,8 @@ struct sl_conn {
 	struct sl_peer_key peer;
 	struct sl_cq_fid *grave;
 
-	void *id_context; /* verbs' own fid, which is not ep.core under FI_HOOK
-			   */
+	/* verbs' own fid, which is not ep.core under FI_HOOK. */
+	void *id_context;
 	/*
 	 * verbs' handle, until it is accepted or rejected. Its context is this
 	 * connection, and once that is closed the handle itself.
@@ -90,7 +90,8 @@ void sl_conn_cancel_path(struct sl_conn *conn);
 /* Has the kernel connect on conn->path. */
 int sl_conn_set_route(struct sl_conn *conn);
 
-/* conn_facts.c: what reports and fi_sl_get_path() will say of the connection.
+/*
+ * conn_facts.c: what reports and fi_sl_get_path() will say of the connection.
  */
 void sl_conn_note_listener(struct sl_conn *conn, const struct sockaddr *addr);
 void sl_conn_note_query(struct sl_conn *conn, const struct sl_path_query *query,

@@ -29,7 +29,8 @@ struct fi_info *sl_core_info(const struct fi_info *info, const char *prov_name);
 int sl_core_fabric(const char *prov_name, const char *name, uint32_t version,
 		   struct fid_fabric **fabric, void *context);
 
-/* Whether this release is among those whose verbs ofi_sl was written against.
+/*
+ * Whether this release is among those whose verbs ofi_sl was written against.
  */
 static inline bool sl_core_is_known(void)
 {

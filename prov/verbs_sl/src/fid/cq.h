@@ -16,7 +16,8 @@ struct sl_cq_fid {
 	bool threshold; /* fi_cq_sread()'s condition is a count */
 	atomic_bool signaled;
 	unsigned int users; /* under the domain's lock */
-	/* The last error read: its status, and a buffer too short for its data.
+	/*
+	 * The last error read: its status, and a buffer too short for its data.
 	 */
 	atomic_int last_status;
 	const void *_Atomic short_buffer;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The datagram endpoint: dgram.c is the object, and dgram_msg.c its data calls.
+/*
+ * The datagram endpoint: dgram.c is the object, and dgram_msg.c its data calls.
  */
 #ifndef SL_DGRAM_H
 #define SL_DGRAM_H

@@ -27,8 +27,8 @@ struct sl_ep {
 	struct fid_ep fid;
 	/* For calls that take no flags, and what those that do get anyway. */
 	uint64_t tx_flags, rx_flags, tx_always, rx_always;
-	const struct fi_ops_msg
-		*inner; /* what fid.msg calls, if it is a wrapper */
+	/* What fid.msg calls, if it is a wrapper. */
+	const struct fi_ops_msg *inner;
 	struct sl_qp qp;
 	struct sl_credits credits;
 
@@ -37,9 +37,9 @@ struct sl_ep {
 	struct fid_ep *core;
 	struct sl_seam_conn seam;
 	struct sl_meter meter;
-	const _Atomic uint16_t
-		*levels; /* a bit for each SL in use; may be NULL */
-	int tos;	 /* or SL_UNSET */
+	/* A bit for each SL in use; may be NULL. */
+	const _Atomic uint16_t *levels;
+	int tos; /* or SL_UNSET */
 	bool enabled;
 
 	struct sl_witness witness;

@@ -174,7 +174,8 @@ uint32_t *sl_ledger_token(struct sl_ledger *ledger, uint32_t serial)
 	return record ? &record->token : &none;
 }
 
-/* Compares addresses only, as the caller's own buffer may not be initialised.
+/*
+ * Compares addresses only, as the caller's own buffer may not be initialised.
  */
 bool sl_ledger_owns(struct sl_ledger *ledger, const void *buffer)
 {

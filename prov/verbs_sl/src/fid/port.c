@@ -15,7 +15,8 @@ struct sl_ud_name sl_ud_source(const struct fi_info *info)
 	return name;
 }
 
-/* libfabric gives no provider another's settings; verbs has checked this one.
+/*
+ * libfabric gives no provider another's settings; verbs has checked this one.
  */
 static uint8_t usual_gid_index(void)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Sends and receives on a connection of rxm's: with credits and lazy reposts.
+/*
+ * Sends and receives on a connection of rxm's: with credits and lazy reposts.
  */
 #include "fid/conn.h"
 #include "fid/msg.h"

@@ -177,14 +177,16 @@ static void fill(struct sl_ep *ep, struct sl_record *record,
 	sl_report_finish(report);
 }
 
-/* A flush may be polled before its reason is, so its report may be rewritten.
+/*
+ * A flush may be polled before its reason is, so its report may be rewritten.
  */
 static uint32_t report_flush(struct sl_ep *ep, const struct sl_sighting *seen)
 {
 	struct sl_witness *witness = &ep->witness;
 	struct sl_sighting ending = *seen;
 
-	/* A datagram QP that carries on has flushed because of its last error.
+	/*
+	 * A datagram QP that carries on has flushed because of its last error.
 	 */
 	if (!seen->fatal)
 		return ep->meter.report;
@@ -196,8 +198,10 @@ static uint32_t report_flush(struct sl_ep *ep, const struct sl_sighting *seen)
 	}
 	if (!witness->first)
 		return 0;
-	/* Receives are left over at the end of every connection, but sends are
-	 * lost. */
+	/*
+	 * Receives are left over at the end of every connection, but sends are
+	 * lost.
+	 */
 	if (witness->first->report.trouble == SL_TROUBLE_PEER_CLOSED &&
 	    !(seen->op_flags & FI_RECV))
 		tell_once(ep, &witness->first->report);

@@ -484,7 +484,8 @@ static int cm_progress(struct sl_asker *asker)
 	return errno == EAGAIN || errno == EINTR ? 0 : sl_errno();
 }
 
-/* An attempt ends with its id, so a slow SA needs longer ones than elsewhere.
+/*
+ * An attempt ends with its id, so a slow SA needs longer ones than elsewhere.
  */
 const struct sl_asker_ops sl_cm_asker = {
 	.open = cm_open,

@@ -134,7 +134,8 @@ static void lay_over(struct sl_lookup *lookup)
 		sl_row_apply(lookup->row, record);
 }
 
-/* Builds a record from the query and the settings. Returns whether it will do.
+/*
+ * Builds a record from the query and the settings. Returns whether it will do.
  */
 static bool build(struct sl_lookup *lookup)
 {
@@ -465,7 +466,8 @@ void sl_resolver_forget(struct sl_resolver *resolver,
 	pthread_mutex_lock(&resolver->lock);
 	complete_query(resolver, &completed, source);
 	port = find_port(resolver, &completed);
-	/* With and without LIDs, and the route that a fallback may have used.
+	/*
+	 * With and without LIDs, and the route that a fallback may have used.
 	 */
 	for (int i = 0; port && i < 3; i++) {
 		key = make_key(&completed, port,

@@ -140,8 +140,10 @@ enum sl_verdict sl_mad_parse(const void *data, size_t len,
 	if (fault)
 		return judge(reply, SL_REPLY_RETRY, -FI_EIO, fault);
 
-	/* Written to a path file, the record must say which question it
-	 * answers. */
+	/*
+	 * Written to a path file, the record must say which question it
+	 * answers.
+	 */
 	record->service_id = htobe64(query->service_id);
 	sl_record_set(record, SL_COLUMN_QOS_CLASS, query->qos_class);
 	for (enum sl_column column = SL_COLUMN_MTU;

@@ -62,7 +62,8 @@ struct sl_path_query {
 	uint8_t port;
 	union ibv_gid sgid, dgid;
 	uint16_t slid, dlid;
-	/* On InfiniBand, the settings of the same names overrule these three.
+	/*
+	 * On InfiniBand, the settings of the same names overrule these three.
 	 */
 	uint16_t pkey;
 	uint16_t qos_class; /* on RoCE, the traffic class */

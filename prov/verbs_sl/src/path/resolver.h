@@ -39,8 +39,8 @@ struct sl_resolver {
 	struct sl_question *incoming; /* those that the worker has yet to see */
 	struct sl_worker *worker;
 	struct sl_path_counts counts;
-	bool forked; /* this is a child, and the worker stayed with the parent
-		      */
+	/* This is a child, and the worker stayed with the parent. */
+	bool forked;
 };
 
 /* An enum sl_source_id; SL_SOURCE_AUTO leaves the path to the kernel. */

@@ -27,7 +27,8 @@ static struct sl_transaction *begin(struct sl_sa *sa,
 
 	if (!transaction)
 		return NULL;
-	/* A reply meant for an earlier owner of the QP number must not match.
+	/*
+	 * A reply meant for an earlier owner of the QP number must not match.
 	 */
 	if (!sa->serial)
 		sa->serial = (uint32_t) sl_now_ms() * 2654435761U;

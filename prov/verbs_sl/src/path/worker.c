@@ -15,7 +15,8 @@
 #define FIRST_WAIT_MS 500
 #define FIRST_REST_MS 8
 #define LONGEST_REST_MS 500
-/* The least time between two walks over all questions, and between reopenings.
+/*
+ * The least time between two walks over all questions, and between reopenings.
  */
 #define TICK_MS 4
 #define REOPEN_MS 250

@@ -276,8 +276,10 @@ int sl_cq_arm(struct sl_cq *cq)
 		return -FI_EAGAIN;
 
 	sl_wake_clear(&cq->wake);
-	/* From here on, since the event that is consumed may be another
-	 * sleeper's. */
+	/*
+	 * From here on, since the event that is consumed may be another
+	 * sleeper's.
+	 */
 	cq->armed = true;
 	ret = sl_lanes_arm(&cq->lanes);
 	/* What completed before the arming raises no event. */

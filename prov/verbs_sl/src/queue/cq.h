@@ -51,13 +51,16 @@ int sl_cq_drain(struct sl_cq *cq);
 /* Ends an operation as @wc says, whose vendor_err has become its report. */
 void sl_cq_end(struct sl_cq *cq, struct sl_op *op, const struct ibv_wc *wc);
 
-/* Ends a receive that took @len bytes of a message, and had no room for @lost.
+/*
+ * Ends a receive that took @len bytes of a message, and had no room for @lost.
  */
 void sl_cq_truncate(struct sl_cq *cq, struct sl_op *op, uint32_t len,
 		    uint32_t lost);
 
-/* Ends an operation that the device will not, with @status, and has it
- * reported. */
+/*
+ * Ends an operation that the device will not, with @status, and has it
+ * reported.
+ */
 void sl_cq_abort(struct sl_cq *cq, struct sl_op *op, enum ibv_wc_status status);
 
 /* 0 if it is safe to sleep on the wait descriptor, else -FI_EAGAIN. */

@@ -147,8 +147,10 @@ static inline bool sl_op_is_wide(const struct sl_op *op)
 	return op->wr.sg_list != &op->sge || op->wr.num_sge != 1;
 }
 
-/* As sl_op_lend_buffers(), for a receive that waits, and so needs a list of its
- * own. */
+/*
+ * As sl_op_lend_buffers(), for a receive that waits, and so needs a list of its
+ * own.
+ */
 int sl_op_keep_buffers(struct sl_op *op, const struct iovec *iov,
 		       void *const *desc, size_t count);
 void sl_op_drop_buffers(struct sl_op *op);

@@ -118,7 +118,8 @@ static void hand_over(struct sl_pool *pool, const struct sl_op *buffer,
 {
 	const struct ibv_wc *wc = buffer->context;
 	struct sl_cq *cq = pool->rq->queue.cq;
-	/* A write with remote CQ data takes a receive, but puts nothing in it.
+	/*
+	 * A write with remote CQ data takes a receive, but puts nothing in it.
 	 */
 	uint32_t len = wc->status == IBV_WC_SUCCESS && wc->opcode == IBV_WC_RECV
 			       ? wc->byte_len

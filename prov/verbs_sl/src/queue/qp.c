@@ -171,7 +171,8 @@ bool sl_qp_recover(struct sl_qp *qp)
 	return !ibv_modify_qp(ibv, &attr, IBV_QP_STATE);
 }
 
-/* The QP may be about to go, and there is no later poll to find what it left.
+/*
+ * The QP may be about to go, and there is no later poll to find what it left.
  */
 static void drain(struct sl_cq *cq)
 {

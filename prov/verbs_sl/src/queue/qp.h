@@ -54,7 +54,8 @@ void sl_qp_halt(struct sl_qp *qp);
 /* Halts, and tells the owner. */
 SL_COLD void sl_qp_fail(struct sl_qp *qp);
 
-/* Whether the QP can go on after a failed completion, as one for datagrams may.
+/*
+ * Whether the QP can go on after a failed completion, as one for datagrams may.
  */
 SL_COLD bool sl_qp_recover(struct sl_qp *qp);
 

@@ -92,7 +92,8 @@ SL_INLINE bool sl_queue_has_spare(const struct sl_queue *queue)
 	return sl_queue_spare(queue) != queue->done;
 }
 
-/* Makes sure of a spare, in a ring of at most @limit; -FI_EAGAIN if it is full.
+/*
+ * Makes sure of a spare, in a ring of at most @limit; -FI_EAGAIN if it is full.
  */
 int sl_queue_grow(struct sl_queue *queue, uint32_t limit);
 
@@ -133,7 +134,8 @@ SL_INLINE void sl_queue_count_down(struct sl_queue *queue)
 		sl_queue_set_due(queue);
 }
 
-/* The device is done with @op, and so with all before it, as it goes in order.
+/*
+ * The device is done with @op, and so with all before it, as it goes in order.
  */
 SL_INLINE void sl_queue_retire(struct sl_queue *queue, struct sl_op *op)
 {

@@ -41,7 +41,8 @@ SL_INLINE char *sl_cq_unstash(struct sl_cq *cq, char *out, const char *end,
 	return out;
 }
 
-/* Converts plain successes, and returns the first completion that is not one.
+/*
+ * Converts plain successes, and returns the first completion that is not one.
  */
 SL_INLINE const struct ibv_wc *sl_cq_convert_plain(const struct ibv_wc *wc,
 						   const struct ibv_wc *last,

@@ -293,7 +293,8 @@ static int post_direct(struct sl_rq *rq, struct sl_op *op,
 		scatter(rq, sl_queue_unlink(queue, queue->last));
 	else
 		queue->last = op;
-	/* A post that failed before the QP existed may have left it too large.
+	/*
+	 * A post that failed before the QP existed may have left it too large.
 	 */
 	trim(queue);
 	rq->try_up_to = INT32_MAX;

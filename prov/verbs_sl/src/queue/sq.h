@@ -37,8 +37,8 @@ struct sl_sq {
 	struct sl_request single;
 	struct ibv_send_wr *refused;
 
-	struct sl_op_list
-		stranded; /* accepted, but never given to the device */
+	/* Accepted, but never given to the device. */
+	struct sl_op_list stranded;
 };
 
 /* One request. Callers build it in place, so that constants fold. */
