@@ -31,30 +31,45 @@ ssize_t sl_msg_recv(struct fid_ep *fid, void *buf, size_t len, void *desc,
 	return recv_slowly(fid, buf, len, desc, src, context);
 }
 
+static SL_NOINLINE ssize_t recvmsg_slowly(struct fid_ep *fid,
+					  const struct fi_msg *msg,
+					  uint64_t flags)
+{
+	return sl_rq_post(&sl_ep_of(&fid->fid)->qp.rq, msg->msg_iov, msg->desc,
+			  msg->iov_count, msg->context, flags);
+}
+
+/* Apart, so that joining a chain, which calls nothing, needs no frame. */
+static SL_NOINLINE ssize_t recvmsg_now(struct fid_ep *fid,
+				       const struct fi_msg *msg, uint64_t flags)
+{
+	ssize_t ret;
+
+	if (sl_rq_try(&sl_ep_of(&fid->fid)->qp.rq, msg->msg_iov->iov_base,
+		      msg->msg_iov->iov_len, *msg->desc, msg->context,
+		      sl_rq_op_flags(flags), &ret))
+		return ret;
+	return recvmsg_slowly(fid, msg, flags);
+}
+
 ssize_t sl_msg_recvmsg(struct fid_ep *fid, const struct fi_msg *msg,
 		       uint64_t flags)
 {
 	struct sl_ep *ep = sl_ep_of(&fid->fid);
 	const struct iovec *iov = msg->msg_iov;
 	struct sl_rq *rq = &ep->qp.rq;
-	ssize_t ret;
 
 	flags |= ep->rx_always;
 	if (sl_unlikely(msg->iov_count != 1 || !msg->desc))
-		goto slowly;
-	if (flags & FI_MORE) {
-		/* The chain's first has made the queue due. */
-		if (rq->queue.prev &&
-		    sl_rq_try_hold(rq, iov->iov_base, iov->iov_len, *msg->desc,
-				   msg->context, sl_rq_op_flags(flags)))
-			return 0;
-	} else if (sl_rq_try(rq, iov->iov_base, iov->iov_len, *msg->desc,
-			     msg->context, sl_rq_op_flags(flags), &ret)) {
-		return ret;
-	}
-slowly:
-	return sl_rq_post(rq, iov, msg->desc, msg->iov_count, msg->context,
-			  flags);
+		return recvmsg_slowly(fid, msg, flags);
+	if (!(flags & FI_MORE))
+		return recvmsg_now(fid, msg, flags);
+	/* The chain's first has made the queue due. */
+	if (rq->queue.prev &&
+	    sl_rq_try_hold(rq, iov->iov_base, iov->iov_len, *msg->desc,
+			   msg->context, sl_rq_op_flags(flags)))
+		return 0;
+	return recvmsg_slowly(fid, msg, flags);
 }
 
 SL_INLINE int aim(struct sl_ep *ep, struct sl_send *send, fi_addr_t dest,
