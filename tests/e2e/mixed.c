@@ -178,6 +178,12 @@ static void threads_open_and_use_every_type_at_once(void **state)
 	struct thread *threads[2 * COUNT(types)];
 	struct loop *loops = scratch(COUNT(threads) * sizeof(*loops));
 
+	/*
+	 * With the first domain, libfabric rewrites the code of madvise() and
+	 * the like, which crashes a thread that is inside one. A stock domain
+	 * has that done now, and leaves the first use of ofi_sl to the threads.
+	 */
+	node_open(OPTIONS(.provider = STOCK));
 	for (size_t i = 0; i < COUNT(threads); i++) {
 		enum fi_ep_type type = types[i % COUNT(types)];
 
