@@ -27,6 +27,7 @@ struct sim_config {
 	int max_cqe;	   /* 4,194,303 */
 	int max_qp_wr;	   /* 32,768 */
 	int cm_timeout_ms; /* 500, until an unanswered CM message fails */
+	bool slow_routes;  /* rdma_resolve_route() waits at least a minute */
 	bool no_resize_cq; /* ibv_resize_cq() is not supported */
 	bool unprivileged; /* no CAP_NET_RAW, and no access to umad */
 };

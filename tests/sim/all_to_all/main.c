@@ -120,6 +120,8 @@ int main(int argc, char **argv)
 
 	if (!getenv("SL_FABRIC"))
 		FAIL("run this program inside tests/beds/fabric/run");
+	/* Stock verbs asks once, and gives OpenSM two seconds to answer. */
+	sim_setup(&(struct sim_config){.slow_routes = true});
 	/* rxm's defaults take 2 MiB for each of 1,260 ends of connections. */
 	setenv("FI_OFI_RXM_BUFFER_SIZE", "256", 1);
 	setenv("FI_OFI_RXM_MSG_RX_SIZE", "16", 1);

@@ -150,9 +150,21 @@ static int reap(int to)
 	return (int) got;
 }
 
+/* Gives each host a turn, and returns how many operations have completed. */
+static int exchange(void)
+{
+	int completed = 0;
+
+	for (int i = 0; i < count; i++) {
+		post_sends(i);
+		completed += reap(i);
+	}
+	return completed;
+}
+
 void all_to_all(const char *provider, enum fi_ep_type type)
 {
-	int missing;
+	int missing, completed;
 
 	count = sim_hosts();
 	hosts = scratch(count * sizeof(*hosts));
@@ -168,11 +180,6 @@ void all_to_all(const char *provider, enum fi_ep_type type)
 
 	for (int i = 0; i < count; i++)
 		post_receives(i);
-	missing = 2 * count * (count - 1);
-	WAIT_WHILE(missing) {
-		for (int i = 0; i < count; i++) {
-			post_sends(i);
-			missing -= reap(i);
-		}
-	}
+	for (missing = 2 * count * (count - 1); missing; missing -= completed)
+		WAIT_UNTIL(completed = exchange());
 }

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* An id's path: from the SA, as the kernel asks for it, or from an option. */
+#include <sys/param.h>
+
 #include "cm/cm.h"
 
+#define SLOW_ROUTE_MS 60000
 #define WHOLE_PATH                                                             \
 	(IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY |                           \
 	 IBV_PATH_FLAG_BIDIRECTIONAL)
@@ -88,8 +91,11 @@ static int ask(struct cm_id *id, int timeout_ms)
 		mad.mask |= htobe64(SIM_ASK_TRAFFIC_CLASS);
 	}
 	id->state = CM_ROUTE_QUERY;
-	sim_timer_start(&id->timer, timeout_ms * SIM_MS, timed_out);
+	if (sim_config.slow_routes)
+		timeout_ms = MAX(timeout_ms, SLOW_ROUTE_MS);
+	/* In this order, a prompt reply is due before the timeout. */
 	sim_sa_ask(id->port, &mad, take_reply, 0);
+	sim_timer_start(&id->timer, timeout_ms * SIM_MS, timed_out);
 	return 0;
 }
 
