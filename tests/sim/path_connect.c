@@ -115,16 +115,21 @@ static void the_way_back_is_for_the_lids_of_the_request(void **state)
 static void a_thousand_connections_cost_one_query_each_way(void **state)
 {
 	struct node *client, *server;
+	uint64_t queries;
+	int64_t start;
 
 	use_source(state);
 	client = on_host(0);
 	server = on_host(1);
-	for (int i = 0; i < 1000; i++)
+	start = now_ms();
+	connect_nodes(client, server);
+	queries = expect_queries(2, start);
+	for (int i = 1; i < 1000; i++)
 		connect_nodes(client, server);
 	talk(client, server);
 	EXPECT_SA_LEVEL(0, 1);
 	EXPECT_SA_LEVEL(1, 0);
-	EXPECT_QUERIES(2);
+	RETURNS(sim_sa_counts().queries, queries);
 }
 
 static int close_file(void *file)

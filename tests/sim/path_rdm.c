@@ -35,19 +35,23 @@ static void deliver(struct node *from, struct node *to)
 static void ranks_on_one_host_share_one_query_each_way(void **state)
 {
 	struct node *sender;
+	uint64_t queries = 0;
 
 	use_source(state);
 	sender = rank_on(0);
 	for (int i = 0; i < RANKS; i++) {
 		struct node *rank = rank_on(1);
+		int64_t start = now_ms();
 
 		node_introduce(sender, rank);
 		deliver(sender, rank);
 		deliver(rank, sender);
+		if (!i)
+			queries = expect_queries(2, start);
 	}
 	EXPECT_SA_LEVEL(0, 1);
 	EXPECT_SA_LEVEL(1, 0);
-	EXPECT_QUERIES(2);
+	RETURNS(sim_sa_counts().queries, queries);
 }
 
 static struct pair fail_to_send(void **state, int from, int to)
@@ -107,6 +111,7 @@ static void failing_sends_pile_up_neither_buffers_nor_messages(void **state)
 {
 	struct node *sender = fail_to_send(state, 0, 2).client;
 	uint64_t before = stats_of(&sender->domain->fid).rx_requests;
+	int64_t start = now_ms(), rounds;
 	int lines = 0;
 
 	capture_start();
@@ -114,9 +119,11 @@ static void failing_sends_pile_up_neither_buffers_nor_messages(void **state)
 		REQUIRE(send_word(sender, 0, FI_COMPLETION) < 0);
 	for (const char *c = capture_stop(); *c; c++)
 		lines += *c == '\n';
-	assert_in_range(lines, 0, 20);
+	/* A failure holds for two seconds, so a stall brings more attempts. */
+	rounds = 1 + (now_ms() - start) / 2000;
+	assert_in_range(lines, 0, rounds * 20);
 	assert_in_range(stats_of(&sender->domain->fid).rx_requests - before, 0,
-			20 * 16);
+			rounds * 20 * 16);
 }
 
 int main(int argc, char **argv)

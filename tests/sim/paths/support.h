@@ -31,9 +31,18 @@ static inline void use_source(void **state)
 #define EXPECT_SA_LEVEL(from, to)                                              \
 	EXPECT_LEVEL(from, to, sim_default_level(from, to))
 
-/* A machine that stalls for a quarter of a second makes a query repeat. */
-#define EXPECT_QUERIES(count)                                                  \
-	assert_in_range(sim_sa_counts().queries, count, (count) + 2)
+/*
+ * The @count lookups made one after another since @start, a now_ms(), have cost
+ * one query each. A stall may add one for each quarter of a second. Returns how
+ * many there were.
+ */
+static inline uint64_t expect_queries(uint64_t count, int64_t start)
+{
+	uint64_t queries = sim_sa_counts().queries;
+
+	assert_in_range(queries, count, count + (now_ms() - start) / 250);
+	return queries;
+}
 
 /* For sim_sa.level: after a re-sweep, and with no path to host 2. */
 static inline int swept_level(int from, int to,
