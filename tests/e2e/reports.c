@@ -205,7 +205,8 @@ static void an_rdm_peer_that_makes_no_calls_is_a_stall(void **state)
 	struct told told;
 	size_t sent = 0;
 
-	set_env("FI_OFI_SL_STALL_TIMEOUT", "200ms");
+	/* An endpoint warns once, so a slow first message must not count. */
+	set_env("FI_OFI_SL_STALL_TIMEOUT", "3s");
 	pair = pair_open(RDM, RDM);
 	transfer(a = pair.client, pair.server, 0, 1);
 	recv_words(pair.server, 0, 1000);

@@ -89,10 +89,16 @@ static void a_message_wakes_a_blocking_read(void **state)
 
 static void a_message_makes_the_descriptor_readable(void **state)
 {
-	struct pair pair = pair_open(NULL, *state);
-	struct node *a = pair.client, *b = pair.server;
-	struct fid *cq = &b->rx_cq->fid;
+	struct node *a, *b;
+	struct pair pair;
+	struct fid *cq;
 
+	/* The timer that looks for stalls makes it readable too. */
+	set_env("FI_OFI_SL_STALL_TIMEOUT", "1h");
+	pair = pair_open(NULL, *state);
+	a = pair.client;
+	b = pair.server;
+	cq = &b->rx_cq->fid;
 	recv_words(b, 0, 3);
 	for (size_t i = 0; i < 3; i++) {
 		OK(try_wait(b, cq));

@@ -109,9 +109,12 @@ static void cycles_leak_no_memory_descriptor_or_device_object(void **state)
 
 	/* The resolver's thread opens its descriptors in its own time. */
 	cycle(a, other, info_towards(a, other), CLOSE);
-	/* Each is closed while its path is being looked up. */
+	/*
+	 * Each is closed while its path is being looked up. A frozen SA would
+	 * keep every retry on the heap.
+	 */
 	if (ending == GIVE_UP)
-		sim_set_sa(&(struct sim_sa){.frozen = true});
+		sim_set_sa(&(struct sim_sa){.drop_percent = 100});
 	for (int i = 0; i < WARM_UP; i++)
 		cycle(a, b, info, ending);
 	before = footprint();
