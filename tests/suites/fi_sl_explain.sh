@@ -116,23 +116,30 @@ tells_causes_apart() {
 		any(.counters[]; .name == "SwHOQLifetimeLimitDiscards")'
 }
 
+# watch_counts_the_rise SECONDS
 watch_counts_the_rise() {
-	local pid status=0
+	local pid status=0 start=$SECONDS took
 	plant S0_1_0 3 LinkDownedCounter=5
 	plant S5_1_0 5 PortRcvErrors=100
-	mkfifo notes
-	"$SL_FABRIC_CTL" on H1 fi_sl explain --format json --watch 2 H1 H35 \
+	[ -p notes ] || mkfifo notes
+	"$SL_FABRIC_CTL" on H1 fi_sl explain --format json --watch "$1" H1 H35 \
 		>watched 2>notes &
 	pid=$!
 	# It is stopped, so that its interval lasts until the counter is set.
 	{
 		grep -qm 1 watching
-		kill -STOP $pid
+		kill -STOP $pid || true
+		took=$((SECONDS - start))
 		ctl counter S5_1_0 5 PortRcvErrors=107 || true
-		kill -CONT $pid
+		kill -CONT $pid || true
 		cat
 	} <notes
 	wait $pid || status=$?
+	# After a stall, the interval may have ended before it was stopped.
+	if [[ $status -ne 1 && $took -ge $1 && $1 -lt 30 ]]; then
+		watch_counts_the_rise $((4 * $1))
+		return
+	fi
 	out=$(<watched)
 	[ $status -eq 1 ]
 	holds '[.suspects[] | [.node, (.counters[] | .name, .value, .rise)]] ==
@@ -185,7 +192,7 @@ torus() {
 	done
 	check_and_mend "a bad cable reads as one, and its counters stay" reads_a_bad_cable
 	check_and_mend "a bad link, congestion and a credit loop differ" tells_causes_apart
-	check_and_mend "--watch counts only what rises" watch_counts_the_rise
+	check_and_mend "--watch counts only what rises" watch_counts_the_rise 2
 	check "a level that is not the SA's is pointed out" points_out_a_wrong_level
 	check "an unknown name is refused" refuses_a_slip
 	check "a pulled cable is a broken route until the sweep" finds_a_pulled_cable

@@ -71,10 +71,11 @@ check_sees_all_levels() {
 	found levels failed 'gives 396 of them another'
 }
 
-frozen_sm() {
-	ctl freeze
-	trap 'ctl thaw' EXIT
-	ends 1 on_h1 fi_sl paths --from all --timeout 1500ms --format json
+# Not frozen, since ibsim blocks once a few hundred queries wait for OpenSM.
+silent_sm() {
+	ctl stop
+	# Progress is due a second after the lookups have all been started.
+	ends 1 on_h1 fi_sl paths --from all --timeout 4s --format json
 	holds '.paths == [] and (.failed | length) == 1296'
 	holds '.failed[0].error | test("fe80::2:c903:0:11.*answer")'
 	holds '.failed[-1].error | test("did not ask for the path to H35")'
@@ -91,7 +92,7 @@ torus() {
 	check "a failed lookup leaves the rest" failures_leave_the_rest
 	check "--matrix draws all pairs" draws_all_pairs
 	check "check sees the levels that other hosts use" check_sees_all_levels
-	check "a frozen SM gives progress, reasons and an end" frozen_sm
+	check "a silent SM gives progress, reasons and an end" silent_sm
 }
 
 has_no_credit_loop() {
