@@ -21,7 +21,7 @@ await_text() {
 # Its process is $!.
 spawn() {
 	"$@" &
-	trap 'jobs -rp | xargs -r kill -KILL' EXIT
+	trap '{ jobs -rp && jobs -sp; } | xargs -r kill -KILL' EXIT
 }
 
 # start_server OPTION...: sets $server, the process, and $port.
@@ -54,16 +54,17 @@ holds() {
 
 # notices_signal VICTIM SIGNAL PATTERN OPTION...: once traffic flows, signals
 # the "server" or the "client". The other must fail, and print the pattern.
+# The options are the client's alone.
 notices_signal() {
 	local victim=$1 signal=$2 pattern=$3 survivor=server status=0
-	local options=(-S 8 -I 1000000000 "${@:4}")
+	local options=(-S 8 -I 1000000000)
 	local -A process
 	[ "$victim" = client ] || survivor=client
 
 	start_server "${options[@]}"
 	process[server]=$server
 	: >"$work/client.out"
-	spawn fi_msg_bw -P "$port" "${options[@]}" "$address" \
+	spawn fi_msg_bw -P "$port" "${options[@]}" "${@:4}" "$address" \
 		>"$work/client.out" 2>"$work/client.err"
 	process[client]=$!
 	await_text bytes "$work/server.out"

@@ -145,7 +145,7 @@ check "a client notices a killed server" \
 check "a server notices a killed client" \
 	notices_signal client KILL "peer|connection"
 check "a client gives up on a frozen server" \
-	notices_signal server STOP "timed out after 3 s" --timeout 3
+	notices_signal server STOP "timed out after 10 s" --timeout 10
 check "an unknown provider is named" fails_with "provider nonesuch" \
 	loopback -p nonesuch
 check "an unknown domain is named" fails_with "domain nonesuch" \
