@@ -5,8 +5,6 @@
 
 #define RDM OPTIONS(.type = FI_EP_RDM)
 #define IN_FLIGHT 20
-/* The least time that the cm source takes to believe in "no such path". */
-#define REFUSALS_MS 1500
 
 static void reconnect_and_send(struct node *a, struct node *b)
 {
@@ -191,20 +189,6 @@ static void rdm_carries_on_by_itself_on_the_new_level(void **state)
 	EXPECT_SA_LEVEL(0, 2);
 }
 
-/* A lookup that has failed is remembered for a while, and fails the sends. */
-static void outwait_failed_lookup(struct node *from, struct node *to)
-{
-	ssize_t ret;
-
-	recv_words(to, 0, 1);
-	WAIT_WHILE((ret = send_word(from, 0, FI_COMPLETION)) == -FI_EAGAIN ||
-		   ret == -FI_EHOSTUNREACH)
-		nodes_progress();
-	OK(ret);
-	expect_entry(from->tx_cq, 0);
-	expect_entry(to->rx_cq, 0);
-}
-
 /* The peer hears nothing of the old connection's end while it is cut off. */
 static void rdm_resumes_when_a_link_is_back(void **state)
 {
@@ -213,13 +197,11 @@ static void rdm_resumes_when_a_link_is_back(void **state)
 	struct node *b = *state ? pair.client : pair.server;
 	struct fi_cq_err_entry error;
 	char text[2048];
-	int64_t start;
 
 	capture_start();
 	transfer(pair.client, pair.server, 0, 1);
 	sim_set_link(!*state, 1, false);
 	send_words(a, 1, 1);
-	start = now_ms();
 	error = expect_error(a->tx_cq, 1);
 	assert_int_equal(error.err, FI_ETIMEDOUT);
 	CONTAINS(fi_cq_strerror(a->tx_cq, error.prov_errno, error.err_data,
@@ -229,9 +211,6 @@ static void rdm_resumes_when_a_link_is_back(void **state)
 		nodes_progress();
 
 	sim_set_link(!*state, 1, true);
-	/* After a stall, the report's lookup may have ended without a path. */
-	if (now_ms() - start >= REFUSALS_MS)
-		outwait_failed_lookup(a, b);
 	transfer(a, b, 1, 100);
 	transfer(b, a, 1, 100);
 }

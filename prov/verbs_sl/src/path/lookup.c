@@ -472,7 +472,8 @@ void sl_resolver_forget(struct sl_resolver *resolver,
 	for (int i = 0; port && i < 3; i++) {
 		key = make_key(&completed, port,
 			       i == 2 ? SL_SOURCE_FIXED : source, i == 1);
-		if (sl_cache_remove(&resolver->paths, &key))
+		if (sl_cache_remove(&resolver->paths, &key) +
+		    sl_cache_remove(&resolver->failures, &key))
 			atomic_fetch_add(&resolver->epoch, 1);
 	}
 	pthread_mutex_unlock(&resolver->lock);
