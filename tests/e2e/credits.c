@@ -35,7 +35,8 @@ static void the_settings_of_rxm_apply(void **state)
 
 	assert_in_range(stats_of(&b->domain->fid).rx_requests, DEPTH,
 			DEPTH + 2);
-	/* The buffer size makes this a rendezvous, in which the receiver reads.
+	/*
+	 * The buffer size makes this a rendezvous, in which the receiver reads.
 	 */
 	transfer_tagged(a, b, 1500);
 	assert_int_equal(spy_calls.reads, 1);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The three endpoint types in one process, opened and used by several threads.
+/*
+ * The three endpoint types in one process, opened and used by several threads.
  */
 #include <unistd.h>
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Each kind of failure gets its own report, and traffic resumes where it can.
+/*
+ * Each kind of failure gets its own report, and traffic resumes where it can.
  */
 #include <stdio.h>
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Looks up two paths through libibumad, with a pause that outlasts any timer.
+/*
+ * Looks up two paths through libibumad, with a pause that outlasts any timer.
  */
 #include <err.h>
 #include <unistd.h>

@@ -149,7 +149,8 @@ static struct op *reach(void *op_context, bool failed)
 	MUST(op && op->open && !op->inject);
 	queue = op->queue;
 	if (failed && weather == BROKEN && op->kind != OP_RECEIVE) {
-		/* A quiet send whose flush could not be seen may report late.
+		/*
+		 * A quiet send whose flush could not be seen may report late.
 		 */
 		for (uint32_t i = queue->head; op_at(queue, i) != op; i++)
 			MUST(op_at(queue, i)->quiet || !op_at(queue, i)->open);

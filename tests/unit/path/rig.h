@@ -34,7 +34,8 @@ extern struct rig rig;
 bool rig_answers(struct umad_sa_packet *mad);
 bool rig_is_silent(struct umad_sa_packet *mad);
 
-/* For a call like RIG_OPEN({"path_timeout", "1s"}). The SA answers with SL 3.
+/*
+ * For a call like RIG_OPEN({"path_timeout", "1s"}). The SA answers with SL 3.
  */
 #define RIG_OPEN(...)                                                          \
 	rig_open((struct sl_override[]){__VA_ARGS__},                          \
