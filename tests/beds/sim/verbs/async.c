@@ -78,10 +78,10 @@ int ibv_get_async_event(struct ibv_context *context,
 	letter = (struct letter *) sim_mailbox_take(mailbox(context));
 	if (letter) {
 		*event = letter->event;
-		if (unacked(event))
-			++*unacked(event);
 		if (event->event_type == IBV_EVENT_QP_LAST_WQE_REACHED)
 			((struct sim_qp *) event->element.qp)->detached = true;
+		if (unacked(event))
+			++*unacked(event);
 	}
 	sim_unlock();
 	if (!letter)
