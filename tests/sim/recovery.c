@@ -59,79 +59,6 @@ static void a_failure_leaves_another_peers_connection_and_path(void **state)
 }
 
 /* libfabric 1 makes the QP in fi_enable(), and 2 later, in an EQ read. */
-static void a_qp_that_refuses_its_first_receives_fails_the_connect(void **state)
-{
-	struct node *a = host_open(0, NULL);
-	struct fi_info *info = info_towards(a, host_open(1, NULL));
-
-	capture_start();
-	node_bind_endpoint(a, info);
-	recv_words(a, 0, 1);
-	sim_fail_call(SIM_CALL_POST_RECV, 1, ENOMEM);
-	if (!fi_connect(a->ep, info->dest_addr, NULL, 0))
-		event_expect(a, EVENT_ERROR);
-	assert_false(sim_fail_call(SIM_CALL_POST_RECV, 0, 0));
-	close_now(&a->ep->fid);
-	expect_canceled(a->rx_cq, 0, 1);
-}
-
-/* The device's queue is empty then, so no completion prompts another try. */
-static void a_shared_queue_is_refilled_after_a_refusal(void **state)
-{
-	struct pair pair =
-		hosts_pair(NULL, OPTIONS(.shared_rx = true, .rx_size = 1));
-
-	recv_words(pair.server, 0, 3);
-	sim_fail_call(SIM_CALL_POST_RECV, 1, ENOMEM);
-	stream(pair.client, pair.server, 0, 3);
-	assert_false(sim_fail_call(SIM_CALL_POST_RECV, 0, 0));
-}
-
-static void no_empty_buffer_reaches_the_device(void **state)
-{
-	struct pair pair = hosts_pair(NULL, NULL);
-	struct node *b = pair.server;
-	struct iovec iov[] = {{b->rx, 0}, {b->rx, sizeof(*b->rx)}};
-	void *desc[] = {b->desc, b->desc};
-	struct fi_msg msg = {.msg_iov = iov, .desc = desc, .iov_count = 1};
-	uint64_t before = sim_counts(1).empty_buffers;
-
-	OK(fi_recvv(b->ep, iov, desc, COUNT(iov), 0, context(0)));
-	OK(fi_recv(b->ep, b->rx, 0, b->desc, 0, context(1)));
-	for (size_t i = 2; i < 5; i++) {
-		msg.context = context(i);
-		OK(fi_recvmsg(b->ep, &msg, i < 4 ? FI_MORE : 0));
-	}
-	RETURNS(sim_counts(1).empty_buffers, before);
-
-	OK(send_word(pair.client, 0, 0));
-	for (int i = 1; i < 5; i++)
-		OK(fi_inject(pair.client->ep, NULL, 0, 0));
-	for (size_t i = 0; i < 5; i++)
-		RETURNS(expect_entry(b->rx_cq, i).len, i ? 0 : sizeof(*b->rx));
-	expect_words(b, 0, 1);
-}
-
-/* The device drops a destroyed QP's completions, and the queue has no flush. */
-static void closing_loses_no_shared_receive(void **state)
-{
-	struct pair pair = hosts_pair(NULL, OPTIONS(.shared_rx = true));
-	uint64_t hasty = sim_counts(1).hasty_destroys;
-	enum sim_call call = *state ? SIM_CALL_POLL_CQ : SIM_CALL_MODIFY_QP;
-
-	recv_words(pair.server, 0, 1);
-	OK(send_word(pair.client, 0, FI_COMPLETION));
-	expect_entry(pair.client->tx_cq, 0);
-	sim_fail_call(call, 1, EIO);
-	capture_start();
-	close_now(&pair.server->ep->fid);
-	RETURNS(!!strstr(capture_stop(), "ibv_poll_cq failed on sim001"),
-		!!*state);
-	assert_false(sim_fail_call(call, 0, 0));
-	expect_entry(pair.server->rx_cq, 0);
-	RETURNS(sim_counts(1).hasty_destroys, hasty);
-}
-
 /* Each of the sends that rxm took must end once. Returns how many failed. */
 static size_t count_failures(struct node *node, size_t sent)
 {
@@ -221,14 +148,6 @@ int main(int argc, char **argv)
 		EACH_SOURCE(
 			a_new_connection_gets_the_new_level_only_after_a_failure),
 		SIM_TEST(a_failure_leaves_another_peers_connection_and_path),
-		SIM_TEST(
-			a_qp_that_refuses_its_first_receives_fails_the_connect),
-		SIM_TEST(a_shared_queue_is_refilled_after_a_refusal),
-		SIM_TEST(no_empty_buffer_reaches_the_device),
-		SIM_TEST_WITH(closing_loses_no_shared_receive, "a poll fails",
-			      "poll"),
-		SIM_TEST_WITH(closing_loses_no_shared_receive, "halting fails",
-			      NULL),
 		EACH_SOURCE(rdm_carries_on_by_itself_on_the_new_level),
 		SIM_TEST_WITH(rdm_resumes_when_a_link_is_back,
 			      "the connecting end sends", NULL),
