@@ -3,6 +3,7 @@
 #include "queue/qp.h"
 
 #define DRAIN_TRIES 8
+#define SOFT_ROCE_VENDOR 0xffffff
 
 void sl_qp_init(struct sl_qp *qp, struct sl_engine *engine,
 		const struct fi_info *info, const struct sl_qp_owner *owner)
@@ -122,13 +123,18 @@ void sl_qp_start_sending(struct sl_qp *qp)
 		sl_queue_open(&qp->sq.queue);
 }
 
+static void refuse_work(struct sl_qp *qp)
+{
+	qp->sq.queue.state = SL_QUEUE_DOWN;
+	qp->rq.queue.state = SL_QUEUE_DOWN;
+}
+
 static void halt(struct sl_qp *qp)
 {
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
 	struct ibv_qp *ibv = qp->ibv;
 
-	qp->sq.queue.state = SL_QUEUE_DOWN;
-	qp->rq.queue.state = SL_QUEUE_DOWN;
+	refuse_work(qp);
 	/*
 	 * Also when the QP is in error already: a software device flushes the
 	 * receives posted since then only when it is told again.
@@ -190,10 +196,25 @@ void sl_qp_drain(struct sl_qp *qp)
 		drain(recv);
 }
 
+/*
+ * Soft-RoCE completes a receive before it acknowledges it, and a halt between
+ * the two fails a send that has arrived. Destroying the QP waits for the
+ * acknowledgement, and keeps the completions. But only a flush gives back a
+ * shared receive that is half filled, or shows that a quiet send is stuck.
+ */
+static bool closes_without_halt(const struct sl_qp *qp)
+{
+	return qp->sq.queue.engine->device.vendor_id == SOFT_ROCE_VENDOR &&
+	       !qp->shared && !sl_sq_may_owe_error(&qp->sq);
+}
+
 void sl_qp_stop(struct sl_qp *qp)
 {
 	qp->failed = true;
-	halt(qp);
+	if (closes_without_halt(qp))
+		refuse_work(qp);
+	else
+		halt(qp);
 	qp->ibv = NULL;
 	sl_sq_flush(&qp->sq);
 	sl_qp_drain(qp);

@@ -193,6 +193,18 @@ bool sl_sq_is_waiting(const struct sl_sq *sq)
 	return false;
 }
 
+bool sl_sq_may_owe_error(const struct sl_sq *sq)
+{
+	const struct sl_op *last = sl_queue_last_given(&sq->queue);
+
+	for (const struct sl_op *op = sq->queue.done; op != last;) {
+		op = sl_op_next(op);
+		if ((op->flags & SL_OP_QUIET) && !(op->flags & SL_OP_INJECT))
+			return true;
+	}
+	return false;
+}
+
 static void post_failed(struct sl_sq *sq, int err)
 {
 	SL_WARN(FI_LOG_EP_DATA, "ibv_post_send failed: %s\n",

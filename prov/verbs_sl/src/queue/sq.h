@@ -75,6 +75,9 @@ uint64_t sl_sq_done(const struct sl_sq *sq);
 /* Whether the device has a request that it is bound to signal. */
 bool sl_sq_is_waiting(const struct sl_sq *sq);
 
+/* Whether the device may hold a send that makes an entry only if it fails. */
+bool sl_sq_may_owe_error(const struct sl_sq *sq);
+
 /* The rest is the usual send, inline. */
 
 SL_COLD ssize_t sl_sq_take_back(struct sl_sq *sq, int err);
