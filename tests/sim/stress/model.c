@@ -185,8 +185,12 @@ void model_error(struct side *side, const struct fi_cq_err_entry *entry)
 		MUST(entry->len == op->size);
 		queue->end->received++;
 	} else if (queue->end) {
+		/* If its QP could not be halted, it has a cause of its own. */
+		bool late = weather == BROKEN && op->quiet &&
+			    op->kind != OP_RECEIVE;
+
 		MUST(may_fail(queue->end->link));
-		MUST(!queue->failed || entry->err == FI_ECANCELED ||
+		MUST(!queue->failed || late || entry->err == FI_ECANCELED ||
 		     entry->prov_errno == IBV_WC_LOC_QP_OP_ERR);
 		queue->failed = !datagrams;
 		queue->end->link->down = true;
