@@ -34,15 +34,13 @@ static void a_failed_post_does_not_let_later_ones_overflow(void **state)
 	RETURNS(ret, -FI_ENOMEM);
 
 	OK(fi_connect(a->ep, info->dest_addr, NULL, 0));
-	OK(fi_accept(node_endpoint(b, event_expect(b, FI_CONNREQ)->info), NULL,
-		     0));
-	event_expect(a, FI_CONNECTED);
-	event_expect(b, FI_CONNECTED);
+	connect_finish(a, b);
 	stream(b, a, 0, 1);
 	transfer(b, a, 1, 3);
 	RETURNS(sim_counts(0).refused_posts, 0);
 }
 
+/* libfabric 1 makes the QP in fi_enable(), and 2 later, in an EQ read. */
 static void a_qp_that_refuses_its_first_receives_fails_the_connect(void **state)
 {
 	struct node *a = host_open(0, NULL);

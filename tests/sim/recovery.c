@@ -58,7 +58,6 @@ static void a_failure_leaves_another_peers_connection_and_path(void **state)
 	assert_int_equal(sim_sa_counts().dropped, queries);
 }
 
-/* libfabric 1 makes the QP in fi_enable(), and 2 later, in an EQ read. */
 /* Each of the sends that rxm took must end once. Returns how many failed. */
 static size_t count_failures(struct node *node, size_t sent)
 {

@@ -80,7 +80,7 @@ static void received(struct side *side, const struct op *op,
 	link = side->worker->links[(tag >> NUMBER_BITS) % LINKS];
 	MUST(link);
 	end = &link->ends[side - side->worker->sides];
-	MUST(op->queue == (end->shared_rx ? &side->shared : &end->rx));
+	MUST(op->queue == receives_of(end));
 	if (datagrams)
 		end->received = MAX(end->received, tag % (1U << NUMBER_BITS));
 	MUST(end->received < end->peer->sent);

@@ -78,7 +78,7 @@ bool post_receive(struct end *end)
 	struct request r;
 	struct op *op;
 
-	if (!begin(&r, end, end->shared_rx ? &side->shared : &end->rx))
+	if (!begin(&r, end, receives_of(end)))
 		return false;
 	op = r.op;
 	op->flags = FI_MSG | FI_RECV;

@@ -172,6 +172,11 @@ static inline struct op *op_at(struct queue *queue, uint32_t position)
 	return &queue->ops[position % RING];
 }
 
+static inline struct queue *receives_of(struct end *end)
+{
+	return end->shared_rx ? &end->side->shared : &end->rx;
+}
+
 static inline uint32_t count_open(struct queue *queue)
 {
 	uint32_t open = 0;

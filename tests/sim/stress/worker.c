@@ -13,11 +13,8 @@ static bool is_up(const struct link *link)
 /* A few receives more than messages: shared ones may go to another link. */
 static bool lacks_receives(const struct end *end)
 {
-	const struct queue *queue =
-		end->shared_rx ? &end->side->shared : &end->rx;
-
 	return end->shared_rx ||
-	       length_of(queue) < end->peer->sent - end->received;
+	       length_of(&end->rx) < end->peer->sent - end->received;
 }
 
 /* Whether no entry is still due. Quiet sends get one after them that is. */
@@ -36,8 +33,7 @@ static void describe_stuck(struct link *link)
 {
 	for (int i = 0; i < SIDES; i++) {
 		struct end *end = &link->ends[i];
-		struct queue *rx =
-			end->shared_rx ? &end->side->shared : &end->rx;
+		struct queue *rx = receives_of(end);
 
 		printf("end %d is %s: %u sends and %u of the last %u "
 		       "%sreceives "

@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <stdio.h>
-
 #include "hosts.h"
 
 int sim_test_end(void **state)
@@ -30,13 +28,6 @@ struct node *host_open(int host, const struct node_options *options)
 	if (options)
 		placed = *options;
 	placed.address = sim_address(host, 1);
-	if (placed.type == FI_EP_DGRAM) {
-		char *name = scratch(IBV_SYSFS_NAME_MAX);
-
-		snprintf(name, IBV_SYSFS_NAME_MAX, "%s-dgram",
-			 sim_device_name(host));
-		placed.domain = name;
-	}
 	return node_open(&placed);
 }
 
