@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "command.h"
-#include "text.h"
+#include "common/command.h"
+#include "common/text.h"
 
 static const struct cli_command commands[] = {
 	{"paths", "[DEST...]", "Print the paths that the provider would use",

@@ -2,9 +2,9 @@
 /* Prints paths one to a line, or as JSON. */
 #include <stdio.h>
 
-#include "json.h"
+#include "common/json.h"
+#include "common/text.h"
 #include "paths.h"
-#include "text.h"
 
 static const char *name_of(const struct cli_host *host)
 {

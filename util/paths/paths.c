@@ -2,8 +2,8 @@
 /* "fi_sl paths": works out which pairs are meant, and looks them up. */
 #include <stdlib.h>
 
+#include "common/text.h"
 #include "paths.h"
-#include "text.h"
 
 #define FAILURES_SHOWN 10
 

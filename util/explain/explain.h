@@ -3,9 +3,9 @@
 #ifndef CLI_EXPLAIN_H
 #define CLI_EXPLAIN_H
 
-#include "host.h"
+#include "common/host.h"
+#include "common/text.h"
 #include "suspects.h"
-#include "text.h"
 
 struct cli_direction {
 	int sl;		    /* what a job would use; -1 if it is not known */

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "batch.h"
-#include "command.h"
+#include "common/batch.h"
+#include "common/command.h"
 #include "explain.h"
 
 static SL_PRINTF(2, 3) void note_unseen(struct cli_explanation *found,

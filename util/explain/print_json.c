@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/json.h"
 #include "explain.h"
-#include "json.h"
 
 static void put_node(const ibnd_node_t *node, const ibnd_port_t *port)
 {

@@ -3,8 +3,8 @@
 #ifndef CLI_CHECK_H
 #define CLI_CHECK_H
 
-#include "batch.h"
-#include "command.h"
+#include "common/batch.h"
+#include "common/command.h"
 
 #define CLI_PROVIDER "verbs;" SL_NAME
 

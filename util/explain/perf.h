@@ -3,8 +3,8 @@
 #ifndef CLI_PERF_H
 #define CLI_PERF_H
 
+#include "common/fabric.h"
 #include "diag/counters.h"
-#include "fabric.h"
 
 struct cli_reading {
 	struct sl_counters counters;

@@ -3,7 +3,7 @@
 #ifndef CLI_ROUTE_H
 #define CLI_ROUTE_H
 
-#include "fabric.h"
+#include "common/fabric.h"
 
 #define CLI_MAX_HOPS 64
 

@@ -2,8 +2,8 @@
 /* Draws the service levels of all pairs as a grid. */
 #include <stdio.h>
 
+#include "common/text.h"
 #include "paths.h"
-#include "text.h"
 
 #define LEVELS 16
 /* More columns than this fit a terminal only without the gaps. */

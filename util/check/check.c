@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "check.h"
-#include "json.h"
+#include "common/json.h"
 
 static const char *const names[CLI_CHECKS] = {
 	[CLI_CHECK_LIBFABRIC] = "libfabric",

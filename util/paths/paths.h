@@ -3,8 +3,8 @@
 #ifndef CLI_PATHS_H
 #define CLI_PATHS_H
 
-#include "batch.h"
-#include "command.h"
+#include "common/batch.h"
+#include "common/command.h"
 #include "path/table.h"
 
 struct cli_hosts {
