@@ -57,7 +57,7 @@ static void finish(struct run *run, struct cli_path *path, int status,
 		path->error = strdup(why->text);
 	} else {
 		sl_row_from_record(&path->row, &found->record);
-		path->source = found->source;
+		path->source = sl_path_source_name(found->source);
 	}
 	run->done++;
 }

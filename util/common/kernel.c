@@ -74,7 +74,7 @@ int cli_kernel_path(const struct sl_path_query *query, struct sl_path *path,
 
 	*path = (struct sl_path){
 		.record = {.sgid = query->sgid, .dgid = query->dgid},
-		.source = "kernel",
+		.source = SL_PATH_SOURCE_KERNEL,
 	};
 	if (!ret) {
 		ret = route(id, &path->record);

@@ -231,7 +231,7 @@ int level_of(struct sl_lookup *lookup)
 	if (sl_lookup_status(lookup))
 		FAIL("%s: %s", fi_strerror(-sl_lookup_status(lookup)),
 		     lookup->why.text);
-	return sl_path_level(&lookup->path);
+	return sl_path_sl(&lookup->path);
 }
 
 struct sl_path_counts rig_counts(void)

@@ -25,7 +25,7 @@ static void auto_is_cm_on_infiniband_and_the_kernel_elsewhere(void **state)
 	struct sl_reason why;
 
 	RIG_OPEN({"path_source", "auto"});
-	assert_string_equal(start(QUERY(2))->path.source, "cm");
+	assert_int_equal(start(QUERY(2))->path.source, SL_PATH_SOURCE_CM);
 	RETURNS(sl_resolver_serves(rig.resolver, SL_LINK_ROCE, &why), 0);
 	RETURNS(sl_resolver_serves(rig.resolver, SL_LINK_IWARP, &why), 0);
 }
@@ -130,7 +130,7 @@ static void a_fallback_goes_stale_so_that_the_sa_is_asked_again(void **state)
 	lookup = start(QUERY(2, DATAGRAM));
 	rig_advance(1005);
 	RETURNS(level_of(lookup), 1);
-	assert_string_equal(lookup->path.source, "fallback");
+	assert_int_equal(lookup->path.source, SL_PATH_SOURCE_FALLBACK);
 	rig.sa = rig_answers;
 	rig_advance(2000);
 	RETURNS(*sl_resolver_epoch(rig.resolver), 1);

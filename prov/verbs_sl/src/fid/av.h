@@ -29,7 +29,7 @@ struct sl_peer {
 	unsigned int asked_in;	  /* the epoch of that lookup */
 	int64_t hold_until;
 	struct ibv_ah_attr attr;
-	const char *source;
+	enum sl_path_source source;
 };
 
 /* An endpoint's send queue, which may still use handles that are retired. */

@@ -75,7 +75,7 @@ static void describe(const struct sl_av *av, const struct sl_path *path,
 
 	memset(attr, 0, sizeof(*attr));
 	attr->dlid = be16toh(record->dlid);
-	attr->sl = sl_path_level(path);
+	attr->sl = sl_path_sl(path);
 	attr->src_path_bits =
 		be16toh(record->slid) & ((1U << av->port.lmc) - 1);
 	attr->static_rate = SELECTED(record->rate);
@@ -151,7 +151,7 @@ static void end_lookup(struct sl_peer *peer)
 
 static bool is_fallback(const struct sl_peer *peer)
 {
-	return peer->source && !strcmp(peer->source, "fallback");
+	return peer->source == SL_PATH_SOURCE_FALLBACK;
 }
 
 static int ask_again(struct sl_av *av, struct sl_peer *peer)

@@ -47,10 +47,10 @@ struct sl_conn {
 	struct sl_event *answer; /* the data of a held fi_accept() */
 
 	struct sl_path_query query;
-	struct sl_path path;	  /* its source is NULL if the kernel chose */
-	_Atomic uint16_t levels;  /* its SL's bit, once it has one */
-	struct sl_lookup *lookup; /* while it is pending, or if it failed */
-	int route_error;	  /* what the seam's hook told verbs */
+	struct sl_path path;
+	_Atomic uint16_t levels;     /* its SL's bit, once it has one */
+	struct sl_lookup *lookup;    /* while it is pending, or if it failed */
+	int route_error;	     /* what the seam's hook told verbs */
 	struct sl_conn *prev, *next; /* in eq->resolving, if prev is set */
 };
 

@@ -57,8 +57,9 @@ void sl_conn_note_path(struct sl_conn *conn)
 	struct fi_sl_path *path = &conn->ep.witness.path;
 
 	pthread_mutex_lock(&sl_report_lock);
-	sl_ep_name_path(&conn->ep, conn->path.source, path);
-	path->sl = sl_path_level(&conn->path);
+	sl_ep_name_path(&conn->ep, sl_path_source_name(conn->path.source),
+			path);
+	path->sl = sl_path_sl(&conn->path);
 	if (conn->path.record.dlid)
 		path->peer.lid = be16toh(conn->path.record.dlid);
 	if (conn->query.use == SL_PATH_CONNECT)
@@ -74,7 +75,8 @@ void sl_conn_note_attributes(struct sl_conn *conn,
 
 	pthread_mutex_lock(&sl_report_lock);
 	if (mask & IBV_QP_AV) {
-		sl_ep_name_path(&conn->ep, conn->path.source, path);
+		sl_ep_name_path(&conn->ep,
+				sl_path_source_name(conn->path.source), path);
 		path->local.qp_num = conn->ep.seam.qp->qp_num;
 		path->local.lid |= attr->ah_attr.src_path_bits;
 		path->peer.qp_num = attr->dest_qp_num;

@@ -149,7 +149,7 @@ static int resolve_route(struct sl_seam_conn *seam, int timeout)
 
 	if (ret == -FI_EINPROGRESS)
 		return 0;
-	if (!ret && !conn->path.source)
+	if (!ret && conn->path.source == SL_PATH_SOURCE_KERNEL)
 		return rdma_resolve_route(seam->id, timeout) ? sl_errno() : 0;
 	conn->route_error = ret ? ret : sl_conn_set_route(conn);
 	return conn->route_error;
@@ -168,8 +168,8 @@ static void modify_qp(struct sl_seam_conn *seam, struct ibv_qp_attr *attr,
 	const struct sl_settings *settings = &conn->ep.domain->fabric->settings;
 
 	if (mask & IBV_QP_AV) {
-		if (conn->path.source)
-			attr->ah_attr.sl = sl_path_level(&conn->path);
+		if (conn->path.source != SL_PATH_SOURCE_KERNEL)
+			attr->ah_attr.sl = sl_path_sl(&conn->path);
 		/* On InfiniBand, tclass went into the path's query instead. */
 		if (conn->query.link == SL_LINK_ROCE)
 			apply(&attr->ah_attr.grh.traffic_class, conn->ep.tos);

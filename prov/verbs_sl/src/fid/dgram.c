@@ -199,7 +199,7 @@ static int dgram_path(struct fid *fid, fi_addr_t dest, struct fi_sl_path *path)
 	if (ret || !peer)
 		return ret ? ret : -FI_ENOENT;
 
-	sl_ep_name_path(&dgram->ep, peer->source, path);
+	sl_ep_name_path(&dgram->ep, sl_path_source_name(peer->source), path);
 	write_end(&path->peer, &peer->name);
 	path->local.lid |= peer->attr.src_path_bits;
 	path->peer.lid = peer->attr.dlid;

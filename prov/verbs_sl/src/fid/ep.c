@@ -171,8 +171,7 @@ void sl_ep_name_path(const struct sl_ep *ep, const char *source,
 {
 	snprintf(path->device, sizeof(path->device), "%s",
 		 ep->domain->engine.pd->context->device->name);
-	snprintf(path->source, sizeof(path->source), "%s",
-		 source ? source : "kernel");
+	snprintf(path->source, sizeof(path->source), "%s", source);
 }
 
 static void on_failure(struct sl_qp *qp)

@@ -69,7 +69,7 @@ int sl_ep_enable(struct sl_ep *ep);
 int sl_ep_open_ops(struct fid *fid, const char *name, uint64_t flags,
 		   void **ops, void *context);
 
-/* Writes @path's device and source. A NULL @source is the kernel. */
+/* Writes @path's device and source. */
 void sl_ep_name_path(const struct sl_ep *ep, const char *source,
 		     struct fi_sl_path *path);
 

@@ -79,9 +79,9 @@ static bool take_answer(struct sl_ledger *ledger, struct sl_record *record)
 
 	if (ret == -FI_EINPROGRESS)
 		return false;
-	if (!ret && strcmp(record->probe->path.source, "fallback") != 0) {
+	if (!ret && record->probe->path.source != SL_PATH_SOURCE_FALLBACK) {
 		report->sa = SL_SA_ANSWERED;
-		report->facts.new_sl = sl_path_level(&record->probe->path);
+		report->facts.new_sl = sl_path_sl(&record->probe->path);
 	} else if (ret == -FI_EHOSTUNREACH) {
 		report->sa = SL_SA_NO_PATH;
 	}

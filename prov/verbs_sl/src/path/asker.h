@@ -14,7 +14,7 @@
 #define SL_WINDOW 64
 
 /* What one or more lookups want to know. */
-struct sl_question {
+struct sl_path_request {
 	struct sl_path_query query; /* its LIDs are the key's */
 	void *ticket;		    /* the asker's, from ask() until drop() */
 
@@ -24,7 +24,7 @@ struct sl_question {
 	struct sl_lookup *waiters;
 
 	/* The worker's. */
-	struct sl_question *prev, *next;
+	struct sl_path_request *prev, *next;
 	struct sl_channel *channel;
 	enum sl_question_state {
 		SL_QUESTION_READY,
@@ -54,9 +54,9 @@ struct sl_asker_ops {
 	 * Starts an attempt that gets @wait ms. -FI_EALREADY if the last one
 	 * has yet to leave, -FI_EAGAIN to be called again in a while.
 	 */
-	int (*ask)(struct sl_asker *asker, struct sl_question *question,
+	int (*ask)(struct sl_asker *asker, struct sl_path_request *question,
 		   int wait, struct sl_reason *why);
-	void (*drop)(struct sl_asker *asker, struct sl_question *question);
+	void (*drop)(struct sl_asker *asker, struct sl_path_request *question);
 	/* Returns how many replies it ignored, or an error to be reopened. */
 	int (*progress)(struct sl_asker *asker);
 	/* Whether the SA is no longer where open() found it. May be NULL. */
@@ -68,12 +68,12 @@ struct sl_asker_ops {
 extern const struct sl_asker_ops sl_cm_asker, sl_umad_asker, sl_qp_asker;
 
 /* What progress() found. Each may drop and free @question. */
-void sl_question_answer(struct sl_question *question,
+void sl_question_answer(struct sl_path_request *question,
 			const struct ibv_path_record *record);
-void sl_question_fail(struct sl_question *question, int error,
+void sl_question_fail(struct sl_path_request *question, int error,
 		      const char *cause);
 /* Asks again after a pause. @cause is a constant. */
-void sl_question_retry(struct sl_question *question, int error,
+void sl_question_retry(struct sl_path_request *question, int error,
 		       const char *cause);
 
 /* NULL if @record answers @query, or else a constant that says why not. */

@@ -11,6 +11,7 @@
 #include <infiniband/ib.h>
 #include <rdma/rdma_cma.h>
 
+#include "base/thread.h"
 #include "path/device.h"
 #include "path/resolver.h"
 
@@ -21,7 +22,7 @@
 struct job {
 	struct job *prev, *next;
 	struct rdma_cm_id *id;
-	struct sl_question *question; /* NULL once dropped */
+	struct sl_path_request *question; /* NULL once dropped */
 	int wait, error;
 	enum {
 		WITH_KERNEL,
@@ -184,7 +185,7 @@ static void cm_close(struct sl_asker *asker)
 	}
 }
 
-static void cm_drop(struct sl_asker *asker, struct sl_question *question)
+static void cm_drop(struct sl_asker *asker, struct sl_path_request *question)
 {
 	struct cm *cm = container_of(asker, struct cm, asker);
 	struct job *job = question->ticket;
@@ -295,7 +296,7 @@ static bool awaits_router(struct cm *cm, const struct job *job)
 	return waiting;
 }
 
-static int cm_ask(struct sl_asker *asker, struct sl_question *question,
+static int cm_ask(struct sl_asker *asker, struct sl_path_request *question,
 		  int wait, struct sl_reason *why)
 {
 	struct cm *cm = container_of(asker, struct cm, asker);
@@ -361,7 +362,7 @@ static void convert(struct ibv_path_record *record,
 	}
 }
 
-static void take_route(struct sl_question *question,
+static void take_route(struct sl_path_request *question,
 		       const struct rdma_route *found)
 {
 	const struct sl_path_query *query = &question->query;
@@ -388,7 +389,7 @@ static void take_route(struct sl_question *question,
 	sl_question_fail(question, -FI_EHOSTUNREACH, why.text);
 }
 
-static void take_route_error(struct sl_question *question, int error)
+static void take_route_error(struct sl_path_request *question, int error)
 {
 	static const char refusal[] =
 		"the subnet administrator knows no such path, or stayed busy";
@@ -412,7 +413,7 @@ static void take_route_error(struct sl_question *question, int error)
 	}
 }
 
-static void take_address_error(struct sl_question *question, int error)
+static void take_address_error(struct sl_path_request *question, int error)
 {
 	struct sl_reason why;
 
@@ -430,7 +431,7 @@ static void take_event(struct cm *cm, struct rdma_cm_event *event)
 {
 	enum rdma_cm_event_type type = event->event;
 	struct job *job = event->id->context;
-	struct sl_question *question;
+	struct sl_path_request *question;
 	/* librdmacm's own failures come as -1 or as a positive number. */
 	int error = event->status ? -abs(event->status) : -EIO;
 

@@ -118,7 +118,7 @@ static int fail(struct sl_lookup *lookup, int error, const char *cause)
 		       "no path from %s to %s (%s source): %s",
 		       sl_port_format(&query->sgid, query->slid, &from),
 		       sl_port_format(&query->dgid, query->dlid, &to),
-		       lookup->path.source, cause);
+		       sl_source_name(lookup->source), cause);
 }
 
 static void lay_over(struct sl_lookup *lookup)
@@ -200,10 +200,10 @@ static int find_row(struct sl_lookup *lookup)
 }
 
 static int open_question(struct sl_lookup *lookup, const struct sl_key *key,
-			 struct sl_question **opened)
+			 struct sl_path_request **opened)
 {
 	struct sl_resolver *resolver = lookup->resolver;
-	struct sl_question *question = calloc(1, sizeof(*question));
+	struct sl_path_request *question = calloc(1, sizeof(*question));
 	int ret;
 
 	if (!question)
@@ -230,7 +230,7 @@ static int open_question(struct sl_lookup *lookup, const struct sl_key *key,
 
 static int wait_for(struct sl_lookup *lookup, const struct sl_key *key)
 {
-	struct sl_question *question;
+	struct sl_path_request *question;
 	int ret;
 
 	HASH_FIND(hh, lookup->resolver->questions, key, sizeof(*key), question);
@@ -242,7 +242,7 @@ static int wait_for(struct sl_lookup *lookup, const struct sl_key *key)
 						      : "the resolver's thread "
 							"could not start");
 	}
-	lookup->question = question;
+	lookup->request = question;
 	DL_APPEND(question->waiters, lookup);
 	return -FI_EINPROGRESS;
 }
@@ -308,7 +308,7 @@ static int settle(struct sl_lookup *lookup, int ret)
 	struct sl_resolver *resolver = lookup->resolver;
 
 	if (!ret && lookup->falling_back) {
-		lookup->path.source = "fallback";
+		lookup->path.source = SL_PATH_SOURCE_FALLBACK;
 		resolver->counts.fallbacks++;
 		if (!atomic_exchange(&resolver->fallback_logged, true))
 			sl_alert(FI_LOG_FABRIC,
@@ -350,7 +350,7 @@ int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
 
 	lookup->resolver = resolver;
 	lookup->wake = wake;
-	lookup->question = NULL;
+	lookup->request = NULL;
 	lookup->row = NULL;
 	lookup->falling_back = false;
 	lookup->query = *query;
@@ -365,7 +365,7 @@ int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
 	resolver->counts.lookups++;
 	if (ret >= 0) {
 		lookup->source = source;
-		lookup->path.source = sl_source_name(source);
+		lookup->path.source = (enum sl_path_source) source;
 		complete_query(resolver, &lookup->query, source);
 		ret = resolve(lookup);
 	}
@@ -383,9 +383,9 @@ void sl_lookup_cancel(struct sl_lookup *lookup)
 	if (!resolver)
 		return;
 	pthread_mutex_lock(&resolver->lock);
-	if (lookup->question) {
-		DL_DELETE(lookup->question->waiters, lookup);
-		lookup->question = NULL;
+	if (lookup->request) {
+		DL_DELETE(lookup->request->waiters, lookup);
+		lookup->request = NULL;
 		atomic_store(&lookup->status, fail(lookup, -FI_ECANCELED,
 						   "the lookup was cancelled"));
 	}
@@ -409,7 +409,8 @@ static struct sl_entry *remember(struct sl_resolver *resolver,
 	return entry;
 }
 
-void sl_question_end(struct sl_resolver *resolver, struct sl_question *question,
+void sl_question_end(struct sl_resolver *resolver,
+		     struct sl_path_request *question,
 		     const struct ibv_path_record *record, int error,
 		     const char *cause)
 {
@@ -425,7 +426,7 @@ void sl_question_end(struct sl_resolver *resolver, struct sl_question *question,
 		cause = "out of memory";
 	}
 	DL_FOREACH_SAFE(question->waiters, lookup, next) {
-		lookup->question = NULL;
+		lookup->request = NULL;
 		wake = lookup->wake;
 		ret = error ? fail(lookup, error, cause) : consult(lookup);
 		if (error != -FI_ECANCELED)
@@ -439,12 +440,12 @@ void sl_question_end(struct sl_resolver *resolver, struct sl_question *question,
 /* No wake is raised: its descriptor is the parent's too. */
 void sl_lookups_orphan(struct sl_resolver *resolver)
 {
-	struct sl_question *question, *next;
+	struct sl_path_request *question, *next;
 	struct sl_lookup *lookup;
 
 	HASH_ITER(hh, resolver->questions, question, next) {
 		DL_FOREACH(question->waiters, lookup) {
-			lookup->question = NULL;
+			lookup->request = NULL;
 			settle(lookup,
 			       fail(lookup, -FI_EOPBADSTATE, CHILD_CAUSE));
 		}

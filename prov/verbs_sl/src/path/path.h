@@ -71,9 +71,26 @@ struct sl_path_query {
 	union sl_ip src, dst;
 };
 
+/*
+ * Who chose a path's SL. The values that FI_OFI_SL_PATH_SOURCE can name equal
+ * the setting's. In a zeroed struct sl_path, the kernel chose.
+ */
+enum sl_path_source {
+	SL_PATH_SOURCE_KERNEL = SL_SOURCE_AUTO,
+	SL_PATH_SOURCE_FIXED = SL_SOURCE_FIXED,
+	SL_PATH_SOURCE_CM = SL_SOURCE_CM,
+	SL_PATH_SOURCE_UMAD = SL_SOURCE_UMAD,
+	SL_PATH_SOURCE_QP = SL_SOURCE_QP,
+	SL_PATH_SOURCE_FILE = SL_SOURCE_FILE,
+	SL_PATH_SOURCE_FALLBACK, /* the lookup failed, and a fallback is set */
+};
+
+/* Returns the released text for fi_sl_path.source and for JSON. */
+const char *sl_path_source_name(enum sl_path_source source);
+
 struct sl_path {
 	struct ibv_path_record record; /* in network order */
-	const char *source;	       /* a source's name, or "fallback" */
+	enum sl_path_source source;
 };
 
 /* One lookup. Its memory is the caller's, and stays put while it is pending. */
@@ -84,7 +101,7 @@ struct sl_lookup {
 	/* The resolver's. */
 	struct sl_resolver *resolver;
 	struct sl_wake *wake;
-	struct sl_question *question;
+	struct sl_path_request *request;
 	struct sl_lookup *prev, *next;
 	struct sl_path_query query;
 	const struct sl_row *row;
@@ -151,7 +168,7 @@ static inline int sl_lookup_status(struct sl_lookup *lookup)
  */
 void sl_lookup_cancel(struct sl_lookup *lookup);
 
-static inline uint8_t sl_path_level(const struct sl_path *path)
+static inline uint8_t sl_path_sl(const struct sl_path *path)
 {
 	return be16toh(path->record.qosclass_sl) & 0xf;
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A resolver's life: sharing it, choosing its source, and fork(). */
-#include <signal.h>
 #include <stdlib.h>
 
 #include "path/resolver.h"
@@ -45,18 +44,6 @@ static void after_fork_in_child(void)
 static void watch_forks(void)
 {
 	pthread_atfork(before_fork, after_fork, after_fork_in_child);
-}
-
-int sl_thread_start(pthread_t *thread, void *(*run)(void *), void *arg)
-{
-	sigset_t all, saved;
-	int ret;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	ret = pthread_create(thread, NULL, run, arg);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	return -ret;
 }
 
 static bool same_paths(const struct sl_settings *a, const struct sl_settings *b)
@@ -218,6 +205,15 @@ int sl_resolver_serves(const struct sl_resolver *resolver, enum sl_link link,
 	int source = sl_resolver_source(resolver, link, why);
 
 	return source < 0 ? source : source != SL_SOURCE_AUTO;
+}
+
+const char *sl_path_source_name(enum sl_path_source source)
+{
+	if (source == SL_PATH_SOURCE_KERNEL)
+		return "kernel";
+	if (source == SL_PATH_SOURCE_FALLBACK)
+		return "fallback";
+	return sl_source_name((enum sl_source_id) source);
 }
 
 const atomic_uint *sl_resolver_epoch(const struct sl_resolver *resolver)

@@ -35,8 +35,9 @@ struct sl_resolver {
 	pthread_mutex_t lock;
 	struct sl_cache paths, failures;
 	struct sl_port *ports;
-	struct sl_question *questions; /* all that are open, by key */
-	struct sl_question *incoming; /* those that the worker has yet to see */
+	struct sl_path_request *questions; /* all that are open, by key */
+	struct sl_path_request
+		*incoming; /* those that the worker has yet to see */
 	struct sl_worker *worker;
 	struct sl_path_counts counts;
 	/* This is a child, and the worker stayed with the parent. */
@@ -50,7 +51,8 @@ int sl_resolver_source(const struct sl_resolver *resolver, enum sl_link link,
 /* The next three need the lock. */
 
 /* Hands the outcome to the waiters, caches it, and frees @question. */
-void sl_question_end(struct sl_resolver *resolver, struct sl_question *question,
+void sl_question_end(struct sl_resolver *resolver,
+		     struct sl_path_request *question,
 		     const struct ibv_path_record *record, int error,
 		     const char *cause);
 
@@ -59,11 +61,8 @@ void sl_lookups_orphan(struct sl_resolver *resolver);
 
 /* Starts the worker if need be, and tells it of @question. */
 int sl_worker_submit(struct sl_resolver *resolver,
-		     struct sl_question *question);
+		     struct sl_path_request *question);
 
 void sl_worker_stop(struct sl_worker *worker);
-
-/* pthread_create() with every signal blocked: they are the application's. */
-int sl_thread_start(pthread_t *thread, void *(*run)(void *), void *arg);
 
 #endif /* SL_RESOLVER_H */

@@ -16,11 +16,11 @@ struct sl_transaction {
 	UT_hash_handle hh;
 	uint32_t serial;
 	unsigned attempts;
-	struct sl_question *question;
+	struct sl_path_request *question;
 };
 
 static struct sl_transaction *begin(struct sl_sa *sa,
-				    struct sl_question *question)
+				    struct sl_path_request *question)
 {
 	struct sl_transaction *transaction = calloc(1, sizeof(*transaction));
 	struct sl_path_query *query = &question->query;
@@ -44,8 +44,8 @@ static struct sl_transaction *begin(struct sl_sa *sa,
 	return transaction;
 }
 
-int sl_sa_ask(struct sl_asker *asker, struct sl_question *question, int wait,
-	      struct sl_reason *why)
+int sl_sa_ask(struct sl_asker *asker, struct sl_path_request *question,
+	      int wait, struct sl_reason *why)
 {
 	struct sl_sa *sa = container_of(asker, struct sl_sa, asker);
 	struct sl_transaction *transaction;
@@ -70,7 +70,7 @@ int sl_sa_ask(struct sl_asker *asker, struct sl_question *question, int wait,
 	return -FI_EALREADY;
 }
 
-void sl_sa_drop(struct sl_asker *asker, struct sl_question *question)
+void sl_sa_drop(struct sl_asker *asker, struct sl_path_request *question)
 {
 	struct sl_sa *sa = container_of(asker, struct sl_sa, asker);
 	struct sl_transaction *transaction = question->ticket;

@@ -46,9 +46,9 @@ static inline int sl_sa_pkey_rank(uint16_t pkey)
 }
 
 /* These two are the transports' ask() and drop(). */
-int sl_sa_ask(struct sl_asker *asker, struct sl_question *question, int wait,
-	      struct sl_reason *why);
-void sl_sa_drop(struct sl_asker *asker, struct sl_question *question);
+int sl_sa_ask(struct sl_asker *asker, struct sl_path_request *question,
+	      int wait, struct sl_reason *why);
+void sl_sa_drop(struct sl_asker *asker, struct sl_path_request *question);
 
 /* False if the packet is late, a duplicate, or not for us. */
 bool sl_sa_receive(struct sl_sa *sa, const void *data, size_t len);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "path/device.h"
 #include "path/resolver.h"
 
@@ -37,7 +38,7 @@ struct sl_channel {
 	int open_error;
 	struct sl_reason open_cause;
 
-	struct sl_question *lists[SL_QUESTION_STATES];
+	struct sl_path_request *lists[SL_QUESTION_STATES];
 	int sent;
 };
 
@@ -68,8 +69,8 @@ static int back_off(struct sl_worker *worker, int first, int doublings,
 	return ms - (int) (nrand48(worker->seed) % (ms / 2 + 1));
 }
 
-static void enlist(struct sl_question *question, enum sl_question_state state,
-		   int64_t due)
+static void enlist(struct sl_path_request *question,
+		   enum sl_question_state state, int64_t due)
 {
 	struct sl_channel *channel = question->channel;
 	struct sl_worker *worker = channel->worker;
@@ -81,20 +82,20 @@ static void enlist(struct sl_question *question, enum sl_question_state state,
 	worker->next_tick = MIN(worker->next_tick, question->due);
 }
 
-static void delist(struct sl_question *question)
+static void delist(struct sl_path_request *question)
 {
 	DL_DELETE(question->channel->lists[question->state], question);
 	question->channel->sent -= question->state == SL_QUESTION_SENT;
 }
 
-static void move(struct sl_question *question, enum sl_question_state state,
+static void move(struct sl_path_request *question, enum sl_question_state state,
 		 int64_t due)
 {
 	delist(question);
 	enlist(question, state, due);
 }
 
-static void drop(struct sl_question *question)
+static void drop(struct sl_path_request *question)
 {
 	struct sl_asker *asker = question->channel->asker;
 
@@ -103,7 +104,7 @@ static void drop(struct sl_question *question)
 	question->ticket = NULL;
 }
 
-static void end(struct sl_question *question,
+static void end(struct sl_path_request *question,
 		const struct ibv_path_record *record, int error,
 		const char *cause)
 {
@@ -116,19 +117,19 @@ static void end(struct sl_question *question,
 	pthread_mutex_unlock(&resolver->lock);
 }
 
-void sl_question_answer(struct sl_question *question,
+void sl_question_answer(struct sl_path_request *question,
 			const struct ibv_path_record *record)
 {
 	end(question, record, 0, NULL);
 }
 
-void sl_question_fail(struct sl_question *question, int error,
+void sl_question_fail(struct sl_path_request *question, int error,
 		      const char *cause)
 {
 	end(question, NULL, error, cause);
 }
 
-void sl_question_retry(struct sl_question *question, int error,
+void sl_question_retry(struct sl_path_request *question, int error,
 		       const char *cause)
 {
 	question->error = error;
@@ -140,7 +141,7 @@ void sl_question_retry(struct sl_question *question, int error,
 				    question->refusals++, LONGEST_REST_MS));
 }
 
-static void time_out(struct sl_question *question)
+static void time_out(struct sl_path_request *question)
 {
 	const struct sl_resolver *resolver =
 		question->channel->worker->resolver;
@@ -157,7 +158,7 @@ static void time_out(struct sl_question *question)
 /* Starts every question afresh, as an answer on its way may be out of date. */
 static void restart(struct sl_channel *channel, bool reopen)
 {
-	struct sl_question *question, *next;
+	struct sl_path_request *question, *next;
 
 	for (int state = 0; state < SL_QUESTION_STATES; state++) {
 		DL_FOREACH_SAFE(channel->lists[state], question, next) {
@@ -206,7 +207,7 @@ static void open_asker(struct sl_channel *channel, int64_t now)
 }
 
 /* Ends @question if every lookup that wanted it has been cancelled. */
-static bool end_if_unwanted(struct sl_question *question)
+static bool end_if_unwanted(struct sl_path_request *question)
 {
 	struct sl_resolver *resolver = question->channel->worker->resolver;
 	bool unwanted;
@@ -224,7 +225,7 @@ static bool end_if_unwanted(struct sl_question *question)
 	return unwanted;
 }
 
-static void attempt(struct sl_question *question, int64_t now)
+static void attempt(struct sl_path_request *question, int64_t now)
 {
 	struct sl_channel *channel = question->channel;
 	struct sl_resolver *resolver = channel->worker->resolver;
@@ -252,7 +253,7 @@ static void send_list(struct sl_channel *channel, enum sl_question_state state,
 		      int window)
 {
 	while (channel->lists[state] && channel->sent < window) {
-		struct sl_question *question = channel->lists[state];
+		struct sl_path_request *question = channel->lists[state];
 		int64_t now = sl_now_ms();
 
 		if (end_if_unwanted(question))
@@ -272,7 +273,7 @@ static bool tick_list(struct sl_channel *channel, enum sl_question_state state,
 		      int64_t now)
 {
 	struct sl_worker *worker = channel->worker;
-	struct sl_question *question, *next;
+	struct sl_path_request *question, *next;
 	bool silence = false;
 
 	DL_FOREACH_SAFE(channel->lists[state], question, next) {
@@ -313,7 +314,7 @@ static void tick(struct sl_worker *worker, int64_t now)
 }
 
 static struct sl_channel *find_channel(struct sl_worker *worker,
-				       const struct sl_question *question)
+				       const struct sl_path_request *question)
 {
 	struct sl_channel *channel;
 	struct pollfd *fds;
@@ -347,7 +348,7 @@ static void take_incoming(struct sl_worker *worker)
 
 	pthread_mutex_lock(&resolver->lock);
 	while (resolver->incoming) {
-		struct sl_question *question = resolver->incoming;
+		struct sl_path_request *question = resolver->incoming;
 
 		DL_DELETE(resolver->incoming, question);
 		question->error = -FI_ETIMEDOUT;
@@ -402,7 +403,7 @@ static void read_answers(struct sl_channel *channel, short revents)
 {
 	struct sl_resolver *resolver = channel->worker->resolver;
 	int ret = channel->asker->ops->progress(channel->asker);
-	struct sl_question *question, *next;
+	struct sl_path_request *question, *next;
 
 	if (ret > 0) {
 		pthread_mutex_lock(&resolver->lock);
@@ -459,7 +460,7 @@ static void wait_and_read(struct sl_worker *worker, int64_t until)
 
 static void close_channel(struct sl_channel *channel)
 {
-	struct sl_question *question, *next;
+	struct sl_path_request *question, *next;
 
 	restart(channel, true);
 	DL_FOREACH_SAFE(channel->lists[SL_QUESTION_READY], question, next)
@@ -530,7 +531,8 @@ free_worker:
 	return ret;
 }
 
-int sl_worker_submit(struct sl_resolver *resolver, struct sl_question *question)
+int sl_worker_submit(struct sl_resolver *resolver,
+		     struct sl_path_request *question)
 {
 	int ret = resolver->worker ? 0 : start(resolver);
 
