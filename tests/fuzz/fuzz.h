@@ -7,7 +7,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "path/table.h"
+#include "path/file/table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -4,7 +4,7 @@
  * The first byte of the input says which fields the query names.
  */
 #include "fuzz.h"
-#include "path/mad.h"
+#include "path/source/mad.h"
 
 static struct sl_path_query make_query(uint8_t named)
 {

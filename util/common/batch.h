@@ -4,7 +4,7 @@
 #define CLI_BATCH_H
 
 #include "host.h"
-#include "path/row.h"
+#include "path/file/row.h"
 
 /* One path. Whoever asks sets @from and @to. */
 struct cli_path {

@@ -2,7 +2,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "kernel.h"
-#include "path/row.h"
+#include "path/file/row.h"
 #include "port.h"
 #include "text.h"
 

@@ -5,7 +5,7 @@
 
 #include "common/batch.h"
 #include "common/command.h"
-#include "path/table.h"
+#include "path/file/table.h"
 
 struct cli_hosts {
 	struct cli_host *host;

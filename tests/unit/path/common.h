@@ -5,7 +5,7 @@
 
 #include <infiniband/umad_sa.h>
 
-#include "path/table.h"
+#include "path/file/table.h"
 
 #include "../../e2e/support/test.h"
 

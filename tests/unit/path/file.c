@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "common.h"
-#include "path/lines.h"
+#include "path/file/lines.h"
 
 #define HEADER "sgid dgid sl\n"
 #define DUMP "PathRecord dump:\n\t\tsgid....fe80::1\n\t\tdgid....fe80::2\n"

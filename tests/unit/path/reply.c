@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The SA's packets. Offsets are written out as they are on the wire. */
 #include "common.h"
-#include "path/mad.h"
+#include "path/source/mad.h"
 
 #define RECORD 56
 

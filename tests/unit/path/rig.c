@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "path/resolver.h"
-#include "path/sa.h"
+#include "path/source/sa.h"
 
 #include "rig.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* No answer is used unchecked, whichever source it came from. */
 #include "path/asker.h"
-#include "path/row.h"
+#include "path/file/row.h"
 
 static bool other_gid(const union ibv_gid *got, const union ibv_gid *asked)
 {

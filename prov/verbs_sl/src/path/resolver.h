@@ -7,7 +7,7 @@
 #define SL_RESOLVER_H
 
 #include "path/asker.h"
-#include "path/table.h"
+#include "path/file/table.h"
 
 /* On RoCE the SL is the Ethernet priority. */
 #define SL_ROCE_LEVEL_MAX 7

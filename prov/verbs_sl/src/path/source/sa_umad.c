@@ -4,7 +4,7 @@
 
 #include <infiniband/umad.h>
 
-#include "path/sa.h"
+#include "path/source/sa.h"
 
 /* So that a flood of replies cannot keep the worker from its timers. */
 #define READS_MAX (4 * SL_WINDOW)

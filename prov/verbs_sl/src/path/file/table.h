@@ -7,7 +7,7 @@
 #define SL_TABLE_H
 
 #include "path/path.h"
-#include "path/row.h"
+#include "path/file/row.h"
 
 #define SL_TABLE_MAX_BYTES (1L << 30)
 #define SL_TABLE_MAX_ROWS 10000000

@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 
 #include "path/device.h"
-#include "path/sa.h"
+#include "path/source/sa.h"
 
 #define SENDS SL_WINDOW
 /* A window of replies, and as many again that come late. */

@@ -5,7 +5,7 @@
 #include <infiniband/umad_sa.h>
 
 #include "base/settings.h"
-#include "path/row.h"
+#include "path/file/row.h"
 
 #define EXACTLY (UMAD_SA_SELECTOR_EXACTLY << UMAD_SA_SELECTOR_SHIFT)
 

@@ -7,7 +7,7 @@
 #define SL_SA_H
 
 #include "path/asker.h"
-#include "path/mad.h"
+#include "path/source/mad.h"
 
 /* A reply to any attempt counts, so a slow SA needs no longer ones. */
 #define SL_SA_LONGEST_WAIT_MS 1000

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "path/asker.h"
-#include "path/mad.h"
-#include "path/row.h"
+#include "path/source/mad.h"
+#include "path/file/row.h"
 
 /* The PathRecord's component mask. */
 enum {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 
-#include "path/table.h"
+#include "path/file/table.h"
 
 /* Rows that agree in all of this answer the same question. */
 struct identity {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <string.h>
 
-#include "path/lines.h"
+#include "path/file/lines.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 #define UTF8_HARD_SPACE "\xc2\xa0"

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "path/gid.h"
-#include "path/sa.h"
+#include "path/source/sa.h"
 
 /*
  * A transaction ID is the question's serial number and then the attempt's. The

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "path/lines.h"
-#include "path/table.h"
+#include "path/file/lines.h"
+#include "path/file/table.h"
 
 #define REQUIRED                                                               \
 	(1U << SL_COLUMN_SGID | 1U << SL_COLUMN_DGID | 1U << SL_COLUMN_SL)
