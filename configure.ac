@@ -34,6 +34,10 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no
 	AC_MSG_WARN([cmocka is missing, so "make check" cannot run: install libcmocka-dev (Debian) or libcmocka-devel (RPM)])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+dnl A test program exports its symbols, so that the libraries it watches call
+dnl its spy. Automake accepts these flags in a list of libraries only from here.
+AC_SUBST([TEST_LINK_FLAGS], ["-export-dynamic -no-install"])
+
 dnl Only the benchmark needs these.
 PKG_CHECK_MODULES([UCX], [ucx], [AC_CHECK_HEADER([valgrind/callgrind.h])], [:])
 AM_CONDITIONAL([HAVE_BENCH], [test "$ac_cv_header_valgrind_callgrind_h" = yes])

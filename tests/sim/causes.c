@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A failure's report has the facts, and tells the causes apart. */
-#include "paths/support.h"
+#include "support/paths.h"
 #include "support/failures.h"
 
 struct failure {

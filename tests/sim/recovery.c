@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* After a failure the program can go on, and gets a fresh path. */
-#include "paths/support.h"
+#include "support/paths.h"
 #include "support/failures.h"
 
 #define RDM OPTIONS(.type = FI_EP_RDM)

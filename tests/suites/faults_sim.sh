@@ -1,5 +1,5 @@
 #!/bin/bash
-# The programs that control the simulated adapter.
+# The programs that plant faults in the simulated adapter, and its own tests.
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
 

@@ -12,9 +12,9 @@ prefix=$(conda_prefix libfabric=1.22) || exit
 compiles() {
 	grep -E 'define FI_MINOR_VERSION\s+22' "$prefix/include/rdma/fabric.h"
 	cd "$SL_SOURCE"
-	find prov fabtests util examples tests/e2e -name '*.c' -print0 |
+	find prov fabtests util examples tests/e2e tests/support -name '*.c' -print0 |
 		xargs -0 "${CC:-cc}" -fsyntax-only -std=gnu11 -Wall -Werror \
 			-D_GNU_SOURCE -I"$prefix/include" -I"$SL_BUILD" -Iinclude \
-			-Iprov/verbs_sl/src -Iutil
+			-Iprov/verbs_sl/src -Iutil -Itests
 }
 check "$name" compiles

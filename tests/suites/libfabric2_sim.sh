@@ -20,7 +20,7 @@ is_loaded() {
 }
 check "the simulated adapter runs with libfabric 2.6" is_loaded
 # It differs in how it sets connections up, so these are the ones to repeat.
-for name in cycles path_connect path_rdm receive_queues recovery; do
+for name in cycles path/connect path/rdm receive_queues recovery; do
 	run_cmocka "$SL_BUILD/tests/sim/$name"
 done
 check "with 2.6, under stress each operation ends once and in order" \

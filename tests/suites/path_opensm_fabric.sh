@@ -5,4 +5,4 @@
 
 [ "${SL_FABRIC-}" ] || exec "$SL_SOURCE/tests/beds/fabric/run" -e lash "$0"
 enter_sim
-run_cmocka "$SL_BUILD/tests/sim/paths/opensm"
+run_cmocka "$SL_BUILD/tests/sim/path/opensm"

@@ -7,7 +7,7 @@
 
 #include "path/file/table.h"
 
-#include "../../e2e/support/test.h"
+#include "support/test.h"
 
 /* fe80::@n */
 static inline union ibv_gid gid(uint64_t n)

@@ -5,7 +5,7 @@
  */
 #include <time.h>
 
-#include "star.h"
+#include "support/star.h"
 
 #define PEERS 124
 #define ROUNDS 9

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The paths of RDM endpoints, whose connections rxm makes. */
-#include "paths/support.h"
+#include "support/paths.h"
 
 #define RANKS 8
 

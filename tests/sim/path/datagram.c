@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The paths of datagrams, and the qp source's queue. */
-#include "paths/star.h"
+#include "support/star.h"
 
 #define HOSTS 125
 

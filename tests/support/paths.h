@@ -6,7 +6,7 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 
-#include "support/hosts.h"
+#include "hosts.h"
 
 #define EACH_SOURCE(test)                                                      \
 	SIM_TEST_WITH(test, "cm", "cm"), SIM_TEST_WITH(test, "umad", "umad"),  \

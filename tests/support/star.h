@@ -3,7 +3,7 @@
 #ifndef SIM_PATHS_STAR_H
 #define SIM_PATHS_STAR_H
 
-#include "support.h"
+#include "paths.h"
 
 #define NAME_SIZE 32
 

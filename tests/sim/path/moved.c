@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A peer whose LID changes, which raises no event at the other hosts. */
-#include "paths/support.h"
+#include "support/paths.h"
 
 static void the_connection_after_a_failed_one_reaches_the_new_lid(void **state)
 {

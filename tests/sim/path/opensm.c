@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "star.h"
+#include "support/star.h"
 
 static void control(const char *action, const char *argument)
 {

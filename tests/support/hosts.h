@@ -3,8 +3,8 @@
 #ifndef SIM_HOSTS_H
 #define SIM_HOSTS_H
 
-#include "sim.h"
-#include "support/e2e.h"
+#include "beds/sim/sim.h"
+#include "e2e.h"
 
 /*
  * The teardown of a test that changes the simulation: it disarms every fault

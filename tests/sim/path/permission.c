@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A user without privileges. */
-#include "paths/support.h"
+#include "support/paths.h"
 
 static void the_default_source_needs_no_permission(void **state)
 {
