@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I config
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/prov/verbs_sl/src \
-	$(FABRIC_CFLAGS) $(IBVERBS_CFLAGS) $(RDMACM_CFLAGS)
+	$(DEBUG_CPPFLAGS) $(FABRIC_CFLAGS) $(IBVERBS_CFLAGS) $(RDMACM_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS)
 
 rdmaincludedir = $(includedir)/rdma

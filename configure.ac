@@ -58,6 +58,11 @@ AC_ARG_ENABLE([werror],
 AS_IF([test "$enable_werror" = yes], [WARN_CFLAGS="$WARN_CFLAGS -Werror"])
 AC_SUBST([WARN_CFLAGS])
 
+AC_ARG_ENABLE([debug], [AS_HELP_STRING([--enable-debug],
+	[check assertions, and log state changes under FI_LOG_LEVEL=debug])])
+AS_IF([test "$enable_debug" = yes], [DEBUG_CPPFLAGS=-DENABLE_DEBUG=1])
+AC_SUBST([DEBUG_CPPFLAGS])
+
 AC_DEFINE([SL_VERSION_MAJOR], m4_bpatsubst(AC_PACKAGE_VERSION, [\..*]),
 	  [The first number of the version])
 AC_DEFINE([SL_VERSION_MINOR],

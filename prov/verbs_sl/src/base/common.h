@@ -18,6 +18,8 @@
 #include <uthash.h>
 #include <utlist.h>
 
+#include "base/assert.h"
+
 #define sl_likely(x) __builtin_expect(!!(x), 1)
 #define sl_unlikely(x) __builtin_expect(!!(x), 0)
 #define SL_INLINE static inline __attribute__((always_inline))

@@ -15,6 +15,14 @@ extern struct fi_provider sl_prov;
 #define SL_WARN(subsystem, ...) FI_WARN(&sl_prov, subsystem, __VA_ARGS__)
 #define SL_INFO(subsystem, ...) FI_INFO(&sl_prov, subsystem, __VA_ARGS__)
 
+/* Like FI_DBG, this logs only in a debug build. It compiles in every build. */
+#define SL_DBG(subsystem, ...)                                                 \
+	do {                                                                   \
+		if (SL_DEBUG)                                                  \
+			FI_LOG(&sl_prov, FI_LOG_DEBUG, subsystem,              \
+			       __VA_ARGS__);                                   \
+	} while (0)
+
 /*
  * For what the user must act on. libfabric logs nothing unless FI_LOG_LEVEL
  * is set, so this falls back to stderr. @fmt has no final newline.
