@@ -37,7 +37,7 @@ static int measure_all(struct end *end, bool print)
 			report_table_row(options, &results[i]);
 	}
 	if (!ret && print && options->json)
-		report_json(options, &end->link, results, count);
+		ret = report_json(options, &end->link, results, count);
 	free(results);
 	return ret;
 }

@@ -2,6 +2,7 @@
 /* Prints results as a table or as JSON. */
 #include <stdio.h>
 
+#include "common/json.h"
 #include "report.h"
 #include "util.h"
 
@@ -81,62 +82,86 @@ void report_table_row(const struct options *options,
 	fflush(stdout);
 }
 
-static void print_string(const char *key, const char *text)
-{
-	printf("  \"%s\": \"", key);
-	for (; *text; text++) {
-		if (*text == '"' || *text == '\\' || (uint8_t) *text < ' ')
-			printf("\\u%04x", (uint8_t) *text);
-		else
-			putchar(*text);
-	}
-	puts("\",");
-}
-
-static void print_bool(const char *key, bool value)
-{
-	printf("  \"%s\": %s,\n", key, value ? "true" : "false");
-}
-
-static void print_result(const struct options *options,
-			 const struct result *result)
+static json_t *result_to_json(const struct options *options,
+			      const struct result *result)
 {
 	struct rates rates = derive(options, result);
+	json_t *json =
+		json_pack("{sI sI sI}", "size", (json_int_t) result->size,
+			  "read_count", (json_int_t) result->read_count,
+			  "iterations", (json_int_t) result->iterations);
 
-	printf("    {\"size\": %zu, \"read_count\": %zu, \"iterations\": %zu, ",
-	       result->size, result->read_count, result->iterations);
-	printf("\"seconds\": %.9f, ", rates.seconds);
-	printf("\"messages_per_second\": %.3f, ", rates.messages_per_second);
-	printf("\"bytes_per_second\": %.3f, ", rates.bytes_per_second);
-	printf("\"usec_per_message\": %.4f, ", rates.usec_per_message);
-	printf("\"completions_per_read\": %.3f, ", rates.completions_per_read);
-	printf("\"nsec_per_completion\": ");
-	if (result->drained)
-		printf("%.2f}", rates.nsec_per_completion);
-	else
-		printf("null}");
+	json = cli_json_set(json, "seconds",
+			    cli_json_number("%.9f", rates.seconds));
+	json = cli_json_set(json, "messages_per_second",
+			    cli_json_number("%.3f", rates.messages_per_second));
+	json = cli_json_set(json, "bytes_per_second",
+			    cli_json_number("%.3f", rates.bytes_per_second));
+	json = cli_json_set(json, "usec_per_message",
+			    cli_json_number("%.4f", rates.usec_per_message));
+	json = cli_json_set(
+		json, "completions_per_read",
+		cli_json_number("%.3f", rates.completions_per_read));
+	return cli_json_set(
+		json, "nsec_per_completion",
+		result->drained
+			? cli_json_number("%.2f", rates.nsec_per_completion)
+			: json_null());
 }
 
-void report_json(const struct options *options, const struct link *link,
-		 const struct result *results, size_t count)
+static json_t *run_to_json(const struct options *options,
+			   const struct link *link)
 {
+	const char *threading = options_threading_name(options->link.threading);
+	uint32_t version = fi_version();
+	json_t *json = json_object();
+
+	json = cli_json_set(json, "provider",
+			    cli_json_text(link->info->fabric_attr->prov_name));
+	json = cli_json_set(json, "domain", cli_json_text(domain_name(link)));
+	json = cli_json_set(
+		json, "libfabric",
+		json_sprintf("%u.%u", FI_MAJOR(version), FI_MINOR(version)));
+	json = cli_json_set(json, "role", json_string(role_name(options)));
+	json = cli_json_set(json, "test", json_string(test_name(options)));
+	json = cli_json_set(json, "threading", json_string(threading));
+	json = cli_json_set(json, "window",
+			    json_integer((json_int_t) options->window));
+	json = cli_json_set(json, "warmup",
+			    json_integer((json_int_t) options->warmup));
+	json = cli_json_set(json, "more", json_boolean(options->more));
+	return cli_json_set(json, "verify", json_boolean(options->verify));
+}
+
+/*
+ * Scripts rely on one line for each field of the run and one for each result.
+ * jansson has no such layout, so the outer brackets are printed here.
+ */
+int report_json(const struct options *options, const struct link *link,
+		const struct result *results, size_t count)
+{
+	json_t *run = run_to_json(options, link), *value;
+	const char *key;
+	bool ok = true;
+
+	if (!run)
+		return checked("writing JSON", -FI_ENOMEM);
 	puts("{");
-	print_string("provider", link->info->fabric_attr->prov_name);
-	print_string("domain", domain_name(link));
-	printf("  \"libfabric\": \"%u.%u\",\n", FI_MAJOR(fi_version()),
-	       FI_MINOR(fi_version()));
-	print_string("role", role_name(options));
-	print_string("test", test_name(options));
-	print_string("threading",
-		     options_threading_name(options->link.threading));
-	printf("  \"window\": %zu,\n", options->window);
-	printf("  \"warmup\": %zu,\n", options->warmup);
-	print_bool("more", options->more);
-	print_bool("verify", options->verify);
+	json_object_foreach(run, key, value) {
+		printf("  \"%s\": ", key);
+		ok &= cli_json_print_part(json_incref(value), CLI_JSON_ONE_LINE,
+					  0);
+		puts(",");
+	}
+	json_decref(run);
+
 	puts("  \"results\": [");
 	for (size_t i = 0; i < count; i++) {
-		print_result(options, &results[i]);
+		fputs("    ", stdout);
+		ok &= cli_json_print_part(result_to_json(options, &results[i]),
+					  CLI_JSON_ONE_LINE, 0);
 		puts(i + 1 < count ? "," : "");
 	}
 	puts("  ]\n}");
+	return checked("writing JSON", ok ? 0 : -FI_ENOMEM);
 }

@@ -10,8 +10,11 @@ void report_table_head(const struct options *options, const struct link *link);
 void report_table_row(const struct options *options,
 		      const struct result *result);
 
-/* JSON is printed whole, so a run that fails leaves no half document. */
-void report_json(const struct options *options, const struct link *link,
-		 const struct result *results, size_t count);
+/*
+ * Call this after the last measurement, so that a run that fails prints no
+ * partial document. Returns 0 or -FI_ENOMEM.
+ */
+int report_json(const struct options *options, const struct link *link,
+		const struct result *results, size_t count);
 
 #endif /* REPORT_H */

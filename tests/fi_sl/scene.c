@@ -33,4 +33,6 @@ static __attribute__((constructor)) void set_scene(void)
 		sim_set_counter(0, 1, "link_downed", 1);
 		sim_set_counter(0, 1, "port_rcv_errors", 125);
 	}
+	if (has("huge-count"))
+		sim_set_counter(0, 1, "port_rcv_errors", UINT64_MAX - 1);
 }

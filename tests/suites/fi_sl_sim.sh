@@ -100,6 +100,12 @@ explains_the_local_port() {
 		[["LinkDowned", 1], ["PortRcvErrors", 125]]'
 }
 
+# jq would round the value, so this reads the text.
+prints_a_huge_count() {
+	scene huge-count 1 explain "${peers[@]}"
+	says '"value": 18446744073709551614,'
+}
+
 check "paths asks the kernel by default" asks_through cm ''
 check "paths asks through umad" asks_through umad root --source umad
 check "paths asks through a QP" asks_through qp root --source qp
@@ -113,3 +119,4 @@ check "check finds a source that needs privileges" finds_a_forbidden_source
 check "check finds a level that overrules the SA" finds_a_stray_level
 check "check finds the rows that a file lacks" finds_a_missing_row
 check "explain without umad shows the local port" explains_the_local_port
+check "JSON has every digit of a 64-bit counter" prints_a_huge_count

@@ -42,6 +42,23 @@ missing_row_fails_alone() {
 	says 'paths.csv has no row'
 }
 
+# The name has an invalid byte, DEL, a C1 control and a right-to-left override.
+json_keeps_odd_text() {
+	local name=$'a\xff\x7f\xc2\x9b\xe2\x80\xae\xc3\xa9"\\u00001"'
+	cp paths.csv "$name"
+	ends 1 fi_sl paths --file "$name" --from fe80::1 --format json fe80::7
+	holds '.failed[0].error |
+		contains("a\ufffd\u007f\u009b\u202e\u00e9\"\\u00001\"")'
+	[[ $out == *'\u007f\u009b\u202e'* ]]
+}
+
+json_is_indented() {
+	fi_sl paths --file paths.csv --format json >paths.json
+	jq . paths.json | diff - paths.json
+	ends 1 fi_sl paths --file paths.csv --from fe80::1 --format json fe80::7 fe80::8
+	jq . <<<"$out" | diff - <(echo "$out")
+}
+
 draws_a_file() {
 	ends 0 fi_sl paths --file paths.csv --matrix
 	says 'fe80::1 1 - 3 2 fe80::2 1 5 -'
@@ -89,6 +106,9 @@ check "paths picks a wildcard row for an IP address" \
 check "paths finds a LID in the file" level_is 3 --file paths.csv --from 6 0x7
 check "paths takes the environment, and flags override it" takes_the_environment
 check "paths prints the rest when a row is missing" missing_row_fails_alone
+check "JSON replaces invalid bytes and escapes control characters" \
+	json_keeps_odd_text
+check "the JSON of paths is one indented document" json_is_indented
 check "paths draws a file's grid, in colour on request" draws_a_file
 check "paths names a bad row's file, line and cause" names_a_bad_row
 check "paths lists 100,000 rows" lists_a_large_file

@@ -49,6 +49,17 @@ exports_one_symbol() {
 		"$FI_PROVIDER_PATH/libverbs_sl-fi.so" | diff <(echo fi_prov_ini) -
 }
 
+only_programs_link_jansson() {
+	local plugin=$FI_PROVIDER_PATH/libverbs_sl-fi.so
+	readelf -d "$SL_PREFIX/bin/fi_sl" | grep 'NEEDED.*libjansson'
+	readelf -d "$SL_PREFIX/bin/fi_msg_bw" | grep 'NEEDED.*libjansson'
+	readelf -W --dynamic --symbols "$plugin" >"$work/plugin"
+	grep 'NEEDED.*libfabric' "$work/plugin"
+	if grep -E 'jansson|json_' "$work/plugin"; then
+		return 1
+	fi
+}
+
 pkg_config_describes_the_prefix() {
 	pkg-config --cflags ofi_sl | grep -F -- "-I$SL_PREFIX/include"
 	[ "$(pkg-config --variable=providerdir ofi_sl)" = "$FI_PROVIDER_PATH" ]
@@ -86,6 +97,8 @@ check "configure names uthash's package" fails_with "install uthash-dev" \
 check "scripts/deps and the Debian package install what configure requires" \
 	requirements_get_installed
 check "the plug-in exports fi_prov_ini alone" exports_one_symbol
+check "the programs link jansson, and the plug-in does not" \
+	only_programs_link_jansson
 check "pkg-config gives the installed folders and the package's version" \
 	pkg_config_describes_the_prefix
 check "the header compiles alone as C" header_compiles cc c c99 c17

@@ -54,6 +54,17 @@ table_has_a_row_for_each_result() {
 		= "8 1 128 8 64 128 1024 1 128 1024 64 128" ]
 }
 
+json_has_a_line_for_each_result() {
+	local line='^    \{"size": 8, "read_count": [0-9]+, "iterations": 2, '
+	line+='"seconds": [0-9]+\.[0-9]{9}, "messages_per_second": [0-9]+\.[0-9]{3}, '
+	line+='"bytes_per_second": [0-9]+\.[0-9]{3}, "usec_per_message": [0-9]+\.[0-9]{4}, '
+	line+='"completions_per_read": [0-9]\.[0-9]{3}, '
+	line+='"nsec_per_completion": [0-9]+\.[0-9]{2}\},?$'
+	loopback -S 8 -I 2 --json | tee "$work/json"
+	[ "$(grep -Ec "$line" "$work/json")" -eq 2 ]
+	grep -Fx '  "window": 64,' "$work/json"
+}
+
 two_processes_report() {
 	local options=(-S 100 -I 100 -W 16 -v --json)
 	start_server "${options[@]}" --more --threading safe
@@ -115,6 +126,8 @@ check "JSON has the documented fields" gives '
 	(.results[0] | keys) == ["bytes_per_second", "completions_per_read",
 		"iterations", "messages_per_second", "nsec_per_completion",
 		"read_count", "seconds", "size", "usec_per_message"]' -S 8 -I 64
+check "JSON has a line for each result, with fixed decimals" \
+	json_has_a_line_for_each_result
 check "the rates follow from the count and the time" gives '
 	def near(a; b): (a / b - 1 | fabs) < 0.01;
 	.results[0] | near(.messages_per_second * .seconds; 500) and

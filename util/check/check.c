@@ -73,23 +73,24 @@ static void print_table(const struct cli_checkup *checkup, const int *count)
 	       count[CLI_FAILED], count[CLI_WARNING], count[CLI_SKIPPED]);
 }
 
-static void print_json(const struct cli_checkup *checkup, const int *count)
+static json_t *checkup_to_json(const struct cli_checkup *checkup,
+			       const int *count)
 {
-	cli_json_object(NULL);
-	cli_json_bool("ok", !count[CLI_FAILED]);
-	cli_json_array("checks");
+	json_t *checks = json_array();
+
 	for (int id = 0; id < CLI_CHECKS; id++) {
 		const struct cli_finding *finding = &checkup->finding[id];
+		json_t *check = json_object();
 
-		cli_json_object(NULL);
-		cli_json_string("name", names[id]);
-		cli_json_string("result", results[finding->result]);
-		cli_json_string("detail", finding->text);
-		cli_json_string("fix", finding->fix);
-		cli_json_end();
+		check = cli_json_set(check, "name", json_string(names[id]));
+		check = cli_json_set(check, "result",
+				     json_string(results[finding->result]));
+		check = cli_json_set(check, "detail",
+				     cli_json_text(finding->text));
+		check = cli_json_set(check, "fix", cli_json_text(finding->fix));
+		checks = cli_json_append(checks, check);
 	}
-	cli_json_end();
-	cli_json_end();
+	return json_pack("{sb so}", "ok", !count[CLI_FAILED], "checks", checks);
 }
 
 enum cli_status cli_check(const struct cli_options *options)
@@ -105,9 +106,9 @@ enum cli_status cli_check(const struct cli_options *options)
 
 	for (int id = 0; id < CLI_CHECKS; id++)
 		count[checkup.finding[id].result]++;
-	if (options->format == CLI_JSON)
-		print_json(&checkup, count);
-	else
+	if (options->format != CLI_JSON)
 		print_table(&checkup, count);
+	else if (!cli_json_print(checkup_to_json(&checkup, count)))
+		return cli_out_of_memory();
 	return count[CLI_FAILED] ? CLI_PROBLEM : CLI_OK;
 }

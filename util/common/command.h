@@ -49,6 +49,9 @@ bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 int cli_settings_read(const struct cli_options *options,
 		      struct sl_settings *settings, struct sl_reason *why);
 
+/* Says so on stderr, and returns the status to exit with. */
+enum cli_status cli_out_of_memory(void);
+
 /* Decimal, or hex after 0x, from 1 to @max. */
 bool cli_parse_number(const char *text, int max, int *value);
 

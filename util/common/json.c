@@ -1,90 +1,119 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "json.h"
-#include "text.h"
+#include "utf8.h"
 
-static uint64_t arrays; /* a bit for each open level, the innermost lowest */
-static int depth;
-static bool empty = true;
+#define REPLACEMENT_CHAR "\xef\xbf\xbd"
 
-static void begin_value(const char *key)
+/*
+ * cli_json_number() stores its digits in a string that starts with a NUL, which
+ * no C string can contain. This is how jansson prints the start of one.
+ */
+#define NUMBER_MARK "\"\\u0000"
+
+json_t *cli_json_text(const char *text)
 {
-	if (depth)
-		printf("%s\n%*s", empty ? "" : ",", 2 * depth, "");
-	if (key)
-		printf("\"%s\": ", key);
-	empty = false;
-}
+	char *valid, *end;
+	json_t *string;
 
-static void open_level(const char *key, bool array)
-{
-	begin_value(key);
-	putchar(array ? '[' : '{');
-	arrays = arrays << 1 | array;
-	depth++;
-	empty = true;
-}
+	if (!text)
+		return json_null();
+	valid = malloc(strlen(text) * strlen(REPLACEMENT_CHAR) + 1);
+	if (!valid)
+		return NULL;
+	for (end = valid; *text;) {
+		const char *start = text;
 
-void cli_json_object(const char *key)
-{
-	open_level(key, false);
-}
-
-void cli_json_array(const char *key)
-{
-	open_level(key, true);
-}
-
-void cli_json_end(void)
-{
-	depth--;
-	if (!empty)
-		printf("\n%*s", 2 * depth, "");
-	printf("%c%s", arrays & 1 ? ']' : '}', depth ? "" : "\n");
-	arrays >>= 1;
-	empty = false;
-}
-
-void cli_json_string(const char *key, const char *value)
-{
-	begin_value(key);
-	if (!value) {
-		fputs("null", stdout);
-		return;
-	}
-	putchar('"');
-	while (*value) {
-		const char *start = value;
-		int32_t c = cli_next_char(&value);
-
-		if (cli_is_control(c))
-			printf("\\u%04x", c < 0 ? 0xfffd : c);
-		else if (c == '"' || c == '\\')
-			printf("\\%c", c);
+		if (cli_next_char(&text) < 0)
+			end = stpcpy(end, REPLACEMENT_CHAR);
 		else
-			fwrite(start, 1, value - start, stdout);
+			end = mempcpy(end, start, text - start);
 	}
-	putchar('"');
+	string = json_stringn(valid, end - valid);
+	free(valid);
+	return string;
 }
 
-void cli_json_number(const char *key, uint64_t value)
+json_t *cli_json_number(const char *fmt, ...)
 {
-	begin_value(key);
-	printf("%" PRIu64, value);
+	char marked[64] = "";
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(marked + 1, sizeof(marked) - 1, fmt, args);
+	va_end(args);
+	return json_stringn(marked, 1 + strlen(marked + 1));
 }
 
-void cli_json_optional(const char *key, int value)
+json_t *cli_json_optional(int value)
 {
-	if (value < 0)
-		cli_json_string(key, NULL);
-	else
-		cli_json_number(key, value);
+	return value < 0 ? json_null() : json_integer(value);
 }
 
-void cli_json_bool(const char *key, bool value)
+json_t *cli_json_set(json_t *object, const char *key, json_t *value)
 {
-	begin_value(key);
-	fputs(value ? "true" : "false", stdout);
+	if (!json_object_set_new(object, key, value))
+		return object;
+	json_decref(object);
+	return NULL;
+}
+
+json_t *cli_json_append(json_t *array, json_t *value)
+{
+	if (!json_array_append_new(array, value))
+		return array;
+	json_decref(array);
+	return NULL;
+}
+
+/*
+ * Copies jansson's output to stdout. It unquotes the marked numbers, and
+ * escapes the characters above U+001F that a terminal would act on.
+ */
+static void dump_copy_to_stdout(const char *dump, int margin)
+{
+	while (*dump) {
+		const char *start = dump;
+		int32_t c = cli_next_char(&dump);
+
+		if (c == '"' &&
+		    !strncmp(start, NUMBER_MARK, strlen(NUMBER_MARK))) {
+			start += strlen(NUMBER_MARK);
+			dump = strchr(start, '"');
+			fwrite(start, 1, dump++ - start, stdout);
+		} else if (c == '\n') {
+			printf("\n%*s", margin, "");
+		} else if (cli_is_control(c)) {
+			printf("\\u%04x", c);
+		} else {
+			while (start < dump)
+				putchar_unlocked(*start++);
+		}
+	}
+}
+
+bool cli_json_print_part(json_t *value, size_t layout, int margin)
+{
+	char *dump = value ? json_dumps(value, layout | JSON_ENCODE_ANY) : NULL;
+
+	json_decref(value);
+	if (!dump)
+		return false;
+	flockfile(stdout);
+	dump_copy_to_stdout(dump, margin);
+	funlockfile(stdout);
+	free(dump);
+	return true;
+}
+
+bool cli_json_print(json_t *document)
+{
+	if (!cli_json_print_part(document, CLI_JSON_INDENTED, 0))
+		return false;
+	putchar('\n');
+	return true;
 }

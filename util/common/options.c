@@ -67,6 +67,12 @@ static void help(const struct cli_command *command)
 	       command->name);
 }
 
+enum cli_status cli_out_of_memory(void)
+{
+	cli_warn("out of memory");
+	return CLI_PROBLEM;
+}
+
 bool cli_parse_number(const char *text, int max, int *value)
 {
 	uint64_t number;

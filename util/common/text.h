@@ -12,15 +12,6 @@ struct cli_text {
 	char text[2048];
 };
 
-/*
- * Decodes one UTF-8 character of a string and moves @text past it. Returns
- * the byte, negated, if no valid character starts there.
- */
-int32_t cli_next_char(const char **text);
-
-/* Whether a terminal would act on the character instead of showing it. */
-bool cli_is_control(int32_t c);
-
 /* Anyone on the fabric can choose a node's name, so all names pass here. */
 struct cli_text cli_safe(const char *text);
 

@@ -270,10 +270,10 @@ enum cli_status cli_explain(const struct cli_options *options)
 	status = gather(found, options, &why);
 	if (status != CLI_OK)
 		cli_warn("%s", why.text);
-	else if (options->format == CLI_JSON)
-		cli_explain_print_json(found);
-	else
+	else if (options->format != CLI_JSON)
 		cli_explain_print(found);
+	else if (!cli_explain_print_json(found))
+		status = cli_out_of_memory();
 
 	if (status == CLI_OK && found->suspects.ranked)
 		status = CLI_PROBLEM;

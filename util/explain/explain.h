@@ -41,6 +41,7 @@ static inline bool cli_end_shows(const struct cli_end *end, int id)
 }
 
 void cli_explain_print(const struct cli_explanation *found);
-void cli_explain_print_json(const struct cli_explanation *found);
+/* Returns false if memory ran out. */
+bool cli_explain_print_json(const struct cli_explanation *found);
 
 #endif /* CLI_EXPLAIN_H */

@@ -1,172 +1,206 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Prints the findings of "fi_sl explain" as JSON; see fi_sl-explain(1). */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "common/json.h"
 #include "explain.h"
 
-static void put_node(const ibnd_node_t *node, const ibnd_port_t *port)
+/* Adds the fields that name a port to @json. @node and @port may be NULL. */
+static json_t *port_add_fields(json_t *json, const ibnd_node_t *node,
+			       const ibnd_port_t *port)
 {
-	char guid[sizeof("0x0123456789abcdef")];
-
-	if (node)
-		snprintf(guid, sizeof(guid), "0x%016" PRIx64, node->guid);
-	cli_json_string("node", node ? node->nodedesc : NULL);
-	cli_json_string("guid", node ? guid : NULL);
-	cli_json_optional("port", port ? port->portnum : -1);
+	json = cli_json_set(json, "node",
+			    cli_json_text(node ? node->nodedesc : NULL));
+	json = cli_json_set(json, "guid",
+			    node ? json_sprintf("0x%016" PRIx64, node->guid)
+				 : json_null());
+	return cli_json_set(json, "port",
+			    cli_json_optional(port ? port->portnum : -1));
 }
 
-static void put_port(const char *key, const ibnd_port_t *port)
+static json_t *port_to_json(const ibnd_port_t *port)
 {
-	if (!port) {
-		cli_json_string(key, NULL);
-		return;
-	}
-	cli_json_object(key);
-	put_node(port->node, port);
-	cli_json_end();
+	if (!port)
+		return json_null();
+	return port_add_fields(json_object(), port->node, port);
 }
 
-static void put_counters(const struct cli_end *end)
+static json_t *counter_to_json(const struct cli_end *end, int id)
 {
-	cli_json_array("counters");
+	const struct sl_counter *counter = &sl_counter_table[id];
+	const struct sl_counters *now = &end->now.counters;
+	json_t *json = json_object();
+
+	json = cli_json_set(json, "name", json_string(counter->name));
+	json = cli_json_set(json, "value",
+			    cli_json_number("%" PRIu64, now->value[id]));
+	if (end->watched)
+		json = cli_json_set(
+			json, "rise",
+			cli_json_number("%" PRIu64, cli_end_count(end, id)));
+	json = cli_json_set(json, "saturated",
+			    json_boolean(sl_counter_saturated(now, id)));
+	json = cli_json_set(json, "narrow_saturated",
+			    json_boolean(end->now.outgrown >> id & 1));
+	return cli_json_set(json, "meaning", cli_json_text(counter->meaning));
+}
+
+static json_t *counters_to_json(const struct cli_end *end)
+{
+	json_t *array = json_array();
+
 	for (int id = 0; id < SL_COUNTERS; id++) {
-		if (!cli_end_shows(end, id))
-			continue;
-		cli_json_object(NULL);
-		cli_json_string("name", sl_counter_table[id].name);
-		cli_json_number("value", end->now.counters.value[id]);
-		if (end->watched)
-			cli_json_number("rise", cli_end_count(end, id));
-		cli_json_bool("saturated",
-			      sl_counter_saturated(&end->now.counters, id));
-		cli_json_bool("narrow_saturated", end->now.outgrown >> id & 1);
-		cli_json_string("meaning", sl_counter_table[id].meaning);
-		cli_json_end();
+		if (cli_end_shows(end, id))
+			array = cli_json_append(array,
+						counter_to_json(end, id));
 	}
-	cli_json_end();
+	return array;
 }
 
-static void put_host(const char *key, const struct cli_host *host)
+static json_t *host_to_json(const struct cli_host *host)
 {
 	const union ibv_gid *gid = &host->query.dgid;
+	json_t *json = json_object();
 
-	cli_json_object(key);
-	cli_json_string("name", host->name[0] ? host->name : NULL);
-	cli_json_string("gid", gid->global.interface_id ? cli_gid_text(gid).text
-							: NULL);
-	cli_json_optional("lid", host->lid ? host->lid : -1);
-	cli_json_bool("on_fabric", host->port);
-	cli_json_end();
+	json = cli_json_set(json, "name",
+			    cli_json_text(host->name[0] ? host->name : NULL));
+	json = cli_json_set(json, "gid",
+			    gid->global.interface_id
+				    ? json_string(cli_gid_text(gid).text)
+				    : json_null());
+	json = cli_json_set(json, "lid",
+			    cli_json_optional(host->lid ? host->lid : -1));
+	return cli_json_set(json, "on_fabric", json_boolean(host->port));
 }
 
-static void put_route(const struct cli_direction *direction, const char *name)
+static json_t *hop_to_json(const struct cli_hop *hop, int sl)
 {
-	static const char *const ends[] = {
+	json_t *json = json_object();
+
+	json = cli_json_set(json, "from", port_to_json(hop->out));
+	json = cli_json_set(json, "to", port_to_json(hop->out->remoteport));
+	json = cli_json_set(json, "sl", cli_json_optional(sl));
+	return cli_json_set(json, "vl", cli_json_optional(hop->vl));
+}
+
+static json_t *direction_to_json(const struct cli_direction *direction,
+				 const char *name)
+{
+	static const char *const states[] = {
 		[CLI_ROUTE_UNSEEN] = "unseen",
 		[CLI_ROUTE_ARRIVES] = "arrives",
 		[CLI_ROUTE_BROKEN] = "broken",
 	};
 	const struct cli_route *route = &direction->route;
+	json_t *json = json_object(), *hops = json_array();
 
-	cli_json_object(NULL);
-	cli_json_string("direction", name);
-	cli_json_string("state", ends[route->end]);
-	cli_json_optional("sl", direction->sl);
-	cli_json_string("sl_source", direction->source);
-	cli_json_optional("sa_sl", direction->sa_sl);
-	cli_json_array("hops");
-	for (size_t i = 0; i < route->hops; i++) {
-		cli_json_object(NULL);
-		put_port("from", route->hop[i].out);
-		put_port("to", route->hop[i].out->remoteport);
-		cli_json_optional("sl", direction->sl);
-		cli_json_optional("vl", route->hop[i].vl);
-		cli_json_end();
-	}
-	cli_json_end();
-	cli_json_end();
+	for (size_t i = 0; i < route->hops; i++)
+		hops = cli_json_append(
+			hops, hop_to_json(&route->hop[i], direction->sl));
+
+	json = cli_json_set(json, "direction", json_string(name));
+	json = cli_json_set(json, "state", json_string(states[route->end]));
+	json = cli_json_set(json, "sl", cli_json_optional(direction->sl));
+	json = cli_json_set(json, "sl_source",
+			    cli_json_text(direction->source));
+	json = cli_json_set(json, "sa_sl", cli_json_optional(direction->sa_sl));
+	return cli_json_set(json, "hops", hops);
 }
 
-static void put_suspect(const struct cli_suspect *suspect)
+static json_t *routes_to_json(const struct cli_explanation *found)
 {
-	const struct cli_end *peer = &suspect->end[1];
+	json_t *array = json_array();
 
-	cli_json_object(NULL);
-	cli_json_string("cause", cli_cause_key(suspect->cause));
-	put_node(suspect->node, suspect->end[0].port);
-	put_counters(&suspect->end[0]);
-	if (peer->port) {
-		cli_json_object("peer");
-		put_node(peer->port->node, peer->port);
-		put_counters(peer);
-		cli_json_end();
-	} else {
-		cli_json_string("peer", NULL);
+	for (int side = 0; side < 2; side++) {
+		const struct cli_direction *direction = &found->from[side];
+		const char *name = side ? "reverse" : "forward";
+
+		if (direction->dlid)
+			array = cli_json_append(
+				array, direction_to_json(direction, name));
 	}
-	cli_json_string("fault", suspect->fault);
-	cli_json_string("advice", cli_suspect_advice(suspect));
-	cli_json_end();
+	return array;
 }
 
-static void put_local(const struct cli_explanation *found)
+static json_t *peer_to_json(const struct cli_end *peer)
+{
+	if (!peer->port)
+		return json_null();
+	return cli_json_set(port_to_json(peer->port), "counters",
+			    counters_to_json(peer));
+}
+
+static json_t *suspect_to_json(const struct cli_suspect *suspect)
+{
+	json_t *json = json_object();
+
+	json = cli_json_set(json, "cause",
+			    json_string(cli_cause_key(suspect->cause)));
+	json = port_add_fields(json, suspect->node, suspect->end[0].port);
+	json = cli_json_set(json, "counters",
+			    counters_to_json(&suspect->end[0]));
+	json = cli_json_set(json, "peer", peer_to_json(&suspect->end[1]));
+	json = cli_json_set(json, "fault", cli_json_text(suspect->fault));
+	return cli_json_set(json, "advice",
+			    json_string(cli_suspect_advice(suspect)));
+}
+
+static json_t *local_port_to_json(const struct cli_explanation *found)
 {
 	const struct cli_port *port = &found->fabric.port;
+	json_t *json;
 
-	if (!port->device[0]) {
-		cli_json_string("local_port", NULL);
-		return;
-	}
-	cli_json_object("local_port");
-	cli_json_string("device", port->device);
-	cli_json_number("port", port->number);
-	cli_json_string("link", cli_link_name(port->link));
-	cli_json_string("state", cli_port_state(port->state));
-	cli_json_string("gid", cli_gid_text(&port->gid).text);
-	cli_json_optional("lid", port->lid ? port->lid : -1);
+	if (!port->device[0])
+		return json_null();
+	json = cli_json_set(json_object(), "device",
+			    cli_json_text(port->device));
+	json = cli_json_set(json, "port", json_integer(port->number));
+	json = cli_json_set(json, "link",
+			    json_string(cli_link_name(port->link)));
+	json = cli_json_set(json, "state",
+			    json_string(cli_port_state(port->state)));
+	json = cli_json_set(json, "gid",
+			    json_string(cli_gid_text(&port->gid).text));
+	json = cli_json_set(json, "lid",
+			    cli_json_optional(port->lid ? port->lid : -1));
 	if (found->local_only)
-		put_counters(&found->local);
-	cli_json_end();
+		json = cli_json_set(json, "counters",
+				    counters_to_json(&found->local));
+	return json;
 }
 
-static const char *verdict(const struct cli_explanation *found)
+static const char *explanation_verdict(const struct cli_explanation *found)
 {
 	if (found->suspects.ranked)
 		return cli_cause_key(found->suspects.entry[0].cause);
 	return found->unseen_count ? "incomplete" : "clean";
 }
 
-void cli_explain_print_json(const struct cli_explanation *found)
+bool cli_explain_print_json(const struct cli_explanation *found)
 {
-	cli_json_object(NULL);
-	cli_json_string("verdict", verdict(found));
-	cli_json_optional("watch_seconds",
-			  found->watched ? found->watched : -1);
-	put_local(found);
-	if (found->local_only) {
-		cli_json_string("src", NULL);
-		cli_json_string("dst", NULL);
-	} else {
-		put_host("src", &found->host[0]);
-		put_host("dst", &found->host[1]);
-	}
+	json_t *suspects = json_array(), *unseen = json_array();
+	json_t *json = json_object();
 
-	cli_json_array("routes");
-	for (int side = 0; side < 2; side++) {
-		if (found->from[side].dlid)
-			put_route(&found->from[side],
-				  side ? "reverse" : "forward");
-	}
-	cli_json_end();
-
-	cli_json_array("suspects");
 	for (size_t i = 0; i < found->suspects.ranked; i++)
-		put_suspect(&found->suspects.entry[i]);
-	cli_json_end();
-
-	cli_json_array("unseen");
+		suspects = cli_json_append(
+			suspects, suspect_to_json(&found->suspects.entry[i]));
 	for (size_t i = 0; i < found->unseen_count; i++)
-		cli_json_string(NULL, found->unseen[i].text);
-	cli_json_end();
-	cli_json_end();
+		unseen = cli_json_append(unseen,
+					 cli_json_text(found->unseen[i].text));
+
+	json = cli_json_set(json, "verdict",
+			    json_string(explanation_verdict(found)));
+	json = cli_json_set(
+		json, "watch_seconds",
+		cli_json_optional(found->watched ? found->watched : -1));
+	json = cli_json_set(json, "local_port", local_port_to_json(found));
+	for (int side = 0; side < 2; side++)
+		json = cli_json_set(json, side ? "dst" : "src",
+				    found->local_only
+					    ? json_null()
+					    : host_to_json(&found->host[side]));
+	json = cli_json_set(json, "routes", routes_to_json(found));
+	json = cli_json_set(json, "suspects", suspects);
+	json = cli_json_set(json, "unseen", unseen);
+	return cli_json_print(json);
 }

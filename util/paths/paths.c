@@ -244,8 +244,8 @@ static enum cli_status run(struct job *job)
 
 	if (grid)
 		cli_listing_draw(listing, options->color);
-	else
-		cli_listing_print(listing, options->format);
+	else if (!cli_listing_print(listing, options->format))
+		return cli_out_of_memory();
 	return failed || job->unknown ? CLI_PROBLEM : CLI_OK;
 }
 

@@ -30,7 +30,8 @@ int cli_listing_from_table(struct cli_listing *listing,
 /* Makes a path for each pair of @listing's hosts, with no answer yet. */
 int cli_listing_pair_up(struct cli_listing *listing, struct sl_reason *why);
 
-void cli_listing_print(const struct cli_listing *listing,
+/* Returns false if memory ran out. */
+bool cli_listing_print(const struct cli_listing *listing,
 		       enum cli_format format);
 void cli_listing_draw(const struct cli_listing *listing, bool color);
 

@@ -79,64 +79,90 @@ static void print_table(const struct cli_listing *listing)
 	}
 }
 
-static void put_path(const struct cli_path *path)
+static json_t *column_to_json(const struct sl_row *row, enum sl_column column)
 {
-	const struct sl_row *row = &path->row;
 	struct sl_gid_text buf;
 
-	cli_json_object(NULL);
-	for (enum sl_column c = 0; c < SL_COLUMNS; c++) {
-		const char *key = sl_column_name(c);
-
-		if (!sl_row_has(row, c))
-			cli_json_string(key, NULL);
-		/* A service ID has more bits than a JSON reader keeps. */
-		else if (c <= SL_COLUMN_DGID || c == SL_COLUMN_SERVICE_ID)
-			cli_json_string(key, sl_row_format(row, c, &buf));
-		else if (c == SL_COLUMN_MTU)
-			cli_json_number(key,
-					128U << sl_record_get(&row->record, c));
-		else
-			cli_json_number(key, sl_record_get(&row->record, c));
-	}
-	cli_json_string("source", path->source);
-	cli_json_string("name", name_of(path->to));
-	cli_json_end();
+	if (!sl_row_has(row, column))
+		return json_null();
+	/* A service ID is a string, since many JSON readers keep only 53 bits.
+	 */
+	if (column <= SL_COLUMN_DGID || column == SL_COLUMN_SERVICE_ID)
+		return json_string(sl_row_format(row, column, &buf));
+	if (column == SL_COLUMN_MTU)
+		return json_integer(128U
+				    << sl_record_get(&row->record, column));
+	return json_integer((json_int_t) sl_record_get(&row->record, column));
 }
 
-static void print_json(const struct cli_listing *listing)
+static json_t *path_to_json(const struct cli_path *path)
 {
-	cli_json_object(NULL);
-	cli_json_array("paths");
-	for (size_t i = 0; i < listing->count; i++) {
-		if (!listing->path[i].status)
-			put_path(&listing->path[i]);
-	}
-	cli_json_end();
+	json_t *json = json_object();
 
-	cli_json_array("failed");
+	for (enum sl_column c = 0; c < SL_COLUMNS; c++)
+		json = cli_json_set(json, sl_column_name(c),
+				    column_to_json(&path->row, c));
+	json = cli_json_set(json, "source", cli_json_text(path->source));
+	return cli_json_set(json, "name", cli_json_text(name_of(path->to)));
+}
+
+static json_t *failure_to_json(const struct cli_path *path)
+{
+	json_t *json = json_object();
+
+	json = cli_json_set(json, "from",
+			    cli_json_text(cli_host_label(path->from).text));
+	json = cli_json_set(json, "to",
+			    cli_json_text(cli_host_label(path->to).text));
+	return cli_json_set(json, "error", cli_json_text(cli_path_error(path)));
+}
+
+/* Prints the elements for the paths that @failed, or for those that did not. */
+static bool listing_print_json_elements(const struct cli_listing *listing,
+					bool failed)
+{
+	size_t printed = 0;
+
 	for (size_t i = 0; i < listing->count; i++) {
 		const struct cli_path *path = &listing->path[i];
+		json_t *element;
 
-		if (!path->status)
+		if (failed != (path->status != 0))
 			continue;
-		cli_json_object(NULL);
-		cli_json_string("from", cli_host_label(path->from).text);
-		cli_json_string("to", cli_host_label(path->to).text);
-		cli_json_string("error", cli_path_error(path));
-		cli_json_end();
+		element = failed ? failure_to_json(path) : path_to_json(path);
+		fputs(printed++ ? ",\n    " : "\n    ", stdout);
+		if (!cli_json_print_part(element, CLI_JSON_INDENTED, 4))
+			return false;
 	}
-	cli_json_end();
-	cli_json_end();
+	if (printed)
+		fputs("\n  ", stdout);
+	return true;
 }
 
-void cli_listing_print(const struct cli_listing *listing,
+/*
+ * A listing can have ten million paths, which would take many GiB as one
+ * jansson tree. So each path is built, printed and freed on its own.
+ */
+static bool listing_print_json(const struct cli_listing *listing)
+{
+	fputs("{\n  \"paths\": [", stdout);
+	if (!listing_print_json_elements(listing, false))
+		return false;
+	fputs("],\n  \"failed\": [", stdout);
+	if (!listing_print_json_elements(listing, true))
+		return false;
+	puts("]\n}");
+	return true;
+}
+
+bool cli_listing_print(const struct cli_listing *listing,
 		       enum cli_format format)
 {
+	if (format == CLI_JSON)
+		return listing_print_json(listing);
 	if (format == CLI_TSV)
 		print_tsv(listing);
-	else if (format == CLI_JSON)
-		print_json(listing);
 	else
 		print_table(listing);
+	return true;
 }
