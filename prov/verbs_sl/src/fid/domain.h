@@ -9,10 +9,10 @@
 #include <rdma/fi_domain.h>
 
 #include "fid/fabric.h"
-#include "fid/meter.h"
-#include "fid/patrol.h"
-#include "fid/port.h"
-#include "queue/engine.h"
+#include "fid/ext.h"
+#include "health/watchdog.h"
+#include "dgram/port.h"
+#include "queue/progress.h"
 
 struct sl_domain {
 	struct fid_domain fid;

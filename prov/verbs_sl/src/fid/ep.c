@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdio.h>
 
-#include "fid/async.h"
+#include "health/async.h"
 #include "fid/cq.h"
 #include "fid/ep.h"
-#include "fid/info.h"
+#include "init/info.h"
 #include "fid/nosys.h"
-#include "fid/pep.h"
-#include "fid/srx.h"
+#include "msg/pep.h"
+#include "msg/srx.h"
 
 ssize_t sl_ep_refuse(struct sl_ep *ep, ssize_t ret)
 {

@@ -5,11 +5,11 @@
 
 #include <rdma/fi_endpoint.h>
 
-#include "fid/credit.h"
+#include "rxm/credit.h"
 #include "fid/domain.h"
-#include "fid/witness.h"
+#include "health/ep_diag.h"
 #include "queue/qp.h"
-#include "seam/seam.h"
+#include "verbs/seam/seam.h"
 
 struct sl_ep;
 

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "fid/conn.h"
+#include "conn/conn.h"
 #include "fid/nosys.h"
-#include "fid/stack.h"
+#include "rxm/stack.h"
 
 struct sl_event *sl_event_new(uint32_t type, struct fid *about,
 			      const void *data, size_t len)

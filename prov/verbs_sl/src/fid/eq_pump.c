@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fid/async.h"
-#include "fid/conn.h"
-#include "fid/pep.h"
+#include "health/async.h"
+#include "conn/conn.h"
+#include "msg/pep.h"
 
 pthread_mutex_t sl_cm_lock = PTHREAD_MUTEX_INITIALIZER;
 

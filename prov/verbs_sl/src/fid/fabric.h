@@ -3,7 +3,7 @@
 #ifndef SL_FABRIC_H
 #define SL_FABRIC_H
 
-#include "fid/ledger.h"
+#include "health/report_store.h"
 
 struct sl_fabric {
 	struct fid_fabric fid;

@@ -5,7 +5,7 @@
 #include "fid/domain.h"
 #include "fid/eq.h"
 #include "fid/nosys.h"
-#include "seam/seam.h"
+#include "verbs/seam/seam.h"
 
 struct sl_mr {
 	struct fid_mr fid;

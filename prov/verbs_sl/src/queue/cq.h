@@ -8,7 +8,7 @@
 #define SL_CQ_H
 
 #include "base/wake.h"
-#include "queue/lane.h"
+#include "queue/hw_cq.h"
 #include "queue/queue.h"
 
 struct sl_cq {

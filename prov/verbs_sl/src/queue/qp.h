@@ -3,8 +3,8 @@
 #ifndef SL_QP_H
 #define SL_QP_H
 
-#include "queue/lane.h"
-#include "queue/pool.h"
+#include "queue/hw_cq.h"
+#include "queue/bounce.h"
 #include "queue/sq.h"
 
 /* An operation that failed. */

@@ -13,7 +13,7 @@
 
 #include <stdatomic.h>
 
-#include "queue/engine.h"
+#include "queue/progress.h"
 
 enum sl_queue_state {
 	SL_QUEUE_OPEN,

@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* From an address to its path, and from the path to an address handle. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "dgram/av.h"
+#include "path/gid.h"
+
+/* How long sends are held back for a fresh path, before the last one serves. */
+#define HOLD_MS 1000
+#define SELECTED(field) ((field) &0x3f) /* without the record's selector */
+
+int sl_av_read_port(struct sl_av *av)
+{
+	unsigned int epoch = sl_av_epoch(av);
+	struct sl_ud_state state;
+	int ret = sl_ud_port_read(&av->domain->ud_port, &state);
+
+	if (ret)
+		return ret;
+	av->port = state;
+	av->port_epoch = epoch;
+	return 0;
+}
+
+/* On RoCE, the kernel finds the route as the handle is made. */
+static int take_kernel_path(const struct sl_av *av,
+			    const struct sl_ud_name *name,
+			    struct sl_lookup *lookup)
+{
+	int ret = 0;
+
+	lookup->resolver = NULL;
+	lookup->path = (struct sl_path){
+		.record = {.dgid = name->gid,
+			   .flowlabel_hoplimit = htobe32(SL_ROCE_HOP_LIMIT),
+			   .tclass = MAX(av->tos, 0)},
+	};
+	if (sl_gid_is_zero(&name->gid))
+		ret = sl_fail(&lookup->why, -FI_EINVAL,
+			      "the destination has no GID");
+	lookup->status = ret;
+	return ret;
+}
+
+int sl_av_ask(struct sl_av *av, const struct sl_ud_name *name,
+	      struct sl_lookup *lookup, struct sl_wake *wake)
+{
+	struct sl_resolver *resolver = av->domain->fabric->resolver;
+	const struct sl_ud_port *port = &av->domain->ud_port;
+	struct sl_path_query query = {
+		.use = SL_PATH_DATAGRAM,
+		.link = port->link,
+		.port = port->number,
+		.sgid = av->port.name.gid,
+		.dgid = name->gid,
+		.slid = av->port.name.lid,
+		.dlid = name->lid,
+		.pkey = be16toh(av->port.name.pkey),
+		.qos_class = MAX(av->tos, 0),
+	};
+
+	if (!sl_resolver_serves(resolver, port->link, &lookup->why))
+		return take_kernel_path(av, name, lookup);
+	memcpy(query.device, port->context->device->name, sizeof(query.device));
+	return sl_lookup_start(lookup, resolver, &query, wake);
+}
+
+/* Writes the padding too, so that two results can be compared. */
+static void describe(const struct sl_av *av, const struct sl_path *path,
+		     struct ibv_ah_attr *attr)
+{
+	const struct ibv_path_record *record = &path->record;
+	uint32_t flow = be32toh(record->flowlabel_hoplimit);
+
+	memset(attr, 0, sizeof(*attr));
+	attr->dlid = be16toh(record->dlid);
+	attr->sl = sl_path_sl(path);
+	attr->src_path_bits =
+		be16toh(record->slid) & ((1U << av->port.lmc) - 1);
+	attr->static_rate = SELECTED(record->rate);
+	attr->port_num = av->domain->ud_port.number;
+	if (!av->port.needs_grh && (flow & 0xff) <= 1)
+		return;
+
+	attr->is_global = 1;
+	attr->grh.dgid = record->dgid;
+	attr->grh.flow_label = flow >> 8 & 0xfffff;
+	attr->grh.sgid_index = av->domain->ud_port.gid_index;
+	attr->grh.hop_limit = flow & 0xff;
+	attr->grh.traffic_class = record->tclass;
+}
+
+static bool is_same(const struct ibv_ah_attr *a, const struct ibv_ah_attr *b)
+{
+	return !memcmp((const char *) a, (const char *) b, sizeof(*a));
+}
+
+static int replace_handle(struct sl_av *av, struct sl_peer *peer,
+			  struct ibv_ah_attr *attr)
+{
+	struct sl_handle *handle = malloc(sizeof(*handle));
+	int ret;
+
+	if (!handle)
+		return -FI_ENOMEM;
+	handle->ah = ibv_create_ah(av->domain->engine.pd, attr);
+	if (!handle->ah) {
+		ret = sl_errno();
+		free(handle);
+		return ret;
+	}
+	if (peer->handle)
+		sl_av_retire(av, peer->handle);
+	peer->handle = handle;
+	peer->ah = handle->ah;
+	memcpy(&peer->attr, attr, sizeof(*attr));
+	av->levels |= 1U << attr->sl;
+	return 0;
+}
+
+int sl_av_set_path(struct sl_av *av, struct sl_peer *peer,
+		   struct sl_lookup *lookup)
+{
+	uint16_t mtu = sl_mtu_bytes(SELECTED(lookup->path.record.mtu));
+	struct sl_gid_text text;
+	struct ibv_ah_attr attr;
+	int ret = 0;
+
+	describe(av, &lookup->path, &attr);
+	if (!peer->handle || !is_same(&attr, &peer->attr))
+		ret = replace_handle(av, peer, &attr);
+	if (ret)
+		return sl_fail(
+			&lookup->why, ret,
+			"cannot make an address handle for %s: %s",
+			sl_port_format(&peer->name.gid, peer->name.lid, &text),
+			fi_strerror(-ret));
+	peer->mtu = mtu ? mtu : SL_MTU_MAX;
+	peer->source = lookup->path.source;
+	return 0;
+}
+
+static void end_lookup(struct sl_peer *peer)
+{
+	if (peer->lookup)
+		sl_lookup_cancel(peer->lookup);
+	free(peer->lookup);
+	peer->lookup = NULL;
+}
+
+static bool is_fallback(const struct sl_peer *peer)
+{
+	return peer->source == SL_PATH_SOURCE_FALLBACK;
+}
+
+static int ask_again(struct sl_av *av, struct sl_peer *peer)
+{
+	int ret = av->port_epoch == sl_av_epoch(av) ? 0 : sl_av_read_port(av);
+
+	if (ret)
+		return ret;
+	peer->lookup = calloc(1, sizeof(*peer->lookup));
+	if (!peer->lookup)
+		return -FI_ENOMEM;
+	peer->asked_in = av->port_epoch;
+	peer->hold_until =
+		peer->troubled || is_fallback(peer) ? 0 : sl_deadline(HOLD_MS);
+	sl_av_ask(av, &peer->name, peer->lookup, NULL);
+	return 0;
+}
+
+/* The fabric goes on forwarding without its SA, so silence ends no traffic. */
+static int take_answer(struct sl_av *av, struct sl_peer *peer, int ret)
+{
+	bool silent = ret == -FI_ETIMEDOUT;
+
+	if (!ret)
+		ret = sl_av_set_path(av, peer, peer->lookup);
+	if (ret && !peer->troubled)
+		sl_alert(FI_LOG_AV, "%s%s", peer->lookup->why.text,
+			 silent ? "; its datagrams stay on their last path"
+				: "");
+	peer->troubled = ret;
+	if (!silent)
+		peer->refused = ret;
+	end_lookup(peer);
+	if (peer->refused)
+		return ret;
+	peer->epoch = peer->asked_in;
+	return 0;
+}
+
+int sl_av_refresh(struct sl_av *av, struct sl_peer *peer)
+{
+	int ret = 0;
+
+	/* An answer that nobody came for may itself be stale by now. */
+	if (peer->lookup && peer->asked_in != sl_av_epoch(av) &&
+	    sl_lookup_status(peer->lookup) != -FI_EINPROGRESS)
+		end_lookup(peer);
+	if (!peer->lookup)
+		ret = ask_again(av, peer);
+	if (ret)
+		return ret;
+
+	ret = sl_lookup_status(peer->lookup);
+	if (ret != -FI_EINPROGRESS)
+		return take_answer(av, peer, ret);
+	if (peer->refused || sl_now_ms() < peer->hold_until)
+		return -FI_EAGAIN;
+	return 0;
+}
+
+void sl_av_release(struct sl_av *av, struct sl_peer *peer)
+{
+	end_lookup(peer);
+	sl_av_retire(av, peer->handle);
+	*peer = (struct sl_peer){0};
+}

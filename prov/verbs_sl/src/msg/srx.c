@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <stdlib.h>
+
+#include "fid/nosys.h"
+#include "msg/srx.h"
+
+/* A receive cannot know its endpoint, so each one makes an entry. */
+static ssize_t post(struct fid_ep *fid, const struct iovec *iov, void **desc,
+		    size_t count, void *context, uint64_t flags)
+{
+	struct sl_rq *rq = &sl_srx_of(&fid->fid)->rq;
+	ssize_t ret;
+
+	sl_engine_lock(rq->queue.engine);
+	ret = sl_rq_post(rq, iov, desc, count, context, flags | FI_COMPLETION);
+	sl_engine_unlock(rq->queue.engine);
+	return ret;
+}
+
+static ssize_t srx_recv(struct fid_ep *fid, void *buf, size_t len, void *desc,
+			fi_addr_t src_addr, void *context)
+{
+	struct sl_srx *srx = sl_srx_of(&fid->fid);
+	struct iovec iov = {buf, len};
+	ssize_t ret;
+
+	if (!srx->meter.domain->fabric->under_rxm)
+		return post(fid, &iov, &desc, 1, context, 0);
+	sl_engine_lock(srx->rq.queue.engine);
+	ret = sl_rq_repost(&srx->rq, buf, len, desc, context);
+	sl_engine_unlock(srx->rq.queue.engine);
+	return ret;
+}
+
+static ssize_t srx_recvv(struct fid_ep *fid, const struct iovec *iov,
+			 void **desc, size_t count, fi_addr_t src_addr,
+			 void *context)
+{
+	return post(fid, iov, desc, count, context, 0);
+}
+
+static ssize_t srx_recvmsg(struct fid_ep *fid, const struct fi_msg *msg,
+			   uint64_t flags)
+{
+	return post(fid, msg->msg_iov, msg->desc, msg->iov_count, msg->context,
+		    flags);
+}
+
+static struct fi_ops_msg srx_msg_ops = {
+	.size = sizeof(struct fi_ops_msg),
+	.recv = srx_recv,
+	.recvv = srx_recvv,
+	.recvmsg = srx_recvmsg,
+	.send = SL_NOSYS,
+	.sendv = SL_NOSYS,
+	.sendmsg = SL_NOSYS,
+	.inject = SL_NOSYS,
+	.senddata = SL_NOSYS,
+	.injectdata = SL_NOSYS,
+};
+
+static void srx_count(struct fid *fid, struct fi_sl_stats *stats)
+{
+	sl_rq_count(&sl_srx_of(fid)->rq, stats);
+}
+
+static int srx_open_ops(struct fid *fid, const char *name, uint64_t flags,
+			void **ops, void *context)
+{
+	return sl_meter_open_ops(&sl_srx_of(fid)->meter, name, flags, ops);
+}
+
+static int srx_close(struct fid *fid)
+{
+	struct sl_srx *srx = sl_srx_of(fid);
+	struct sl_domain *domain = srx->meter.domain;
+	int ret;
+
+	sl_domain_lock(domain);
+	ret = srx->users ? -FI_EBUSY : sl_rq_close_shared(&srx->rq);
+	if (!ret) {
+		sl_meter_stop(&srx->meter);
+		free(srx);
+	}
+	sl_domain_unlock(domain);
+	return ret;
+}
+
+static struct fi_ops srx_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = srx_close,
+	.bind = SL_NOSYS,
+	.control = SL_NOSYS,
+	.ops_open = srx_open_ops,
+};
+
+bool sl_is_srx(const struct fid *fid)
+{
+	return fid && fid->ops == &srx_fid_ops;
+}
+
+int sl_srx_open(struct fid_domain *domain_fid, struct fi_rx_attr *attr,
+		struct fid_ep **fid, void *context)
+{
+	struct sl_domain *domain = sl_domain_of(&domain_fid->fid);
+	struct sl_srx *srx;
+	int ret;
+
+	if (!attr)
+		return -FI_EINVAL;
+	srx = calloc(1, sizeof(*srx));
+	if (!srx)
+		return -FI_ENOMEM;
+	sl_rq_init(&srx->rq, &domain->engine, attr,
+		   domain->engine.device.max_srq_wr);
+	ret = sl_rq_open_shared(&srx->rq);
+	if (ret) {
+		free(srx);
+		return ret;
+	}
+
+	srx->fid.fid = (struct fid){FI_CLASS_SRX_CTX, context, &srx_fid_ops};
+	sl_nosys_ep(&srx->fid);
+	srx->fid.msg = &srx_msg_ops;
+	sl_domain_lock(domain);
+	sl_meter_start(&srx->meter, domain, &srx->fid.fid, srx_count);
+	sl_domain_unlock(domain);
+	*fid = &srx->fid;
+	return 0;
+}
