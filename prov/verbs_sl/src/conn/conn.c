@@ -48,7 +48,7 @@ static void report(struct sl_conn *conn, struct sl_event *event, bool no_path,
 		   const char *detail)
 {
 	struct sl_sighting seen = {
-		.trouble = no_path ? SL_TROUBLE_NO_PATH : SL_TROUBLE_CONNECT,
+		.kind = no_path ? SL_FAILURE_NO_PATH : SL_FAILURE_CONNECT,
 		.err = event->err,
 		.prov_errno = event->prov_errno,
 		.fatal = true,
@@ -138,7 +138,7 @@ void sl_conn_deliver(struct sl_event *event)
 
 	is_last = end_once(conn);
 	if (!event->err)
-		sl_witness_expect(&conn->ep, SL_TROUBLE_PEER_CLOSED);
+		sl_witness_expect(&conn->ep, SL_FAILURE_PEER_CLOSED);
 	else if (is_last)
 		judge_failure(conn, event);
 
@@ -302,12 +302,12 @@ static int conn_shutdown(struct fid_ep *fid, uint64_t flags)
 
 	/* What is held under FI_MORE was posted before the shutdown. */
 	sl_domain_lock(conn->ep.domain);
-	sl_engine_flush(&conn->ep.domain->engine);
+	sl_progress_flush(&conn->ep.domain->progress);
 	sl_domain_unlock(conn->ep.domain);
 
 	pthread_mutex_lock(&sl_cm_lock);
 	if (conn->started)
-		sl_witness_expect(&conn->ep, SL_TROUBLE_SHUT_DOWN);
+		sl_witness_expect(&conn->ep, SL_FAILURE_SHUT_DOWN);
 	if (!conn->prev)
 		ret = fi_shutdown(conn->ep.core, flags);
 	else if (conn->answer)

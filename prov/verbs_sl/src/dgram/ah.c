@@ -104,7 +104,7 @@ static int replace_handle(struct sl_av *av, struct sl_peer *peer,
 
 	if (!handle)
 		return -FI_ENOMEM;
-	handle->ah = ibv_create_ah(av->domain->engine.pd, attr);
+	handle->ah = ibv_create_ah(av->domain->progress.pd, attr);
 	if (!handle->ah) {
 		ret = sl_errno();
 		free(handle);

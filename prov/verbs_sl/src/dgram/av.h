@@ -3,7 +3,7 @@
  * The address vector of datagram endpoints. av.c is the object, av_path.c
  * turns paths into address handles, and av_retire.c disposes of those.
  *
- * The engine's lock guards it, but is not held while an insert waits.
+ * The progress's lock guards it, but is not held while an insert waits.
  */
 #ifndef SL_AV_H
 #define SL_AV_H

@@ -125,33 +125,33 @@ static enum fi_sl_cause at_first_sight(const struct sl_report *report)
 {
 	const struct fi_sl_report *facts = &report->facts;
 
-	switch (report->trouble) {
-	case SL_TROUBLE_COMPLETION:
+	switch (report->kind) {
+	case SL_FAILURE_COMPLETION:
 		return of_completion(facts);
-	case SL_TROUBLE_EVENT:
+	case SL_FAILURE_EVENT:
 		return of_event(facts->prov_errno);
-	case SL_TROUBLE_CONNECT:
+	case SL_FAILURE_CONNECT:
 		if (facts->err == FI_ETIMEDOUT)
 			return FI_SL_CAUSE_STOPPED;
 		return facts->err == FI_ECONNREFUSED ? FI_SL_CAUSE_REFUSED
 						     : FI_SL_CAUSE_UNKNOWN;
-	case SL_TROUBLE_SEND_STALL:
+	case SL_FAILURE_SEND_STALL:
 		/* With no end to its retries, a lost link looks the same. */
 		if (!sl_report_shows(report, SL_SYMPTOM_NO_BUFFER) &&
 		    (sl_report_shows(report, SL_SYMPTOM_RETRY) ||
 		     sl_report_shows(report, SL_SYMPTOM_LINK)))
 			return FI_SL_CAUSE_STOPPED;
 		return FI_SL_CAUSE_NOT_READY;
-	case SL_TROUBLE_CREDIT_STALL:
+	case SL_FAILURE_CREDIT_STALL:
 		return FI_SL_CAUSE_NOT_READY;
-	case SL_TROUBLE_DRY:
+	case SL_FAILURE_DRY:
 		return FI_SL_CAUSE_DRY;
-	case SL_TROUBLE_NO_PATH:
+	case SL_FAILURE_NO_PATH:
 		return FI_SL_CAUSE_NO_PATH;
-	case SL_TROUBLE_PEER_CLOSED:
-	case SL_TROUBLE_REFUSALS:
+	case SL_FAILURE_PEER_CLOSED:
+	case SL_FAILURE_REFUSALS:
 		return FI_SL_CAUSE_PEER_CLOSED;
-	case SL_TROUBLE_SHUT_DOWN:
+	case SL_FAILURE_SHUT_DOWN:
 		return FI_SL_CAUSE_SHUT_DOWN;
 	default:
 		return FI_SL_CAUSE_UNKNOWN;
@@ -190,16 +190,16 @@ struct sl_advice sl_report_advice(const struct sl_report *report)
 	else if (silent && report->sa == SL_SA_NO_PATH)
 		given.likely = "the peer's link or host is down, as the SA no "
 			       "longer has a path to it";
-	else if (silent && report->trouble == SL_TROUBLE_CONNECT)
+	else if (silent && report->kind == SL_FAILURE_CONNECT)
 		given.likely = "the peer's host is down or its program reads "
 			       "no events, or the path has a wrong service "
 			       "level, partition key or GID";
-	else if (report->trouble == SL_TROUBLE_CREDIT_STALL &&
+	else if (report->kind == SL_FAILURE_CREDIT_STALL &&
 		 cause == FI_SL_CAUSE_NOT_READY)
 		given = (struct sl_advice){
 			"the peer makes no calls, and so posts no receives",
 			"look at what the peer's process is doing"};
-	else if (report->trouble == SL_TROUBLE_SEND_STALL &&
+	else if (report->kind == SL_FAILURE_SEND_STALL &&
 		 cause == FI_SL_CAUSE_NOT_READY &&
 		 !sl_report_shows(report, SL_SYMPTOM_NO_BUFFER))
 		given.likely = "the peer has no receive posted; else "
@@ -212,7 +212,7 @@ struct sl_advice sl_report_advice(const struct sl_report *report)
 		given = (struct sl_advice){"the peer's program rejected the "
 					   "request, or closed its listener",
 					   "read the peer's output"};
-	else if (cause == FI_SL_CAUSE_TOO_LONG && report->pooled)
+	else if (cause == FI_SL_CAUSE_TOO_LONG && report->bounced)
 		given = (struct sl_advice){
 			"a message was longer than the buffers of the receive "
 			"pool",

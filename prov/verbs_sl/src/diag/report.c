@@ -49,31 +49,31 @@ static const char *operation(uint64_t flags)
 static void say_headline(struct sl_report *report)
 {
 	static const char *const plain[] = {
-		[SL_TROUBLE_FLUSH] = "the QP went into the error state",
-		[SL_TROUBLE_PEER_CLOSED] = "the peer ended the connection",
-		[SL_TROUBLE_SHUT_DOWN] = "the connection was shut down",
-		[SL_TROUBLE_SEND_STALL] = "sends have made no progress for ",
-		[SL_TROUBLE_CREDIT_STALL] = "sends have waited for credit for ",
-		[SL_TROUBLE_DRY] = "no receive has been posted for ",
-		[SL_TROUBLE_REFUSALS] =
+		[SL_FAILURE_FLUSH] = "the QP went into the error state",
+		[SL_FAILURE_PEER_CLOSED] = "the peer ended the connection",
+		[SL_FAILURE_SHUT_DOWN] = "the connection was shut down",
+		[SL_FAILURE_SEND_STALL] = "sends have made no progress for ",
+		[SL_FAILURE_CREDIT_STALL] = "sends have waited for credit for ",
+		[SL_FAILURE_DRY] = "no receive has been posted for ",
+		[SL_FAILURE_REFUSALS] =
 			"the peer has refused every connection for ",
 	};
 	const struct fi_sl_report *facts = &report->facts;
 
-	if (report->trouble == SL_TROUBLE_COMPLETION)
+	if (report->kind == SL_FAILURE_COMPLETION)
 		say(report, "%s failed: %s (status %d, vendor code 0x%x)",
 		    operation(facts->op_flags),
 		    ibv_wc_status_str(facts->prov_errno), facts->prov_errno,
 		    facts->vendor_err);
-	else if (report->trouble == SL_TROUBLE_EVENT)
+	else if (report->kind == SL_FAILURE_EVENT)
 		say(report, "the device reports: %s (event %d)",
 		    ibv_event_type_str(facts->prov_errno), facts->prov_errno);
-	else if (report->trouble == SL_TROUBLE_CONNECT ||
-		 report->trouble == SL_TROUBLE_NO_PATH)
+	else if (report->kind == SL_FAILURE_CONNECT ||
+		 report->kind == SL_FAILURE_NO_PATH)
 		say(report, "the connection failed: %s (code %d)",
 		    fi_strerror(facts->err), facts->prov_errno);
 	else
-		say(report, "%s", plain[report->trouble]);
+		say(report, "%s", plain[report->kind]);
 	if (report->stalled_ms)
 		say_time(report, report->stalled_ms * 1000);
 	if (*report->detail) {

@@ -9,23 +9,8 @@
 #include <infiniband/verbs.h>
 #include <rdma/fi_ext_sl.h>
 
+#include "base/failure.h"
 #include "diag/counters.h"
-
-/* What was seen. */
-enum sl_trouble {
-	SL_TROUBLE_FLUSH, /* the QP is in error, and nothing has said why */
-	SL_TROUBLE_PEER_CLOSED,
-	SL_TROUBLE_SHUT_DOWN,
-	/* From here on, each is a failure in its own right. */
-	SL_TROUBLE_COMPLETION,
-	SL_TROUBLE_EVENT, /* prov_errno is an enum ibv_event_type */
-	SL_TROUBLE_NO_PATH,
-	SL_TROUBLE_CONNECT,
-	SL_TROUBLE_SEND_STALL,
-	SL_TROUBLE_CREDIT_STALL,
-	SL_TROUBLE_DRY,
-	SL_TROUBLE_REFUSALS, /* of every attempt that rxm makes */
-};
 
 /* What the SA said when it was asked again. */
 enum sl_second_opinion {
@@ -38,10 +23,10 @@ enum sl_second_opinion {
 struct sl_report {
 	struct fi_sl_report facts;
 	struct fi_sl_path path;
-	enum sl_trouble trouble;
+	enum sl_failure_kind kind;
 	enum sl_second_opinion sa;
 	unsigned int symptoms; /* a bit for each enum sl_symptom that rose */
-	bool infiniband, connected, pooled;
+	bool infiniband, connected, bounced;
 	bool history_known; /* whether facts.worked is */
 	int64_t age_ms;	    /* since it connected */
 	int64_t stalled_ms; /* for a stall */

@@ -25,13 +25,13 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
 /* Sets @longest to the longest sleep that starves no other CQ's backlog. */
 static int arm(struct sl_cq_fid *cq, int *longest)
 {
-	struct sl_engine *engine = cq->cq.engine;
+	struct sl_progress *progress = cq->cq.progress;
 	int ret;
 
-	sl_engine_lock(engine);
+	sl_progress_lock(progress);
 	ret = sl_cq_arm(&cq->cq);
-	*longest = engine->backlogs > cq->cq.backlogs ? RESTOCK_MS : INT_MAX;
-	sl_engine_unlock(engine);
+	*longest = progress->backlogs > cq->cq.backlogs ? RESTOCK_MS : INT_MAX;
+	sl_progress_unlock(progress);
 	return ret;
 }
 
@@ -116,7 +116,7 @@ static int cq_control(struct fid *fid, int command, void *arg)
 static int cq_open_ops(struct fid *fid, const char *name, uint64_t flags,
 		       void **ops, void *context)
 {
-	return sl_meter_open_ops(&sl_cq_of(fid)->meter, name, flags, ops);
+	return sl_ext_open_ops(&sl_cq_of(fid)->ext, name, flags, ops);
 }
 
 static void cq_count(struct fid *fid, struct fi_sl_stats *stats)
@@ -125,19 +125,19 @@ static void cq_count(struct fid *fid, struct fi_sl_stats *stats)
 
 	stats->cq_polls = cq->polls;
 	stats->cq_entries = cq->entries;
-	stats->cq_device_cqs = cq->lanes.count;
+	stats->cq_device_cqs = cq->hw_cqs.count;
 }
 
 static int cq_close(struct fid *fid)
 {
 	struct sl_cq_fid *cq = sl_cq_of(fid);
-	struct sl_domain *domain = cq->meter.domain;
+	struct sl_domain *domain = cq->ext.domain;
 	bool busy;
 
 	sl_domain_lock(domain);
 	busy = cq->users;
 	if (!busy) {
-		sl_meter_stop(&cq->meter);
+		sl_ext_stop(&cq->ext);
 		sl_cq_cleanup(&cq->cq);
 		for (size_t i = 0; i < SL_COUNT(cq->graves); i++)
 			free(cq->graves[i]);
@@ -173,7 +173,7 @@ bool sl_is_cq(const struct fid *fid)
 static int check_attr(const struct sl_domain *domain,
 		      const struct fi_cq_attr *attr)
 {
-	int vectors = domain->engine.pd->context->num_comp_vectors;
+	int vectors = domain->progress.pd->context->num_comp_vectors;
 
 	if (attr->flags & ~FI_AFFINITY) {
 		SL_WARN(FI_LOG_CQ, "FI_AFFINITY is the only CQ flag\n");
@@ -208,12 +208,12 @@ int sl_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr,
 	ret = sl_wake_choose(attr->wait_obj, &cq->wait_obj);
 	if (!ret)
 		ret = sl_cq_choose_read(cq, attr->format,
-					domain->engine.locking);
+					domain->progress.locking);
 	if (ret)
 		goto free_cq;
 
 	sl_domain_lock(domain);
-	ret = sl_cq_init(&cq->cq, &domain->engine, attr->size,
+	ret = sl_cq_init(&cq->cq, &domain->progress, attr->size,
 			 cq->wait_obj != FI_WAIT_NONE,
 			 attr->flags & FI_AFFINITY ? attr->signaling_vector
 						   : 0);
@@ -223,7 +223,7 @@ int sl_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr,
 			sl_cq_cleanup(&cq->cq);
 	}
 	if (!ret)
-		sl_meter_start(&cq->meter, domain, &cq->fid.fid, cq_count);
+		sl_ext_start(&cq->ext, domain, &cq->fid.fid, cq_count);
 	sl_domain_unlock(domain);
 	if (ret)
 		goto free_cq;

@@ -9,7 +9,7 @@
 struct sl_cq_fid {
 	struct fid_cq fid;
 	struct sl_cq cq;
-	struct sl_meter meter;
+	struct sl_ext ext;
 	struct fi_ops_cq ops;
 	size_t entry_size;
 	enum fi_wait_obj wait_obj;

@@ -14,14 +14,14 @@ static bool has_buffer(struct sl_cq_fid *cq,
 	    entry->err_data == cq->last_buffer)
 		return true;
 	return entry->err_data != cq->last_token &&
-	       !sl_ledger_owns(&cq->meter.domain->fabric->ledger,
+	       !sl_ledger_owns(&cq->ext.domain->fabric->ledger,
 			       entry->err_data);
 }
 
 static void write_data(struct sl_cq_fid *cq, uint32_t report,
 		       struct fi_cq_err_entry *entry)
 {
-	struct sl_fabric *fabric = cq->meter.domain->fabric;
+	struct sl_fabric *fabric = cq->ext.domain->fabric;
 	bool has_size = fabric->fid.api_version >= FI_VERSION(1, 5);
 
 	cq->short_buffer = NULL;
@@ -55,7 +55,7 @@ static void write_entry(struct sl_cq_fid *cq, const struct sl_op *op,
 	entry->err = sl_status_errno(op->status, op->flags);
 	entry->prov_errno = (int) op->status;
 	write_data(cq, op->report, entry);
-	cq->meter.report = op->report;
+	cq->ext.report = op->report;
 	cq->last_status = (int) op->status;
 }
 
@@ -65,13 +65,13 @@ ssize_t sl_cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry,
 	struct sl_cq_fid *cq = sl_cq_of(&fid->fid);
 	const struct sl_op *op;
 
-	sl_engine_lock(cq->cq.engine);
+	sl_progress_lock(cq->cq.progress);
 	op = sl_cq_error(&cq->cq);
 	if (op) {
 		write_entry(cq, op, entry);
 		sl_cq_consume(&cq->cq);
 	}
-	sl_engine_unlock(cq->cq.engine);
+	sl_progress_unlock(cq->cq.progress);
 	return op ? 1 : -FI_EAGAIN;
 }
 
@@ -94,8 +94,8 @@ const char *sl_cq_strerror(struct fid_cq *fid, int prov_errno,
 	if (prov_errno > 0 && err_data && err_data != cq->short_buffer)
 		memcpy(&report, err_data, sizeof(report));
 	else if (prov_errno == cq->last_status)
-		report = cq->meter.report;
-	return sl_ledger_text(&cq->meter.domain->fabric->ledger, report,
+		report = cq->ext.report;
+	return sl_ledger_text(&cq->ext.domain->fabric->ledger, report,
 			      prov_errno == IBV_WC_WR_FLUSH_ERR
 				      ? "flushed (status 5), because "
 				      : "",

@@ -10,9 +10,9 @@ SL_INLINE ssize_t read_locked(struct sl_cq *cq, void *buf, size_t count,
 {
 	ssize_t ret;
 
-	pthread_mutex_lock(&cq->engine->mutex);
+	pthread_mutex_lock(&cq->progress->mutex);
 	ret = sl_cq_read(cq, buf, count, size, any);
-	pthread_mutex_unlock(&cq->engine->mutex);
+	pthread_mutex_unlock(&cq->progress->mutex);
 	return ret;
 }
 

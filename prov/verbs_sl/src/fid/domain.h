@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The domain: verbs' own, for its protection domain and registrations, and the
- * engine that runs the data path. docs/architecture.md has the order of locks.
+ * progress that runs the data path. docs/architecture.md has the order of
+ * locks.
  */
 #ifndef SL_DOMAIN_H
 #define SL_DOMAIN_H
@@ -16,7 +17,7 @@
 
 struct sl_domain {
 	struct fid_domain fid;
-	struct sl_engine engine;
+	struct sl_progress progress;
 	struct sl_fabric *fabric;
 	struct fid_domain *core;
 	struct fid_cq *core_cq; /* verbs insists on one; it stays empty */
@@ -25,15 +26,15 @@ struct sl_domain {
 	int tos;	      /* or SL_UNSET */
 	enum fi_ep_type type; /* of its endpoints */
 	struct sl_ud_port ud_port;
-	/* rxm's. It sends, so it is called without the engine's lock. */
+	/* rxm's. It sends, so it is called without the progress's lock. */
 	ssize_t (*send_credits)(struct fid_ep *ep, uint64_t credits);
 	atomic_int users; /* regions and address vectors */
 
 	pthread_mutex_t lock;
-	struct sl_meter total, *meters;
+	struct sl_ext total, *exts;
 	struct fi_sl_stats closed;
 
-	/* Changed under both the engine's lock and sl_report_lock. */
+	/* Changed under both the progress's lock and sl_report_lock. */
 	struct sl_ep *eps;
 	struct sl_patrol patrol;
 
@@ -54,12 +55,12 @@ static inline struct sl_domain *sl_domain_of(struct fid *fid)
 static inline void sl_domain_lock(struct sl_domain *domain)
 {
 	pthread_mutex_lock(&domain->lock);
-	sl_engine_lock(&domain->engine);
+	sl_progress_lock(&domain->progress);
 }
 
 static inline void sl_domain_unlock(struct sl_domain *domain)
 {
-	sl_engine_unlock(&domain->engine);
+	sl_progress_unlock(&domain->progress);
 	pthread_mutex_unlock(&domain->lock);
 }
 

@@ -11,30 +11,30 @@
 
 ssize_t sl_ep_refuse(struct sl_ep *ep, ssize_t ret)
 {
-	struct sl_engine *engine = &ep->domain->engine;
+	struct sl_progress *progress = &ep->domain->progress;
 
-	sl_engine_lock(engine);
-	ret = sl_engine_refuse(engine, ret);
-	sl_engine_unlock(engine);
+	sl_progress_lock(progress);
+	ret = sl_progress_refuse(progress, ret);
+	sl_progress_unlock(progress);
 	return ret;
 }
 
 ssize_t sl_ep_post(struct sl_ep *ep, struct sl_send *send)
 {
-	struct sl_engine *engine = &ep->domain->engine;
+	struct sl_progress *progress = &ep->domain->progress;
 	bool takes_receive = send->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 	ssize_t ret;
 
 	/* rxm passes it on, though the next call may be for another peer. */
 	if (ep->domain->fabric->under_rxm)
 		send->flags &= ~FI_MORE;
-	sl_engine_lock(engine);
+	sl_progress_lock(progress);
 	if (takes_receive && !sl_credits_allow(&ep->credits, 0))
 		ret = sl_credits_wait(ep);
 	else
 		ret = sl_sq_post(&ep->qp.sq, send);
 	ep->credits.left -= takes_receive && !ret;
-	sl_engine_unlock(engine);
+	sl_progress_unlock(progress);
 	return ret;
 }
 
@@ -69,7 +69,7 @@ static int bind_cq(struct sl_ep *ep, struct sl_cq_fid *cq, uint64_t flags)
 	struct sl_queue *send = &ep->qp.sq.queue, *recv = &ep->qp.rq.queue;
 	int ret;
 
-	if (cq->meter.domain != ep->domain)
+	if (cq->ext.domain != ep->domain)
 		return -FI_EDOMAIN;
 	/* verbs checks the flags, and later that no direction lacks a CQ. */
 	ret = fi_ep_bind(ep->core, &ep->domain->core_cq->fid, flags);
@@ -88,7 +88,7 @@ static int bind_cq(struct sl_ep *ep, struct sl_cq_fid *cq, uint64_t flags)
 
 static int bind_srx(struct sl_ep *ep, struct sl_srx *srx)
 {
-	if (srx->meter.domain != ep->domain)
+	if (srx->ext.domain != ep->domain)
 		return -FI_EDOMAIN;
 	if (ep->qp.shared || ep->qp.rq.queue.held || ep->qp.pool.wanted_count)
 		return -FI_EINVAL;
@@ -153,7 +153,7 @@ static struct fi_ops_ep ep_ops = {
 int sl_ep_open_ops(struct fid *fid, const char *name, uint64_t flags,
 		   void **ops, void *context)
 {
-	return sl_meter_open_ops(&sl_ep_of(fid)->meter, name, flags, ops);
+	return sl_ext_open_ops(&sl_ep_of(fid)->ext, name, flags, ops);
 }
 
 static void ep_count(struct fid *fid, struct fi_sl_stats *stats)
@@ -170,7 +170,7 @@ void sl_ep_name_path(const struct sl_ep *ep, const char *source,
 		     struct fi_sl_path *path)
 {
 	snprintf(path->device, sizeof(path->device), "%s",
-		 ep->domain->engine.pd->context->device->name);
+		 ep->domain->progress.pd->context->device->name);
 	snprintf(path->source, sizeof(path->source), "%s", source);
 }
 
@@ -185,16 +185,16 @@ static void on_failure(struct sl_qp *qp)
 static uint32_t on_fault(struct sl_qp *qp, const struct sl_fault *fault)
 {
 	struct sl_sighting seen = {
-		.trouble = fault->status == IBV_WC_WR_FLUSH_ERR
-				   ? SL_TROUBLE_FLUSH
-				   : SL_TROUBLE_COMPLETION,
+		.kind = fault->status == IBV_WC_WR_FLUSH_ERR
+				? SL_FAILURE_FLUSH
+				: SL_FAILURE_COMPLETION,
 		.err = sl_status_errno(fault->status, fault->op_flags),
 		.prov_errno = fault->status,
 		.vendor_err = fault->vendor_err,
 		.op_flags = fault->op_flags & ~SL_OP_PRIVATE,
 		.fatal = fault->fatal,
 		.worked = fault->worked,
-		.pooled = fault->pooled,
+		.bounced = fault->bounced,
 	};
 
 	return sl_witness_report(container_of(qp, struct sl_ep, qp), &seen);
@@ -229,8 +229,8 @@ static int choose_pool(struct sl_ep *ep, const struct fi_info *info)
 	/* Or any sender could end the endpoint, with one long datagram. */
 	if (ep->domain->type == FI_EP_DGRAM)
 		size = SL_MTU_MAX + sizeof(struct ibv_grh);
-	return sl_pool_init(&ep->qp.pool, &ep->qp.rq,
-			    fabric->settings.rx_pool.count, size);
+	return sl_bounce_init(&ep->qp.pool, &ep->qp.rq,
+			      fabric->settings.rx_pool.count, size);
 }
 
 int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
@@ -242,16 +242,16 @@ int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
 	ep->fid.fid = (struct fid){FI_CLASS_EP, context, kind->ops};
 	ep->kind = kind;
 	ep->seam.hooks = kind->hooks;
-	ep->meter.path = kind->path;
+	ep->ext.path = kind->path;
 	sl_nosys_ep(&ep->fid);
 	ep->fid.ops = &ep_ops;
-	ep->fid.msg = domain->engine.locking ? &sl_locked_msg_ops : kind->msg;
+	ep->fid.msg = domain->progress.locking ? &sl_locked_msg_ops : kind->msg;
 	ep->inner = kind->msg;
 	ep->tx_flags = info->tx_attr->op_flags & ~FI_MORE;
 	ep->rx_flags = info->rx_attr->op_flags & ~FI_MORE;
 	ep->domain = domain;
 	ep->tos = domain->tos;
-	sl_qp_init(&ep->qp, &domain->engine, info, &qp_owner);
+	sl_qp_init(&ep->qp, &domain->progress, info, &qp_owner);
 
 	sl_credits_init(&ep->credits);
 
@@ -263,7 +263,7 @@ int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
 	if (ret)
 		return ret;
 	sl_domain_lock(domain);
-	sl_meter_start(&ep->meter, domain, &ep->fid.fid, ep_count);
+	sl_ext_start(&ep->ext, domain, &ep->fid.fid, ep_count);
 	sl_witness_start(ep);
 	sl_domain_unlock(domain);
 	return 0;
@@ -291,7 +291,7 @@ void sl_ep_cleanup(struct sl_ep *ep)
 	sl_domain_lock(ep->domain);
 	sl_qp_cleanup(qp);
 	sl_witness_cleanup(ep);
-	sl_meter_stop(&ep->meter);
+	sl_ext_stop(&ep->ext);
 	unbind_queue(&qp->sq.queue);
 	unbind_queue(&qp->rq.queue);
 	if (qp->shared)

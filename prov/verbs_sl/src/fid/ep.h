@@ -36,7 +36,7 @@ struct sl_ep {
 	struct sl_domain *domain;
 	struct fid_ep *core;
 	struct sl_seam_conn seam;
-	struct sl_meter meter;
+	struct sl_ext ext;
 	/* A bit for each SL in use; may be NULL. */
 	const _Atomic uint16_t *levels;
 	int tos; /* or SL_UNSET */
@@ -83,7 +83,7 @@ int sl_ep_adopt_qp(struct sl_seam_conn *seam, struct ibv_qp *qp);
 /* Posts any request, and takes the lock. */
 ssize_t sl_ep_post(struct sl_ep *ep, struct sl_send *send);
 
-/* sl_engine_refuse(), with the lock. */
+/* sl_progress_refuse(), with the lock. */
 SL_COLD ssize_t sl_ep_refuse(struct sl_ep *ep, ssize_t ret);
 
 /* The data calls of a connected endpoint. */

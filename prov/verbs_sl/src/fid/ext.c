@@ -12,25 +12,25 @@ static void copy_out(void *out, size_t size, const void *ours, size_t len)
 	memcpy(out, ours, MIN(size, len));
 }
 
-static struct fi_sl_stats read_meter(struct sl_meter *meter)
+static struct fi_sl_stats read_meter(struct sl_ext *ext)
 {
 	struct fi_sl_stats stats = {0};
 
-	meter->count(meter->fid, &stats);
+	ext->count(ext->fid, &stats);
 	return stats;
 }
 
 static int get_stats(struct fi_sl_ops *ops, struct fi_sl_stats *out,
 		     size_t size)
 {
-	struct sl_meter *meter = container_of(ops, struct sl_meter, ops);
+	struct sl_ext *ext = container_of(ops, struct sl_ext, ops);
 	struct fi_sl_stats stats;
 
 	if (!out)
 		return -FI_EINVAL;
-	sl_domain_lock(meter->domain);
-	stats = read_meter(meter);
-	sl_domain_unlock(meter->domain);
+	sl_domain_lock(ext->domain);
+	stats = read_meter(ext);
+	sl_domain_unlock(ext->domain);
 
 	copy_out(out, size, &stats, sizeof(stats));
 	return 0;
@@ -39,18 +39,18 @@ static int get_stats(struct fi_sl_ops *ops, struct fi_sl_stats *out,
 static int get_path(struct fi_sl_ops *ops, fi_addr_t dest,
 		    struct fi_sl_path *out, size_t size)
 {
-	struct sl_meter *meter = container_of(ops, struct sl_meter, ops);
+	struct sl_ext *ext = container_of(ops, struct sl_ext, ops);
 	struct fi_sl_path path = {0};
 	int ret;
 
-	if (!meter->path)
+	if (!ext->path)
 		return -FI_ENOSYS;
 	if (!out)
 		return -FI_EINVAL;
 	pthread_mutex_lock(&sl_cm_lock);
-	sl_domain_lock(meter->domain);
-	ret = meter->path(meter->fid, dest, &path);
-	sl_domain_unlock(meter->domain);
+	sl_domain_lock(ext->domain);
+	ret = ext->path(ext->fid, dest, &path);
+	sl_domain_unlock(ext->domain);
 	pthread_mutex_unlock(&sl_cm_lock);
 
 	if (!ret)
@@ -62,8 +62,8 @@ static int get_report(struct fi_sl_ops *ops, const void *err_data,
 		      struct fi_sl_report *out, size_t size,
 		      struct fi_sl_path *out_path, size_t path_size)
 {
-	struct sl_meter *meter = container_of(ops, struct sl_meter, ops);
-	struct sl_engine *engine = &meter->domain->engine;
+	struct sl_ext *ext = container_of(ops, struct sl_ext, ops);
+	struct sl_progress *progress = &ext->domain->progress;
 	uint32_t serial;
 	struct fi_sl_report report;
 	struct fi_sl_path path;
@@ -71,13 +71,13 @@ static int get_report(struct fi_sl_ops *ops, const void *err_data,
 
 	if (!out)
 		return -FI_EINVAL;
-	sl_domain_lock(meter->domain);
-	engine->patrol(engine);
-	sl_domain_unlock(meter->domain);
-	serial = meter->report;
+	sl_domain_lock(ext->domain);
+	progress->patrol(progress);
+	sl_domain_unlock(ext->domain);
+	serial = ext->report;
 	if (err_data)
 		memcpy(&serial, err_data, sizeof(serial));
-	ret = sl_ledger_read(&meter->domain->fabric->ledger, serial, &report,
+	ret = sl_ledger_read(&ext->domain->fabric->ledger, serial, &report,
 			     &path);
 	if (ret)
 		return ret;
@@ -87,51 +87,51 @@ static int get_report(struct fi_sl_ops *ops, const void *err_data,
 	return 0;
 }
 
-static void init(struct sl_meter *meter, struct sl_domain *domain,
-		 struct fid *fid, sl_count_fn *count)
+static void init(struct sl_ext *ext, struct sl_domain *domain, struct fid *fid,
+		 sl_count_fn *count)
 {
-	meter->ops.size = sizeof(meter->ops);
-	meter->ops.get_stats = get_stats;
-	meter->ops.get_path = get_path;
-	meter->ops.get_report = get_report;
-	meter->domain = domain;
-	meter->fid = fid;
-	meter->count = count;
+	ext->ops.size = sizeof(ext->ops);
+	ext->ops.get_stats = get_stats;
+	ext->ops.get_path = get_path;
+	ext->ops.get_report = get_report;
+	ext->domain = domain;
+	ext->fid = fid;
+	ext->count = count;
 }
 
-static struct fi_sl_stats read_last(struct sl_meter *meter)
+static struct fi_sl_stats read_last(struct sl_ext *ext)
 {
-	struct fi_sl_stats stats = read_meter(meter);
+	struct fi_sl_stats stats = read_meter(ext);
 
-	if (meter->domain->fabric->settings.stats)
-		sl_stats_print(&stats, meter->fid->fclass);
+	if (ext->domain->fabric->settings.stats)
+		sl_stats_print(&stats, ext->fid->fclass);
 	return stats;
 }
 
-void sl_meter_start(struct sl_meter *meter, struct sl_domain *domain,
-		    struct fid *fid, sl_count_fn *count)
+void sl_ext_start(struct sl_ext *ext, struct sl_domain *domain, struct fid *fid,
+		  sl_count_fn *count)
 {
-	init(meter, domain, fid, count);
-	DL_APPEND(domain->meters, meter);
+	init(ext, domain, fid, count);
+	DL_APPEND(domain->exts, ext);
 }
 
-void sl_meter_stop(struct sl_meter *meter)
+void sl_ext_stop(struct sl_ext *ext)
 {
-	struct fi_sl_stats stats = read_last(meter);
+	struct fi_sl_stats stats = read_last(ext);
 
-	sl_stats_add(&meter->domain->closed, &stats, true);
-	DL_DELETE(meter->domain->meters, meter);
+	sl_stats_add(&ext->domain->closed, &stats, true);
+	DL_DELETE(ext->domain->exts, ext);
 }
 
 static void count_total(struct fid *fid, struct fi_sl_stats *stats)
 {
 	struct sl_domain *domain = sl_domain_of(fid);
 	struct sl_path_counts paths;
-	struct sl_meter *meter;
+	struct sl_ext *ext;
 
 	*stats = domain->closed;
-	DL_FOREACH(domain->meters, meter) {
-		struct fi_sl_stats part = read_meter(meter);
+	DL_FOREACH(domain->exts, ext) {
+		struct fi_sl_stats part = read_meter(ext);
 
 		sl_stats_add(stats, &part, false);
 	}
@@ -141,23 +141,23 @@ static void count_total(struct fid *fid, struct fi_sl_stats *stats)
 	stats->path_failures = paths.failures;
 }
 
-void sl_meter_start_total(struct sl_domain *domain)
+void sl_ext_start_total(struct sl_domain *domain)
 {
 	init(&domain->total, domain, &domain->fid.fid, count_total);
 }
 
-void sl_meter_stop_total(struct sl_domain *domain)
+void sl_ext_stop_total(struct sl_domain *domain)
 {
 	read_last(&domain->total);
 }
 
-int sl_meter_open_ops(struct sl_meter *meter, const char *name, uint64_t flags,
-		      void **ops)
+int sl_ext_open_ops(struct sl_ext *ext, const char *name, uint64_t flags,
+		    void **ops)
 {
 	if (!name || strcmp(name, FI_SL_OPS) != 0)
 		return -FI_ENOSYS;
 	if (flags)
 		return -FI_EBADFLAGS;
-	*ops = &meter->ops;
+	*ops = &ext->ops;
 	return 0;
 }

@@ -18,29 +18,29 @@ typedef void sl_count_fn(struct fid *fid, struct fi_sl_stats *stats);
 typedef int sl_path_fn(struct fid *fid, fi_addr_t dest,
 		       struct fi_sl_path *path);
 
-struct sl_meter {
+struct sl_ext {
 	struct fi_sl_ops ops;
 	struct sl_domain *domain;
 	struct fid *fid;
 	sl_count_fn *count;
 	sl_path_fn *path;	 /* NULL but for an endpoint */
 	_Atomic uint32_t report; /* the serial number of the object's, or 0 */
-	struct sl_meter *prev, *next;
+	struct sl_ext *prev, *next;
 };
 
 /*
- * These two need the domain's lock. A domain counts every meter between them,
+ * These two need the domain's lock. A domain counts every ext between them,
  * and stays open for as long.
  */
-void sl_meter_start(struct sl_meter *meter, struct sl_domain *domain,
-		    struct fid *fid, sl_count_fn *count);
-void sl_meter_stop(struct sl_meter *meter);
+void sl_ext_start(struct sl_ext *ext, struct sl_domain *domain, struct fid *fid,
+		  sl_count_fn *count);
+void sl_ext_stop(struct sl_ext *ext);
 
 /* The domain's own, which sums the others. */
-void sl_meter_start_total(struct sl_domain *domain);
-void sl_meter_stop_total(struct sl_domain *domain);
+void sl_ext_start_total(struct sl_domain *domain);
+void sl_ext_stop_total(struct sl_domain *domain);
 
-int sl_meter_open_ops(struct sl_meter *meter, const char *name, uint64_t flags,
-		      void **ops);
+int sl_ext_open_ops(struct sl_ext *ext, const char *name, uint64_t flags,
+		    void **ops);
 
 #endif /* SL_METER_H */

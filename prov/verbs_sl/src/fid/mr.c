@@ -72,7 +72,7 @@ static int wrap(struct sl_domain *domain, struct sl_seam_catch *caught, int ret,
 
 	/* verbs registers nothing for an empty buffer, and gives it no key. */
 	if (fi_mr_desc(mr->core) &&
-	    sl_seam_lkey(caught, domain->engine.pd, mr->fid.key, &mr->lkey))
+	    sl_seam_lkey(caught, domain->progress.pd, mr->fid.key, &mr->lkey))
 		ret = sl_seam_missed("ibv_reg_mr");
 	else if (domain->reports_regions)
 		ret = announce(mr);

@@ -50,7 +50,7 @@ SL_INLINE ssize_t sl_msg_post(sl_aim_fn *aim, struct fid_ep *fid,
 	struct sl_send send = sl_msg_request(msg, flags, op_flags);
 	int ret = aim(ep, &send, msg->addr, false);
 
-	return ret ? sl_engine_refuse(&ep->domain->engine, ret)
+	return ret ? sl_progress_refuse(&ep->domain->progress, ret)
 		   : sl_sq_post(&ep->qp.sq, &send);
 }
 
@@ -128,7 +128,7 @@ SL_INLINE uint64_t sl_msg_flags(struct fid_ep *fid)
 	{                                                                      \
 		return sl_msg_post(aim, fid,                                   \
 				   SL_MSG(buf, len, NULL, dest, NULL, 0),      \
-				   FI_INJECT, SL_OP_INJECT);                   \
+				   FI_INJECT, SL_OP_NO_ERROR_ENTRY);           \
 	}                                                                      \
 	static ssize_t table##_inject(struct fid_ep *fid, const void *buf,     \
 				      size_t len, fi_addr_t dest)              \
@@ -137,7 +137,7 @@ SL_INLINE uint64_t sl_msg_flags(struct fid_ep *fid)
                                                                                \
 		if (sl_msg_try(aim, fid,                                       \
 			       SL_MSG(buf, len, NULL, dest, NULL, 0),          \
-			       FI_INJECT, SL_OP_INJECT, &ret))                 \
+			       FI_INJECT, SL_OP_NO_ERROR_ENTRY, &ret))         \
 			return ret;                                            \
 		return table##_inject_slowly(fid, buf, len, dest);             \
 	}                                                                      \
@@ -147,7 +147,7 @@ SL_INLINE uint64_t sl_msg_flags(struct fid_ep *fid)
 	{                                                                      \
 		return sl_msg_post(                                            \
 			aim, fid, SL_MSG(buf, len, NULL, dest, NULL, data),    \
-			FI_INJECT | FI_REMOTE_CQ_DATA, SL_OP_INJECT);          \
+			FI_INJECT | FI_REMOTE_CQ_DATA, SL_OP_NO_ERROR_ENTRY);  \
 	}                                                                      \
 	static SL_NOINLINE ssize_t table##_sendmsg_slowly(                     \
 		struct fid_ep *fid, const struct fi_msg *msg, uint64_t flags)  \

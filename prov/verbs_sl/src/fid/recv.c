@@ -82,13 +82,13 @@ SL_MSG_OPS(sl_msg_ops, aim);
 
 SL_INLINE ssize_t lock(struct sl_ep *ep, uint64_t flags)
 {
-	pthread_mutex_lock(&ep->domain->engine.mutex);
+	pthread_mutex_lock(&ep->domain->progress.mutex);
 	return 0;
 }
 
 SL_INLINE ssize_t unlock(struct sl_ep *ep, uint64_t flags, ssize_t ret)
 {
-	pthread_mutex_unlock(&ep->domain->engine.mutex);
+	pthread_mutex_unlock(&ep->domain->progress.mutex);
 	return ret;
 }
 

@@ -42,7 +42,7 @@ static bool is_watched(const struct ibv_context *context)
 	const struct sl_domain *domain;
 
 	DL_FOREACH(domains, domain) {
-		if (domain->engine.pd->context == context)
+		if (domain->progress.pd->context == context)
 			return true;
 	}
 	return false;
@@ -50,7 +50,7 @@ static bool is_watched(const struct ibv_context *context)
 
 int sl_async_add(struct sl_domain *domain)
 {
-	struct ibv_context *context = domain->engine.pd->context;
+	struct ibv_context *context = domain->progress.pd->context;
 	struct epoll_event event = {.events = EPOLLIN, .data.ptr = context};
 	int ret = sl_set_nonblocking(context->async_fd);
 
@@ -69,7 +69,7 @@ int sl_async_add(struct sl_domain *domain)
 
 void sl_async_remove(struct sl_domain *domain)
 {
-	struct ibv_context *context = domain->engine.pd->context;
+	struct ibv_context *context = domain->progress.pd->context;
 
 	pthread_mutex_lock(&sl_report_lock);
 	DL_DELETE(domains, domain);
@@ -105,7 +105,7 @@ static void end_endpoints(struct sl_domain *domain,
 			  const struct ibv_async_event *event)
 {
 	struct sl_sighting seen = {
-		.trouble = SL_TROUBLE_EVENT,
+		.kind = SL_FAILURE_EVENT,
 		.err = event->event_type == IBV_EVENT_QP_ACCESS_ERR ? FI_EACCES
 								    : FI_EIO,
 		.prov_errno = event->event_type,
@@ -158,7 +158,7 @@ static void post_error(struct sl_eq *eq, struct sl_domain *domain,
 static void tell_of_port(struct sl_domain *domain, int port)
 {
 	struct sl_sighting seen = {
-		.trouble = SL_TROUBLE_EVENT,
+		.kind = SL_FAILURE_EVENT,
 		.err = FI_ENETDOWN,
 		.prov_errno = IBV_EVENT_PORT_ERR,
 	};
@@ -188,7 +188,7 @@ static void read_context(struct ibv_context *context)
 
 	while (!ibv_get_async_event(context, &event)) {
 		DL_FOREACH(domains, domain) {
-			if (domain->engine.pd->context != context)
+			if (domain->progress.pd->context != context)
 				continue;
 			if (event.event_type == IBV_EVENT_PORT_ERR)
 				tell_of_port(domain, event.element.port_num);

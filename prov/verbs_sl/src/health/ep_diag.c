@@ -20,7 +20,7 @@ static struct sl_ledger *ledger_of(const struct sl_domain *domain)
 
 static struct ibv_context *context_of(const struct sl_domain *domain)
 {
-	return domain->engine.pd->context;
+	return domain->progress.pd->context;
 }
 
 void sl_witness_start(struct sl_ep *ep)
@@ -93,13 +93,13 @@ static void read_port(struct sl_report *report, struct sl_domain *domain,
 static void write_sighting(struct sl_report *report,
 			   const struct sl_sighting *seen)
 {
-	report->trouble = seen->trouble;
+	report->kind = seen->kind;
 	report->facts.err = seen->err;
 	report->facts.prov_errno = seen->prov_errno;
 	report->facts.vendor_err = seen->vendor_err;
 	report->facts.op_flags = seen->op_flags;
 	report->facts.new_sl = -1;
-	report->pooled = seen->pooled;
+	report->bounced = seen->bounced;
 	report->stalled_ms = seen->stalled_ms;
 	snprintf(report->detail, sizeof(report->detail), "%s",
 		 seen->detail ? seen->detail : "");
@@ -108,7 +108,7 @@ static void write_sighting(struct sl_report *report,
 /* What a healthy job may also see stays off stderr. */
 static bool is_alarming(const struct sl_report *report)
 {
-	if (report->trouble == SL_TROUBLE_REFUSALS)
+	if (report->kind == SL_FAILURE_REFUSALS)
 		return true;
 	switch (report->facts.cause) {
 	case FI_SL_CAUSE_REFUSED:
@@ -118,7 +118,7 @@ static bool is_alarming(const struct sl_report *report)
 	case FI_SL_CAUSE_DRY:
 		return sl_report_shows(report, SL_SYMPTOM_NO_BUFFER);
 	default:
-		return report->trouble != SL_TROUBLE_CREDIT_STALL;
+		return report->kind != SL_FAILURE_CREDIT_STALL;
 	}
 }
 
@@ -153,8 +153,8 @@ static void tell_once(struct sl_ep *ep, const struct sl_report *report)
 static bool doubts_path(const struct sl_sighting *seen)
 {
 	return seen->err == FI_ETIMEDOUT &&
-	       (seen->trouble == SL_TROUBLE_COMPLETION ||
-		seen->trouble == SL_TROUBLE_CONNECT);
+	       (seen->kind == SL_FAILURE_COMPLETION ||
+		seen->kind == SL_FAILURE_CONNECT);
 }
 
 static void fill(struct sl_ep *ep, struct sl_record *record,
@@ -167,7 +167,7 @@ static void fill(struct sl_ep *ep, struct sl_record *record,
 	report->path = witness->path;
 	report->facts.worked = witness->worked;
 	report->history_known =
-		witness->worked || seen->trouble != SL_TROUBLE_EVENT;
+		witness->worked || seen->kind != SL_FAILURE_EVENT;
 	report->infiniband = witness->infiniband;
 	report->connected = witness->connected_at;
 	report->age_ms = sl_now_ms() - witness->connected_at;
@@ -189,10 +189,10 @@ static uint32_t report_flush(struct sl_ep *ep, const struct sl_sighting *seen)
 	 * A datagram QP that carries on has flushed because of its last error.
 	 */
 	if (!seen->fatal)
-		return ep->meter.report;
+		return ep->ext.report;
 	if (!witness->first && (!witness->closing || witness->ending)) {
 		witness->first = sl_ledger_add(ledger_of(ep->domain));
-		ending.trouble = witness->ending;
+		ending.kind = witness->ending;
 		if (witness->first)
 			fill(ep, witness->first, &ending);
 	}
@@ -202,11 +202,11 @@ static uint32_t report_flush(struct sl_ep *ep, const struct sl_sighting *seen)
 	 * Receives are left over at the end of every connection, but sends are
 	 * lost.
 	 */
-	if (witness->first->report.trouble == SL_TROUBLE_PEER_CLOSED &&
+	if (witness->first->report.kind == SL_FAILURE_PEER_CLOSED &&
 	    !(seen->op_flags & FI_RECV))
 		tell_once(ep, &witness->first->report);
-	ep->meter.report = witness->first->report.facts.serial;
-	return ep->meter.report;
+	ep->ext.report = witness->first->report.facts.serial;
+	return ep->ext.report;
 }
 
 uint32_t sl_witness_report_locked(struct sl_ep *ep,
@@ -217,12 +217,12 @@ uint32_t sl_witness_report_locked(struct sl_ep *ep,
 	struct sl_record *record = witness->first;
 	bool is_first =
 		seen->fatal &&
-		(!record || record->report.trouble < SL_TROUBLE_COMPLETION ||
-		 (record->report.trouble == SL_TROUBLE_EVENT &&
-		  seen->trouble == SL_TROUBLE_COMPLETION));
+		(!record || record->report.kind < SL_FAILURE_COMPLETION ||
+		 (record->report.kind == SL_FAILURE_EVENT &&
+		  seen->kind == SL_FAILURE_COMPLETION));
 
 	witness->worked |= seen->worked;
-	if (seen->trouble == SL_TROUBLE_FLUSH)
+	if (seen->kind == SL_FAILURE_FLUSH)
 		return report_flush(ep, seen);
 	if (!is_first || !record)
 		record = sl_ledger_add(ledger);
@@ -235,7 +235,7 @@ uint32_t sl_witness_report_locked(struct sl_ep *ep,
 		sl_ledger_release(ledger, record);
 
 	if (is_first || !witness->first)
-		ep->meter.report = record->report.facts.serial;
+		ep->ext.report = record->report.facts.serial;
 	/* rxm rejects one of every two connections that cross. */
 	if (seen->err == FI_ECONNREFUSED && ep->domain->fabric->under_rxm)
 		return record->report.facts.serial;
@@ -279,7 +279,7 @@ uint32_t sl_witness_report_device(struct sl_domain *domain, int port,
 	return report->facts.serial;
 }
 
-void sl_witness_expect(struct sl_ep *ep, enum sl_trouble ending)
+void sl_witness_expect(struct sl_ep *ep, enum sl_failure_kind ending)
 {
 	pthread_mutex_lock(&sl_report_lock);
 	if (!ep->witness.ending)
@@ -299,7 +299,7 @@ void sl_witness_conclude(struct sl_ep *ep, bool worked)
 		first->report.history_known = true;
 		sl_report_finish(&first->report);
 	}
-	if (first && first->report.trouble == SL_TROUBLE_FLUSH) {
+	if (first && first->report.kind == SL_FAILURE_FLUSH) {
 		ep->domain->total.report = first->report.facts.serial;
 		tell_once(ep, &first->report);
 	}

@@ -17,19 +17,19 @@ struct sl_witness {
 	struct sl_snapshot *baseline;
 	int64_t connected_at; /* 0 if it never did */
 	bool infiniband, worked, logged, closing;
-	enum sl_trouble ending;	 /* why its QP flushes, if nothing failed */
-	struct sl_record *first; /* what ended it */
+	enum sl_failure_kind ending; /* why its QP flushes, if nothing failed */
+	struct sl_record *first;     /* what ended it */
 	struct sl_eq *eq; /* where a port's errors go if the domain has none */
 };
 
 /* One piece of trouble, as its finder saw it. */
 struct sl_sighting {
-	enum sl_trouble trouble;
+	enum sl_failure_kind kind;
 	int err, prov_errno;
 	uint32_t vendor_err;
 	uint64_t op_flags;
 	bool fatal; /* it ends the endpoint */
-	bool worked, pooled;
+	bool worked, bounced;
 	int64_t stalled_ms;
 	const char *detail;
 };
@@ -57,7 +57,7 @@ uint32_t sl_witness_report_device(struct sl_domain *domain, int port,
 uint32_t sl_witness_report(struct sl_ep *ep, const struct sl_sighting *seen);
 
 /* Says why the QP is about to flush. */
-void sl_witness_expect(struct sl_ep *ep, enum sl_trouble ending);
+void sl_witness_expect(struct sl_ep *ep, enum sl_failure_kind ending);
 
 /*
  * After a look everywhere: adds whether it @worked, which an event does not

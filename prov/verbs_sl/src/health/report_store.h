@@ -7,7 +7,7 @@
 #define SL_LEDGER_H
 
 #include "diag/report.h"
-#include "diag/snapshot.h"
+#include "health/snapshot.h"
 #include "path/path.h"
 
 /*

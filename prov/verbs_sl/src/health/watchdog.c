@@ -37,9 +37,9 @@ static void examine_halted(struct sl_domain *domain)
 
 /* @mark changes whenever the queue moves. */
 static void keep_vigil(struct sl_ep *ep, struct sl_vigil *vigil, bool waiting,
-		       int64_t mark, enum sl_trouble trouble, int64_t now)
+		       int64_t mark, enum sl_failure_kind trouble, int64_t now)
 {
-	struct sl_sighting seen = {.trouble = trouble, .err = FI_EAGAIN};
+	struct sl_sighting seen = {.kind = trouble, .err = FI_EAGAIN};
 
 	if (!waiting || !vigil->since || mark != vigil->mark) {
 		vigil->mark = mark;
@@ -67,7 +67,7 @@ static void watch_sends(struct sl_ep *ep, int64_t now)
 	}
 	keep_vigil(ep, &ep->sends, waiting || ep->credits.waiting_since,
 		   waiting ? sq->queue.reserve : ep->credits.waiting_since,
-		   waiting ? SL_TROUBLE_SEND_STALL : SL_TROUBLE_CREDIT_STALL,
+		   waiting ? SL_FAILURE_SEND_STALL : SL_FAILURE_CREDIT_STALL,
 		   now);
 }
 
@@ -76,11 +76,11 @@ static void watch_receives(struct sl_ep *ep, int64_t now)
 	struct sl_rq *rq = ep->qp.shared ? ep->qp.shared : &ep->qp.rq;
 
 	/* One of a shared queue's users speaks for it. */
-	if (!ep->qp.recv_lane || sl_queue_state(&rq->queue) != SL_QUEUE_OPEN ||
+	if (!ep->qp.recv_hw_cq || sl_queue_state(&rq->queue) != SL_QUEUE_OPEN ||
 	    (ep->qp.shared && rq->users != &ep->qp))
 		return;
 	keep_vigil(ep, &ep->receives, !sl_rq_given(rq),
-		   (int64_t) (rq->singles + rq->chained), SL_TROUBLE_DRY, now);
+		   (int64_t) (rq->singles + rq->chained), SL_FAILURE_DRY, now);
 }
 
 static void make_round(struct sl_domain *domain, int64_t now)
@@ -107,11 +107,12 @@ static void set_alarm(struct sl_domain *domain)
 				&time, NULL);
 }
 
-static void patrol(struct sl_engine *engine)
+static void patrol(struct sl_progress *progress)
 {
 	struct sl_domain *domain =
-		container_of(engine, struct sl_domain, engine);
-	bool halted = engine->halted && atomic_exchange(&engine->halted, false);
+		container_of(progress, struct sl_domain, progress);
+	bool halted =
+		progress->halted && atomic_exchange(&progress->halted, false);
 	int64_t now = sl_now_ms();
 
 	if (halted || now >= domain->patrol.next_events) {
@@ -126,12 +127,12 @@ static void patrol(struct sl_engine *engine)
 		set_alarm(domain);
 		make_round(domain, now);
 	}
-	sl_engine_flush(engine);
+	sl_progress_flush(progress);
 }
 
 void sl_patrol_init(struct sl_domain *domain)
 {
-	domain->engine.patrol = patrol;
+	domain->progress.patrol = patrol;
 	domain->patrol.alarm_fd = -1;
 	domain->patrol.next_round = domain->fabric->settings.stall_timeout
 					    ? sl_deadline(round_ms(domain))

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The patrol looks for trouble that makes no completion: device events,
- * halted QPs and stalls. It runs, under the engine's lock, in calls that have
+ * halted QPs and stalls. It runs, under the progress's lock, in calls that have
  * nothing else to do, so it needs no thread and costs a busy program nothing.
  */
 #ifndef SL_PATROL_H

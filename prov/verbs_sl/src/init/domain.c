@@ -47,7 +47,7 @@ static int domain_open_ops(struct fid *fid, const char *name, uint64_t flags,
 
 	if (domain->fabric->under_rxm && !sl_credits_open_ops(name, ops))
 		return 0;
-	return sl_meter_open_ops(&domain->total, name, flags, ops);
+	return sl_ext_open_ops(&domain->total, name, flags, ops);
 }
 
 static int close_core(struct sl_domain *domain)
@@ -65,7 +65,7 @@ static int domain_close(struct fid *fid)
 	struct sl_domain *domain = sl_domain_of(fid);
 	int ret;
 
-	if (domain->meters || domain->users)
+	if (domain->exts || domain->users)
 		return -FI_EBUSY;
 	sl_async_remove(domain);
 	ret = close_core(domain);
@@ -75,8 +75,8 @@ static int domain_close(struct fid *fid)
 	}
 
 	sl_patrol_cleanup(domain);
-	sl_meter_stop_total(domain);
-	sl_engine_cleanup(&domain->engine);
+	sl_ext_stop_total(domain);
+	sl_progress_cleanup(&domain->progress);
 	pthread_mutex_destroy(&domain->lock);
 	if (domain->eq)
 		domain->eq->users--;
@@ -137,11 +137,11 @@ static int open_core(struct sl_domain *domain, const struct fi_info *info,
 /* Settings that fit none of the ports fail here, not at every connection. */
 static int check_settings_fit(struct sl_domain *domain)
 {
-	struct ibv_context *context = domain->engine.pd->context;
+	struct ibv_context *context = domain->progress.pd->context;
 	struct sl_reason why = {"the device has no port"};
 	struct ibv_port_attr port;
 
-	for (int i = 1; i <= domain->engine.device.phys_port_cnt; i++) {
+	for (int i = 1; i <= domain->progress.device.phys_port_cnt; i++) {
 		if (!ibv_query_port(context, i, &port) &&
 		    sl_resolver_serves(domain->fabric->resolver,
 				       sl_link_of(context, &port), &why) >= 0)
@@ -155,10 +155,10 @@ static int choose_ud_port(struct sl_domain *domain, const struct fi_info *info)
 {
 	struct sl_ud_name source = sl_ud_source(info);
 	struct sl_reason why;
-	int ret =
-		sl_ud_port_choose(&domain->ud_port, domain->engine.pd->context,
-				  domain->engine.device.phys_port_cnt, &source,
-				  domain->fabric->settings.pkey, &why);
+	int ret = sl_ud_port_choose(
+		&domain->ud_port, domain->progress.pd->context,
+		domain->progress.device.phys_port_cnt, &source,
+		domain->fabric->settings.pkey, &why);
 
 	if (ret)
 		sl_alert(FI_LOG_DOMAIN, "%s", why.text);
@@ -187,9 +187,9 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 		ret = open_core(domain, info, &pd);
 	if (ret)
 		goto free_domain;
-	ret = sl_engine_init(&domain->engine, pd,
-			     domain->fabric->settings.cq_batch,
-			     info->domain_attr->threading != FI_THREAD_DOMAIN);
+	ret = sl_progress_init(
+		&domain->progress, pd, domain->fabric->settings.cq_batch,
+		info->domain_attr->threading != FI_THREAD_DOMAIN);
 	if (ret)
 		goto close_core;
 	ret = check_settings_fit(domain);
@@ -205,7 +205,7 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 		(struct fid){FI_CLASS_DOMAIN, context, &domain_fid_ops};
 	domain->fid.ops = &domain_ops;
 	domain->fid.mr = &sl_mr_ops;
-	sl_meter_start_total(domain);
+	sl_ext_start_total(domain);
 	sl_patrol_init(domain);
 	domain->fabric->users++;
 	if (sl_stacking)
@@ -214,7 +214,7 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 	return 0;
 
 cleanup_engine:
-	sl_engine_cleanup(&domain->engine);
+	sl_progress_cleanup(&domain->progress);
 close_core:
 	close_core(domain);
 free_domain:

@@ -16,7 +16,7 @@ struct atomic {
 	void *result;
 	void *desc; /* of the result if there is one, else of the operand */
 	uint64_t addr, key, data, flags;
-	uint32_t inject; /* SL_OP_INJECT, or 0 */
+	uint32_t inject; /* SL_OP_NO_ERROR_ENTRY, or 0 */
 	void *context;
 };
 
@@ -210,7 +210,7 @@ static ssize_t atomic_inject(struct fid_ep *fid, const void *buf, size_t count,
 				 .addr = addr,
 				 .key = key,
 				 .flags = FI_INJECT,
-				 .inject = SL_OP_INJECT,
+				 .inject = SL_OP_NO_ERROR_ENTRY,
 			 });
 }
 

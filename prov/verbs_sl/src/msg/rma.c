@@ -9,7 +9,8 @@ static struct sl_ep *ep_of(struct fid_ep *fid)
 	return sl_ep_of(&fid->fid);
 }
 
-/* @kind is FI_READ or FI_WRITE, with SL_OP_INJECT for an inject call. */
+/* @kind is FI_READ or FI_WRITE, with SL_OP_NO_ERROR_ENTRY for an inject call.
+ */
 static ssize_t post(struct sl_ep *ep, uint32_t kind, const struct iovec *iov,
 		    void **desc, size_t count, uint64_t addr, uint64_t key,
 		    uint64_t data, void *context, uint64_t flags)
@@ -109,8 +110,8 @@ static ssize_t rma_inject(struct fid_ep *fid, const void *buf, size_t len,
 {
 	struct iovec iov = {(void *) buf, len};
 
-	return post(ep_of(fid), FI_WRITE | SL_OP_INJECT, &iov, NULL, 1, addr,
-		    key, 0, NULL, FI_INJECT);
+	return post(ep_of(fid), FI_WRITE | SL_OP_NO_ERROR_ENTRY, &iov, NULL, 1,
+		    addr, key, 0, NULL, FI_INJECT);
 }
 
 static ssize_t rma_injectdata(struct fid_ep *fid, const void *buf, size_t len,
@@ -119,8 +120,8 @@ static ssize_t rma_injectdata(struct fid_ep *fid, const void *buf, size_t len,
 {
 	struct iovec iov = {(void *) buf, len};
 
-	return post(ep_of(fid), FI_WRITE | SL_OP_INJECT, &iov, NULL, 1, addr,
-		    key, data, NULL, FI_INJECT | FI_REMOTE_CQ_DATA);
+	return post(ep_of(fid), FI_WRITE | SL_OP_NO_ERROR_ENTRY, &iov, NULL, 1,
+		    addr, key, data, NULL, FI_INJECT | FI_REMOTE_CQ_DATA);
 }
 
 struct fi_ops_rma sl_rma_ops = {

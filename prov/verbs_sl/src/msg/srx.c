@@ -11,9 +11,9 @@ static ssize_t post(struct fid_ep *fid, const struct iovec *iov, void **desc,
 	struct sl_rq *rq = &sl_srx_of(&fid->fid)->rq;
 	ssize_t ret;
 
-	sl_engine_lock(rq->queue.engine);
+	sl_progress_lock(rq->queue.progress);
 	ret = sl_rq_post(rq, iov, desc, count, context, flags | FI_COMPLETION);
-	sl_engine_unlock(rq->queue.engine);
+	sl_progress_unlock(rq->queue.progress);
 	return ret;
 }
 
@@ -24,11 +24,11 @@ static ssize_t srx_recv(struct fid_ep *fid, void *buf, size_t len, void *desc,
 	struct iovec iov = {buf, len};
 	ssize_t ret;
 
-	if (!srx->meter.domain->fabric->under_rxm)
+	if (!srx->ext.domain->fabric->under_rxm)
 		return post(fid, &iov, &desc, 1, context, 0);
-	sl_engine_lock(srx->rq.queue.engine);
+	sl_progress_lock(srx->rq.queue.progress);
 	ret = sl_rq_repost(&srx->rq, buf, len, desc, context);
-	sl_engine_unlock(srx->rq.queue.engine);
+	sl_progress_unlock(srx->rq.queue.progress);
 	return ret;
 }
 
@@ -67,19 +67,19 @@ static void srx_count(struct fid *fid, struct fi_sl_stats *stats)
 static int srx_open_ops(struct fid *fid, const char *name, uint64_t flags,
 			void **ops, void *context)
 {
-	return sl_meter_open_ops(&sl_srx_of(fid)->meter, name, flags, ops);
+	return sl_ext_open_ops(&sl_srx_of(fid)->ext, name, flags, ops);
 }
 
 static int srx_close(struct fid *fid)
 {
 	struct sl_srx *srx = sl_srx_of(fid);
-	struct sl_domain *domain = srx->meter.domain;
+	struct sl_domain *domain = srx->ext.domain;
 	int ret;
 
 	sl_domain_lock(domain);
 	ret = srx->users ? -FI_EBUSY : sl_rq_close_shared(&srx->rq);
 	if (!ret) {
-		sl_meter_stop(&srx->meter);
+		sl_ext_stop(&srx->ext);
 		free(srx);
 	}
 	sl_domain_unlock(domain);
@@ -111,8 +111,8 @@ int sl_srx_open(struct fid_domain *domain_fid, struct fi_rx_attr *attr,
 	srx = calloc(1, sizeof(*srx));
 	if (!srx)
 		return -FI_ENOMEM;
-	sl_rq_init(&srx->rq, &domain->engine, attr,
-		   domain->engine.device.max_srq_wr);
+	sl_rq_init(&srx->rq, &domain->progress, attr,
+		   domain->progress.device.max_srq_wr);
 	ret = sl_rq_open_shared(&srx->rq);
 	if (ret) {
 		free(srx);
@@ -123,7 +123,7 @@ int sl_srx_open(struct fid_domain *domain_fid, struct fi_rx_attr *attr,
 	sl_nosys_ep(&srx->fid);
 	srx->fid.msg = &srx_msg_ops;
 	sl_domain_lock(domain);
-	sl_meter_start(&srx->meter, domain, &srx->fid.fid, srx_count);
+	sl_ext_start(&srx->ext, domain, &srx->fid.fid, srx_count);
 	sl_domain_unlock(domain);
 	*fid = &srx->fid;
 	return 0;

@@ -11,7 +11,7 @@
 struct sl_srx {
 	struct fid_ep fid;
 	struct sl_rq rq;
-	struct sl_meter meter;
+	struct sl_ext ext;
 	unsigned int users; /* under the domain's lock */
 };
 

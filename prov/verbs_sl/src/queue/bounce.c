@@ -8,10 +8,10 @@
 
 #define CACHE_LINE 64
 
-int sl_pool_init(struct sl_pool *pool, struct sl_rq *rq, uint32_t count,
-		 uint32_t size)
+int sl_bounce_init(struct sl_bounce *pool, struct sl_rq *rq, uint32_t count,
+		   uint32_t size)
 {
-	const struct ibv_device_attr *device = &rq->queue.engine->device;
+	const struct ibv_device_attr *device = &rq->queue.progress->device;
 	uint32_t most = MIN(device->max_qp_wr, device->max_cqe);
 
 	/* Only what the device holds helps a program that makes no calls. */
@@ -22,26 +22,26 @@ int sl_pool_init(struct sl_pool *pool, struct sl_rq *rq, uint32_t count,
 			 count, most);
 		return -FI_EINVAL;
 	}
-	*pool = (struct sl_pool){.rq = rq, .count = count, .size = size};
+	*pool = (struct sl_bounce){.rq = rq, .count = count, .size = size};
 	sl_op_list_init(&pool->held);
 	sl_op_list_init(&pool->wanted);
 	sl_rq_use_pool(rq, pool, count);
 	return 0;
 }
 
-static size_t stride(const struct sl_pool *pool)
+static size_t stride(const struct sl_bounce *pool)
 {
 	return roundup((size_t) pool->size, CACHE_LINE);
 }
 
 /* A buffer's operation has the buffer's entry in @arrivals as its context. */
-static char *buffer_of(const struct sl_pool *pool, const struct sl_op *op)
+static char *buffer_of(const struct sl_bounce *pool, const struct sl_op *op)
 {
 	return pool->buffers +
 	       ((struct ibv_wc *) op->context - pool->arrivals) * stride(pool);
 }
 
-static int allocate(struct sl_pool *pool)
+static int allocate(struct sl_bounce *pool)
 {
 	/* Whole pages, which ibv_fork_init() may hide from a child. */
 	size_t page = sysconf(_SC_PAGESIZE),
@@ -54,8 +54,8 @@ static int allocate(struct sl_pool *pool)
 		pool->buffers = aligned_alloc(page, bytes);
 	if (!pool->arrivals || !pool->buffers)
 		return -FI_ENOMEM;
-	pool->mr = ibv_reg_mr(pool->rq->queue.engine->pd, pool->buffers, bytes,
-			      IBV_ACCESS_LOCAL_WRITE);
+	pool->mr = ibv_reg_mr(pool->rq->queue.progress->pd, pool->buffers,
+			      bytes, IBV_ACCESS_LOCAL_WRITE);
 	if (pool->mr)
 		return 0;
 	ret = sl_errno();
@@ -66,14 +66,14 @@ static int allocate(struct sl_pool *pool)
 	return ret;
 }
 
-static void restock(struct sl_pool *pool, struct sl_op *op)
+static void restock(struct sl_bounce *pool, struct sl_op *op)
 {
 	sl_op_fill_sge(&op->sge, buffer_of(pool, op), pool->size,
 		       &pool->mr->lkey);
 	sl_rq_hold(pool->rq, op);
 }
 
-int sl_pool_stock(struct sl_pool *pool)
+int sl_bounce_stock(struct sl_bounce *pool)
 {
 	int ret = pool->mr ? 0 : allocate(pool);
 
@@ -85,7 +85,7 @@ int sl_pool_stock(struct sl_pool *pool)
 			break;
 		op = sl_queue_spare(&pool->rq->queue);
 		sl_rq_track(op, &pool->arrivals[pool->stocked++],
-			    sl_rq_op_flags(0) | SL_OP_INJECT);
+			    sl_rq_op_flags(0) | SL_OP_NO_ERROR_ENTRY);
 		restock(pool, op);
 	}
 	return ret;
@@ -107,13 +107,13 @@ static uint32_t copy_out(const struct sl_op *to, const char *from, uint32_t len)
 	return done;
 }
 
-static struct sl_op *next_wanted(struct sl_pool *pool)
+static struct sl_op *next_wanted(struct sl_bounce *pool)
 {
 	pool->wanted_count--;
 	return sl_op_shift(&pool->wanted);
 }
 
-static void hand_over(struct sl_pool *pool, const struct sl_op *buffer,
+static void hand_over(struct sl_bounce *pool, const struct sl_op *buffer,
 		      struct sl_op *op)
 {
 	const struct ibv_wc *wc = buffer->context;
@@ -134,7 +134,7 @@ static void hand_over(struct sl_pool *pool, const struct sl_op *buffer,
 		sl_cq_end(cq, op, wc);
 }
 
-static void cancel_wanted(struct sl_pool *pool)
+static void cancel_wanted(struct sl_bounce *pool)
 {
 	while (pool->wanted.head) {
 		struct sl_op *op = next_wanted(pool);
@@ -144,7 +144,7 @@ static void cancel_wanted(struct sl_pool *pool)
 	}
 }
 
-void sl_pool_match(struct sl_pool *pool)
+void sl_bounce_match(struct sl_bounce *pool)
 {
 	struct sl_queue *queue = &pool->rq->queue;
 
@@ -161,19 +161,20 @@ void sl_pool_match(struct sl_pool *pool)
 		cancel_wanted(pool);
 }
 
-int sl_pool_post(struct sl_pool *pool, const struct iovec *iov,
-		 void *const *desc, size_t count, void *context, uint64_t flags)
+int sl_bounce_post(struct sl_bounce *pool, const struct iovec *iov,
+		   void *const *desc, size_t count, void *context,
+		   uint64_t flags)
 {
 	struct sl_queue *queue = &pool->rq->queue;
-	int ret = sl_op_pool_stock(&queue->engine->pool);
+	int ret = sl_op_pool_stock(&queue->progress->pool);
 	struct sl_op *op;
 
 	if (ret)
 		return ret;
-	op = sl_op_get(&queue->engine->pool);
+	op = sl_op_get(&queue->progress->pool);
 	ret = sl_op_keep_buffers(op, iov, desc, count);
 	if (ret) {
-		sl_op_put(&queue->engine->pool, op);
+		sl_op_put(&queue->progress->pool, op);
 		return ret;
 	}
 	op->queue = queue;
@@ -181,32 +182,32 @@ int sl_pool_post(struct sl_pool *pool, const struct iovec *iov,
 	sl_op_append(&pool->wanted, op);
 	pool->wanted_count++;
 
-	sl_pool_match(pool);
+	sl_bounce_match(pool);
 	if (sl_queue_state(queue) == SL_QUEUE_OPEN && queue->held &&
 	    !(flags & FI_MORE))
 		sl_rq_submit(pool->rq);
 	return 0;
 }
 
-void sl_pool_arrive(struct sl_pool *pool, struct sl_op *op,
-		    const struct ibv_wc *wc)
+void sl_bounce_arrive(struct sl_bounce *pool, struct sl_op *op,
+		      const struct ibv_wc *wc)
 {
 	if (wc->status == IBV_WC_WR_FLUSH_ERR) {
-		sl_op_put(&pool->rq->queue.engine->pool, op);
+		sl_op_put(&pool->rq->queue.progress->pool, op);
 	} else {
 		*(struct ibv_wc *) op->context = *wc;
 		sl_op_append(&pool->held, op);
 		pool->held_count++;
 	}
-	sl_pool_match(pool);
+	sl_bounce_match(pool);
 }
 
-void sl_pool_cleanup(struct sl_pool *pool)
+void sl_bounce_cleanup(struct sl_bounce *pool)
 {
 	cancel_wanted(pool);
 	pool->held_count = 0;
 	while (pool->held.head)
-		sl_op_put(&pool->rq->queue.engine->pool,
+		sl_op_put(&pool->rq->queue.progress->pool,
 			  sl_op_shift(&pool->held));
 	if (pool->mr)
 		ibv_dereg_mr(pool->mr);

@@ -9,7 +9,7 @@
 
 #include "queue/rq.h"
 
-struct sl_pool {
+struct sl_bounce {
 	struct sl_rq *rq;
 	uint32_t count, size;
 	char *buffers;
@@ -24,25 +24,25 @@ struct sl_pool {
 };
 
 /* Takes over @rq, which has nothing posted yet. Allocates nothing. */
-int sl_pool_init(struct sl_pool *pool, struct sl_rq *rq, uint32_t count,
-		 uint32_t size);
+int sl_bounce_init(struct sl_bounce *pool, struct sl_rq *rq, uint32_t count,
+		   uint32_t size);
 
 /* Makes the buffers and posts them, before the QP exists. */
-int sl_pool_stock(struct sl_pool *pool);
+int sl_bounce_stock(struct sl_bounce *pool);
 
 /* Takes a receive of the program's. Serves sl_rq_post(). */
-int sl_pool_post(struct sl_pool *pool, const struct iovec *iov,
-		 void *const *desc, size_t count, void *context,
-		 uint64_t flags);
+int sl_bounce_post(struct sl_bounce *pool, const struct iovec *iov,
+		   void *const *desc, size_t count, void *context,
+		   uint64_t flags);
 
 /* Takes a buffer that the device is done with. */
-void sl_pool_arrive(struct sl_pool *pool, struct sl_op *op,
-		    const struct ibv_wc *wc);
+void sl_bounce_arrive(struct sl_bounce *pool, struct sl_op *op,
+		      const struct ibv_wc *wc);
 
 /* Pairs what it can, and cancels the receives that nothing can come for. */
-void sl_pool_match(struct sl_pool *pool);
+void sl_bounce_match(struct sl_bounce *pool);
 
 /* Ends the receives and frees the buffers, once the QP is gone. */
-void sl_pool_cleanup(struct sl_pool *pool);
+void sl_bounce_cleanup(struct sl_bounce *pool);
 
 #endif /* SL_POOL_H */

@@ -14,7 +14,7 @@ static int open_channel(struct sl_cq *cq)
 
 	if (ret)
 		return ret;
-	channel = ibv_create_comp_channel(cq->engine->pd->context);
+	channel = ibv_create_comp_channel(cq->progress->pd->context);
 	if (!channel) {
 		ret = sl_errno();
 		goto close_wake;
@@ -24,7 +24,7 @@ static int open_channel(struct sl_cq *cq)
 		ret = sl_wake_watch(&cq->wake, channel->fd);
 	if (ret)
 		goto destroy_channel;
-	cq->lanes.channel = channel;
+	cq->hw_cqs.channel = channel;
 	cq->armed = true;
 	return 0;
 
@@ -35,43 +35,44 @@ close_wake:
 	return ret;
 }
 
-int sl_cq_init(struct sl_cq *cq, struct sl_engine *engine, size_t size,
+int sl_cq_init(struct sl_cq *cq, struct sl_progress *progress, size_t size,
 	       bool waits, int vector)
 {
 	int ret;
 
-	cq->engine = engine;
-	cq->lanes.first_size = size ? MIN(size, INT32_MAX) : DEFAULT_SIZE;
-	cq->lanes.vector = vector;
+	cq->progress = progress;
+	cq->hw_cqs.first_size = size ? MIN(size, INT32_MAX) : DEFAULT_SIZE;
+	cq->hw_cqs.vector = vector;
 	cq->stash_limit = MAX(size, MIN_STASH_LIMIT);
 	sl_op_list_init(&cq->stash);
 
 	ret = waits ? open_channel(cq) : 0;
 	if (!ret)
-		DL_APPEND(engine->cqs, cq);
+		DL_APPEND(progress->cqs, cq);
 	return ret;
 }
 
 void sl_cq_cleanup(struct sl_cq *cq)
 {
-	DL_DELETE(cq->engine->cqs, cq);
+	DL_DELETE(cq->progress->cqs, cq);
 	while (cq->stash.head)
 		sl_cq_consume(cq);
-	if (cq->lanes.channel)
+	if (cq->hw_cqs.channel)
 		sl_wake_close(&cq->wake);
-	sl_lanes_free(&cq->lanes);
+	sl_hw_cqs_free(&cq->hw_cqs);
 }
 
 void sl_cq_consume(struct sl_cq *cq)
 {
-	sl_op_put(&cq->engine->pool, sl_op_shift(&cq->stash));
+	sl_op_put(&cq->progress->pool, sl_op_shift(&cq->stash));
 	cq->stashed--;
 }
 
 static void stash(struct sl_cq *cq, struct sl_op *op)
 {
-	if (op->flags & (op->status ? SL_OP_INJECT : SL_OP_QUIET)) {
-		sl_op_put(&cq->engine->pool, op);
+	if (op->flags &
+	    (op->status ? SL_OP_NO_ERROR_ENTRY : SL_OP_NO_COMPLETION)) {
+		sl_op_put(&cq->progress->pool, op);
 		return;
 	}
 	op->flags &= ~SL_OP_PRIVATE;
@@ -195,7 +196,7 @@ static SL_COLD uint32_t take_failure(struct sl_cq *cq, struct sl_op *op,
 		return 0;
 
 	fault.fatal = !sl_qp_recover(qp);
-	fault.pooled = (op->flags & FI_RECV) && qp->rq.pool;
+	fault.bounced = (op->flags & FI_RECV) && qp->rq.pool;
 	queue->broken |= fault.fatal;
 	/* First, so that it is there by the time that FI_SHUTDOWN is read. */
 	report = qp->owner->report(qp, &fault);
@@ -224,7 +225,7 @@ void sl_cq_stash_wc(struct sl_cq *cq, const struct ibv_wc *wc)
 		retire(cq, op);
 	}
 	if (qp && queue == &qp->rq.queue && qp->rq.pool)
-		sl_pool_arrive(qp->rq.pool, op, wc);
+		sl_bounce_arrive(qp->rq.pool, op, wc);
 	else
 		sl_cq_end(cq, op, wc);
 }
@@ -235,33 +236,33 @@ void sl_cq_poll_failed(struct sl_cq *cq)
 		sl_alert(FI_LOG_CQ,
 			 "ibv_poll_cq failed on %s, and the driver may have "
 			 "dropped completions; see dmesg",
-			 cq->engine->pd->context->device->name);
+			 cq->progress->pd->context->device->name);
 	cq->has_failed = true;
 }
 
-static int drain_lane(struct sl_cq *cq, struct sl_lane *lane)
+static int drain_hw_cq(struct sl_cq *cq, struct sl_hw_cq *hw_cq)
 {
-	struct sl_engine *engine = cq->engine;
+	struct sl_progress *progress = cq->progress;
 	int got;
 
 	do {
-		got = sl_cq_poll_lane(cq, lane, engine->batch);
+		got = sl_cq_poll_hw_cq(cq, hw_cq, progress->batch);
 		if (got < 0)
 			return -FI_EIO;
 		cq->entries += got;
 		for (int i = 0; i < got; i++)
-			sl_cq_stash_wc(cq, &engine->wc[i]);
-	} while (got == engine->batch);
+			sl_cq_stash_wc(cq, &progress->wc[i]);
+	} while (got == progress->batch);
 	return 0;
 }
 
 int sl_cq_drain(struct sl_cq *cq)
 {
-	struct sl_lane *lane;
+	struct sl_hw_cq *hw_cq;
 	int ret = 0;
 
-	CDL_FOREACH(cq->lanes.first, lane) {
-		if (drain_lane(cq, lane))
+	CDL_FOREACH(cq->hw_cqs.first, hw_cq) {
+		if (drain_hw_cq(cq, hw_cq))
 			ret = -FI_EIO;
 	}
 	return ret;
@@ -271,7 +272,7 @@ int sl_cq_arm(struct sl_cq *cq)
 {
 	int ret;
 
-	cq->engine->patrol(cq->engine);
+	cq->progress->patrol(cq->progress);
 	if (cq->stash.head)
 		return -FI_EAGAIN;
 
@@ -281,11 +282,11 @@ int sl_cq_arm(struct sl_cq *cq)
 	 * sleeper's.
 	 */
 	cq->armed = true;
-	ret = sl_lanes_arm(&cq->lanes);
+	ret = sl_hw_cqs_arm(&cq->hw_cqs);
 	/* What completed before the arming raises no event. */
 	if (!ret)
 		ret = sl_cq_drain(cq);
-	sl_engine_restock(cq->engine, cq);
+	sl_progress_restock(cq->progress, cq);
 	if (ret)
 		return ret;
 	return cq->stash.head ? -FI_EAGAIN : 0;

@@ -12,8 +12,8 @@
 #include "queue/queue.h"
 
 struct sl_cq {
-	struct sl_engine *engine;
-	struct sl_lanes lanes;
+	struct sl_progress *progress;
+	struct sl_hw_cqs hw_cqs;
 	struct sl_op_list stash;
 	size_t stashed, stash_limit;
 	uint64_t polls, entries;
@@ -27,19 +27,20 @@ struct sl_cq {
 };
 
 /* @vector is the interrupt to use, and @waits asks for a wait descriptor. */
-int sl_cq_init(struct sl_cq *cq, struct sl_engine *engine, size_t size,
+int sl_cq_init(struct sl_cq *cq, struct sl_progress *progress, size_t size,
 	       bool waits, int vector);
 void sl_cq_cleanup(struct sl_cq *cq);
 
 SL_COLD void sl_cq_poll_failed(struct sl_cq *cq);
 
-/* Polls into the engine's array. */
-SL_INLINE int sl_cq_poll_lane(struct sl_cq *cq, struct sl_lane *lane, int want)
+/* Polls into the progress's array. */
+SL_INLINE int sl_cq_poll_hw_cq(struct sl_cq *cq, struct sl_hw_cq *hw_cq,
+			       int want)
 {
 	int got;
 
 	cq->polls++;
-	got = ibv_poll_cq(lane->ibv, want, cq->engine->wc);
+	got = ibv_poll_cq(hw_cq->ibv, want, cq->progress->wc);
 	if (sl_unlikely(got < 0))
 		sl_cq_poll_failed(cq);
 	return got;
@@ -85,17 +86,17 @@ static inline bool sl_cq_is_full(const struct sl_cq *cq)
 static inline bool sl_cq_feeds_backlog(const struct sl_cq *cq)
 {
 	return cq->backlogs ||
-	       (cq->shared_users && cq->engine->shared_backlogs);
+	       (cq->shared_users && cq->progress->shared_backlogs);
 }
 
 /* What a read returns if it has no entry. */
 SL_INLINE ssize_t sl_cq_idle(struct sl_cq *cq, bool healthy)
 {
-	struct sl_engine *engine = cq->engine;
+	struct sl_progress *progress = cq->progress;
 
-	sl_engine_idle(engine);
-	if (sl_unlikely(engine->backlogs || engine->due))
-		sl_engine_restock(engine, cq);
+	sl_progress_idle(progress);
+	if (sl_unlikely(progress->backlogs || progress->due))
+		sl_progress_restock(progress, cq);
 	if (sl_unlikely(sl_cq_error(cq)))
 		return -FI_EAVAIL;
 	return healthy ? -FI_EAGAIN : -FI_EIO;

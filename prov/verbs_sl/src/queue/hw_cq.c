@@ -4,128 +4,129 @@
 
 #include "queue/hw_cq.h"
 
-static uint32_t clamp_size(const struct sl_engine *engine, uint64_t size)
+static uint32_t clamp_size(const struct sl_progress *progress, uint64_t size)
 {
-	return MIN(size, (uint64_t) engine->device.max_cqe);
+	return MIN(size, (uint64_t) progress->device.max_cqe);
 }
 
 /* Doubles, so that many connections cost few resizes. */
-static bool grow(struct sl_lane *lane, const struct sl_engine *engine,
+static bool grow(struct sl_hw_cq *hw_cq, const struct sl_progress *progress,
 		 uint32_t depth)
 {
-	uint64_t need = (uint64_t) lane->reserved + depth;
-	uint32_t size = clamp_size(engine, MAX(need, 2ULL * lane->size));
+	uint64_t need = (uint64_t) hw_cq->reserved + depth;
+	uint32_t size = clamp_size(progress, MAX(need, 2ULL * hw_cq->size));
 
-	if (size < need || ibv_resize_cq(lane->ibv, (int) size))
+	if (size < need || ibv_resize_cq(hw_cq->ibv, (int) size))
 		return false;
-	lane->size = size;
+	hw_cq->size = size;
 	return true;
 }
 
-static struct sl_lane *find_room(struct sl_lanes *lanes,
-				 const struct sl_engine *engine, uint32_t depth)
+static struct sl_hw_cq *find_room(struct sl_hw_cqs *hw_cqs,
+				  const struct sl_progress *progress,
+				  uint32_t depth)
 {
-	struct sl_lane *lane;
+	struct sl_hw_cq *hw_cq;
 
-	CDL_FOREACH(lanes->first, lane) {
-		if (lane->size - lane->reserved >= depth)
-			return lane;
+	CDL_FOREACH(hw_cqs->first, hw_cq) {
+		if (hw_cq->size - hw_cq->reserved >= depth)
+			return hw_cq;
 	}
-	CDL_FOREACH(lanes->first, lane) {
-		if (grow(lane, engine, depth))
-			return lane;
+	CDL_FOREACH(hw_cqs->first, hw_cq) {
+		if (grow(hw_cq, progress, depth))
+			return hw_cq;
 	}
 	return NULL;
 }
 
 /* As large as all the others, for devices that cannot resize a CQ. */
-static uint32_t next_size(const struct sl_lanes *lanes,
-			  const struct sl_engine *engine, uint32_t depth)
+static uint32_t next_size(const struct sl_hw_cqs *hw_cqs,
+			  const struct sl_progress *progress, uint32_t depth)
 {
-	const struct sl_lane *lane;
+	const struct sl_hw_cq *hw_cq;
 	uint64_t total = 0;
 
-	CDL_FOREACH(lanes->first, lane)
-		total += lane->size;
-	return clamp_size(engine,
-			  MAX(depth, total ? total : lanes->first_size));
+	CDL_FOREACH(hw_cqs->first, hw_cq)
+		total += hw_cq->size;
+	return clamp_size(progress,
+			  MAX(depth, total ? total : hw_cqs->first_size));
 }
 
-static int add_lane(struct sl_lanes *lanes, struct sl_engine *engine,
-		    uint32_t depth, struct sl_lane **added)
+static int add_hw_cq(struct sl_hw_cqs *hw_cqs, struct sl_progress *progress,
+		     uint32_t depth, struct sl_hw_cq **added)
 {
-	struct sl_lane *lane = calloc(1, sizeof(*lane));
+	struct sl_hw_cq *hw_cq = calloc(1, sizeof(*hw_cq));
 	int ret;
 
-	if (!lane)
+	if (!hw_cq)
 		return -FI_ENOMEM;
-	lane->size = next_size(lanes, engine, depth);
-	lane->ibv = ibv_create_cq(engine->pd->context, (int) lane->size, NULL,
-				  lanes->channel, lanes->vector);
-	if (!lane->ibv) {
+	hw_cq->size = next_size(hw_cqs, progress, depth);
+	hw_cq->ibv = ibv_create_cq(progress->pd->context, (int) hw_cq->size,
+				   NULL, hw_cqs->channel, hw_cqs->vector);
+	if (!hw_cq->ibv) {
 		ret = sl_errno();
 		SL_WARN(FI_LOG_CQ,
 			"cannot create a device CQ of %u entries: %s\n",
-			lane->size, strerror(-ret));
-		goto free_lane;
+			hw_cq->size, strerror(-ret));
+		goto free_hw_cq;
 	}
 	/* Someone may be asleep on the channel already. */
-	ret = lanes->channel ? -abs(ibv_req_notify_cq(lane->ibv, 0)) : 0;
+	ret = hw_cqs->channel ? -abs(ibv_req_notify_cq(hw_cq->ibv, 0)) : 0;
 	if (ret)
 		goto destroy_cq;
 
-	CDL_APPEND(lanes->first, lane);
-	lanes->count++;
-	*added = lane;
+	CDL_APPEND(hw_cqs->first, hw_cq);
+	hw_cqs->count++;
+	*added = hw_cq;
 	return 0;
 
 destroy_cq:
-	ibv_destroy_cq(lane->ibv);
-free_lane:
-	free(lane);
+	ibv_destroy_cq(hw_cq->ibv);
+free_hw_cq:
+	free(hw_cq);
 	return ret;
 }
 
-static void remove_lane(struct sl_lanes *lanes, struct sl_lane *lane)
+static void remove_hw_cq(struct sl_hw_cqs *hw_cqs, struct sl_hw_cq *hw_cq)
 {
-	CDL_DELETE(lanes->first, lane);
-	lanes->count--;
-	ibv_destroy_cq(lane->ibv);
-	free(lane);
+	CDL_DELETE(hw_cqs->first, hw_cq);
+	hw_cqs->count--;
+	ibv_destroy_cq(hw_cq->ibv);
+	free(hw_cq);
 }
 
-int sl_lanes_reserve(struct sl_lanes *lanes, struct sl_engine *engine,
-		     uint32_t depth, struct sl_lane **lane)
+int sl_hw_cqs_reserve(struct sl_hw_cqs *hw_cqs, struct sl_progress *progress,
+		      uint32_t depth, struct sl_hw_cq **hw_cq)
 {
 	int ret = 0;
 
-	*lane = find_room(lanes, engine, depth);
-	if (!*lane)
-		ret = add_lane(lanes, engine, depth, lane);
+	*hw_cq = find_room(hw_cqs, progress, depth);
+	if (!*hw_cq)
+		ret = add_hw_cq(hw_cqs, progress, depth, hw_cq);
 	if (!ret)
-		(*lane)->reserved += depth;
+		(*hw_cq)->reserved += depth;
 	return ret;
 }
 
-void sl_lanes_release(struct sl_lanes *lanes, struct sl_lane *lane,
-		      uint32_t depth)
+void sl_hw_cqs_release(struct sl_hw_cqs *hw_cqs, struct sl_hw_cq *hw_cq,
+		       uint32_t depth)
 {
-	lane->reserved -= depth;
-	/* Every lane costs an empty read a poll. */
-	if (!lane->reserved && lanes->count > 1)
-		remove_lane(lanes, lane);
+	hw_cq->reserved -= depth;
+	/* Every hw_cq costs an empty read a poll. */
+	if (!hw_cq->reserved && hw_cqs->count > 1)
+		remove_hw_cq(hw_cqs, hw_cq);
 }
 
-int sl_lanes_arm(struct sl_lanes *lanes)
+int sl_hw_cqs_arm(struct sl_hw_cqs *hw_cqs)
 {
-	struct sl_lane *lane;
+	struct sl_hw_cq *hw_cq;
 	struct ibv_cq *cq;
 	void *context;
 
-	while (!ibv_get_cq_event(lanes->channel, &cq, &context))
+	while (!ibv_get_cq_event(hw_cqs->channel, &cq, &context))
 		ibv_ack_cq_events(cq, 1);
-	CDL_FOREACH(lanes->first, lane) {
-		int ret = ibv_req_notify_cq(lane->ibv, 0);
+	CDL_FOREACH(hw_cqs->first, hw_cq) {
+		int ret = ibv_req_notify_cq(hw_cq->ibv, 0);
 
 		if (ret)
 			return -abs(ret);
@@ -133,11 +134,11 @@ int sl_lanes_arm(struct sl_lanes *lanes)
 	return 0;
 }
 
-/* With nothing reserved, at most one lane is left. */
-void sl_lanes_free(struct sl_lanes *lanes)
+/* With nothing reserved, at most one hw_cq is left. */
+void sl_hw_cqs_free(struct sl_hw_cqs *hw_cqs)
 {
-	if (lanes->first)
-		remove_lane(lanes, lanes->first);
-	if (lanes->channel)
-		ibv_destroy_comp_channel(lanes->channel);
+	if (hw_cqs->first)
+		remove_hw_cq(hw_cqs, hw_cqs->first);
+	if (hw_cqs->channel)
+		ibv_destroy_comp_channel(hw_cqs->channel);
 }

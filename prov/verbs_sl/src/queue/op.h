@@ -14,10 +14,11 @@
 #include "base/common.h"
 
 /* In sl_op.flags, above the completion flags. SL_OP_SHARED is the lowest. */
-#define SL_OP_QUIET (1U << 31)	/* no entry if it succeeds */
-#define SL_OP_INJECT (1U << 30) /* no entry if it fails, either */
+#define SL_OP_NO_COMPLETION (1U << 31)	/* no entry if it succeeds */
+#define SL_OP_NO_ERROR_ENTRY (1U << 30) /* no entry if it fails, either */
 #define SL_OP_SHARED (1U << 29) /* in a shared queue, and so in no ring */
-#define SL_OP_PRIVATE (SL_OP_QUIET | SL_OP_INJECT | SL_OP_SHARED)
+#define SL_OP_PRIVATE                                                          \
+	(SL_OP_NO_COMPLETION | SL_OP_NO_ERROR_ENTRY | SL_OP_SHARED)
 
 struct sl_op {
 	/*
@@ -61,7 +62,8 @@ SL_INLINE struct sl_op *sl_op_next(const struct sl_op *op)
 
 SL_INLINE bool sl_op_is_quiet_send(const struct sl_op *op)
 {
-	return (op->flags & (SL_OP_QUIET | FI_RECV)) == SL_OP_QUIET;
+	return (op->flags & (SL_OP_NO_COMPLETION | FI_RECV)) ==
+	       SL_OP_NO_COMPLETION;
 }
 
 static inline void sl_op_list_init(struct sl_op_list *list)

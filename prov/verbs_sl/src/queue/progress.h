@@ -3,12 +3,12 @@
  * What the queues of one domain share: the lock, the pool of operations and
  * the list of queues with work to do.
  *
- * The engine's lock guards every object in queue/, and callers hold it unless
+ * The progress's lock guards every object in queue/, and callers hold it unless
  * a function says otherwise. Under FI_THREAD_DOMAIN it is the application's
  * promise, and costs nothing.
  */
-#ifndef SL_ENGINE_H
-#define SL_ENGINE_H
+#ifndef SL_PROGRESS_H
+#define SL_PROGRESS_H
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -18,7 +18,7 @@
 
 #define SL_PATROL_EVERY 31
 
-struct sl_engine {
+struct sl_progress {
 	bool locking;
 	int batch;
 	struct sl_op_pool pool;
@@ -27,7 +27,7 @@ struct sl_engine {
 	unsigned int backlogs, shared_backlogs;
 
 	int idle_calls; /* until the next patrol */
-	void (*patrol)(struct sl_engine *engine);
+	void (*patrol)(struct sl_progress *progress);
 	atomic_bool halted; /* some QP has been, since the last patrol */
 
 	pthread_mutex_t mutex;
@@ -40,44 +40,44 @@ struct sl_engine {
 	struct ibv_wc wc[SL_CQ_BATCH_MAX];
 };
 
-int sl_engine_init(struct sl_engine *engine, struct ibv_pd *pd, int batch,
-		   bool locking);
-void sl_engine_cleanup(struct sl_engine *engine);
+int sl_progress_init(struct sl_progress *progress, struct ibv_pd *pd, int batch,
+		     bool locking);
+void sl_progress_cleanup(struct sl_progress *progress);
 
-SL_INLINE void sl_engine_lock(struct sl_engine *engine)
+SL_INLINE void sl_progress_lock(struct sl_progress *progress)
 {
-	if (engine->locking)
-		pthread_mutex_lock(&engine->mutex);
+	if (progress->locking)
+		pthread_mutex_lock(&progress->mutex);
 }
 
-SL_INLINE void sl_engine_unlock(struct sl_engine *engine)
+SL_INLINE void sl_progress_unlock(struct sl_progress *progress)
 {
-	if (engine->locking)
-		pthread_mutex_unlock(&engine->mutex);
+	if (progress->locking)
+		pthread_mutex_unlock(&progress->mutex);
 }
 
-void sl_engine_run_due(struct sl_engine *engine);
+void sl_progress_run_due(struct sl_progress *progress);
 
 /* Posts held chains and refills receive queues. */
-SL_INLINE void sl_engine_flush(struct sl_engine *engine)
+SL_INLINE void sl_progress_flush(struct sl_progress *progress)
 {
-	if (sl_unlikely(engine->due))
-		sl_engine_run_due(engine);
+	if (sl_unlikely(progress->due))
+		sl_progress_run_due(progress);
 }
 
 /* For a call that found nothing to do: now and then, it looks for trouble. */
-SL_INLINE void sl_engine_idle(struct sl_engine *engine)
+SL_INLINE void sl_progress_idle(struct sl_progress *progress)
 {
-	if (sl_unlikely(--engine->idle_calls < 0)) {
-		engine->idle_calls = SL_PATROL_EVERY;
-		engine->patrol(engine);
+	if (sl_unlikely(--progress->idle_calls < 0)) {
+		progress->idle_calls = SL_PATROL_EVERY;
+		progress->patrol(progress);
 	}
 }
 
 /* A call that is refused ends FI_MORE, as fi_msg(3) says. Returns @ret. */
-SL_INLINE ssize_t sl_engine_refuse(struct sl_engine *engine, ssize_t ret)
+SL_INLINE ssize_t sl_progress_refuse(struct sl_progress *progress, ssize_t ret)
 {
-	sl_engine_flush(engine);
+	sl_progress_flush(progress);
 	return ret;
 }
 
@@ -86,6 +86,7 @@ SL_INLINE ssize_t sl_engine_refuse(struct sl_engine *engine, ssize_t ret)
  * another CQ for a peer that waits for those receives. So drain every CQ that
  * a backlog depends on, except @polled, and refill.
  */
-void sl_engine_restock(struct sl_engine *engine, const struct sl_cq *polled);
+void sl_progress_restock(struct sl_progress *progress,
+			 const struct sl_cq *polled);
 
-#endif /* SL_ENGINE_H */
+#endif /* SL_PROGRESS_H */

@@ -5,29 +5,30 @@
 #define DRAIN_TRIES 8
 #define SOFT_ROCE_VENDOR 0xffffff
 
-void sl_qp_init(struct sl_qp *qp, struct sl_engine *engine,
+void sl_qp_init(struct sl_qp *qp, struct sl_progress *progress,
 		const struct fi_info *info, const struct sl_qp_owner *owner)
 {
-	sl_sq_init(&qp->sq, engine, info);
-	sl_rq_init(&qp->rq, engine, info->rx_attr, engine->device.max_qp_wr);
+	sl_sq_init(&qp->sq, progress, info);
+	sl_rq_init(&qp->rq, progress, info->rx_attr,
+		   progress->device.max_qp_wr);
 	qp->sq.queue.qp = qp;
 	qp->rq.queue.qp = qp;
 	qp->owner = owner;
 }
 
-static int reserve(struct sl_cq *cq, uint32_t depth, struct sl_lane **lane)
+static int reserve(struct sl_cq *cq, uint32_t depth, struct sl_hw_cq **hw_cq)
 {
-	return sl_lanes_reserve(&cq->lanes, cq->engine, depth, lane);
+	return sl_hw_cqs_reserve(&cq->hw_cqs, cq->progress, depth, hw_cq);
 }
 
 /* A shared queue needs its depth once on each CQ, not once for each QP. */
-static struct sl_lane *shared_lane(const struct sl_qp *qp)
+static struct sl_hw_cq *shared_hw_cq(const struct sl_qp *qp)
 {
 	const struct sl_qp *user;
 
 	DL_FOREACH(qp->shared->users, user) {
 		if (user->rq.queue.cq == qp->rq.queue.cq)
-			return user->recv_lane;
+			return user->recv_hw_cq;
 	}
 	return NULL;
 }
@@ -37,9 +38,9 @@ static int reserve_shared(struct sl_qp *qp)
 	struct sl_cq *cq = qp->rq.queue.cq;
 	int ret = 0;
 
-	qp->recv_lane = shared_lane(qp);
-	if (!qp->recv_lane)
-		ret = reserve(cq, qp->shared->queue.depth, &qp->recv_lane);
+	qp->recv_hw_cq = shared_hw_cq(qp);
+	if (!qp->recv_hw_cq)
+		ret = reserve(cq, qp->shared->queue.depth, &qp->recv_hw_cq);
 	if (ret)
 		return ret;
 	DL_APPEND(qp->shared->users, qp);
@@ -53,14 +54,14 @@ int sl_qp_reserve(struct sl_qp *qp)
 	struct sl_queue *send = &qp->sq.queue, *recv = &qp->rq.queue;
 	int ret = 0;
 
-	if (send->cq && !qp->send_lane)
-		ret = reserve(send->cq, send->depth, &qp->send_lane);
-	if (ret || !recv->cq || qp->recv_lane)
+	if (send->cq && !qp->send_hw_cq)
+		ret = reserve(send->cq, send->depth, &qp->send_hw_cq);
+	if (ret || !recv->cq || qp->recv_hw_cq)
 		return ret;
 	if (qp->shared)
 		return reserve_shared(qp);
-	ret = qp->rq.pool ? sl_pool_stock(qp->rq.pool) : 0;
-	return ret ? ret : reserve(recv->cq, recv->depth, &qp->recv_lane);
+	ret = qp->rq.pool ? sl_bounce_stock(qp->rq.pool) : 0;
+	return ret ? ret : reserve(recv->cq, recv->depth, &qp->recv_hw_cq);
 }
 
 static void release(struct sl_qp *qp)
@@ -68,23 +69,24 @@ static void release(struct sl_qp *qp)
 	struct sl_queue *send = &qp->sq.queue, *recv = &qp->rq.queue;
 	uint32_t depth = recv->depth;
 
-	if (qp->send_lane)
-		sl_lanes_release(&send->cq->lanes, qp->send_lane, send->depth);
-	if (!qp->recv_lane)
+	if (qp->send_hw_cq)
+		sl_hw_cqs_release(&send->cq->hw_cqs, qp->send_hw_cq,
+				  send->depth);
+	if (!qp->recv_hw_cq)
 		return;
 	if (qp->shared) {
 		DL_DELETE(qp->shared->users, qp);
 		recv->cq->shared_users--;
-		if (shared_lane(qp))
+		if (shared_hw_cq(qp))
 			return;
 		depth = qp->shared->queue.depth;
 	}
-	sl_lanes_release(&recv->cq->lanes, qp->recv_lane, depth);
+	sl_hw_cqs_release(&recv->cq->hw_cqs, qp->recv_hw_cq, depth);
 }
 
 void sl_qp_prepare(const struct sl_qp *qp, struct ibv_qp_init_attr *attr)
 {
-	const struct sl_lane *send = qp->send_lane, *recv = qp->recv_lane;
+	const struct sl_hw_cq *send = qp->send_hw_cq, *recv = qp->recv_hw_cq;
 	bool receives = recv && !qp->shared;
 
 	/* verbs makes no QP for an endpoint without a CQ. */
@@ -108,7 +110,7 @@ int sl_qp_attach(struct sl_qp *qp, struct ibv_qp *ibv)
 
 	qp->sq.ibv = ibv;
 	qp->number = ibv->qp_num;
-	if (qp->recv_lane && !qp->shared)
+	if (qp->recv_hw_cq && !qp->shared)
 		ret = sl_rq_attach(&qp->rq, ibv);
 	if (ret)
 		sl_qp_halt(qp);
@@ -119,7 +121,7 @@ int sl_qp_attach(struct sl_qp *qp, struct ibv_qp *ibv)
 
 void sl_qp_start_sending(struct sl_qp *qp)
 {
-	if (qp->send_lane)
+	if (qp->send_hw_cq)
 		sl_queue_open(&qp->sq.queue);
 }
 
@@ -146,7 +148,7 @@ static void halt(struct sl_qp *qp)
 void sl_qp_halt(struct sl_qp *qp)
 {
 	halt(qp);
-	qp->sq.queue.engine->halted = true;
+	qp->sq.queue.progress->halted = true;
 }
 
 void sl_qp_fail(struct sl_qp *qp)
@@ -157,7 +159,7 @@ void sl_qp_fail(struct sl_qp *qp)
 	sl_qp_halt(qp);
 	sl_queue_set_due(&qp->sq.queue);
 	sl_queue_set_due(&qp->rq.queue);
-	qp->sq.queue.engine->idle_calls = 0;
+	qp->sq.queue.progress->idle_calls = 0;
 	qp->owner->failed(qp);
 }
 
@@ -190,9 +192,9 @@ void sl_qp_drain(struct sl_qp *qp)
 {
 	struct sl_cq *send = qp->sq.queue.cq, *recv = qp->rq.queue.cq;
 
-	if (qp->send_lane)
+	if (qp->send_hw_cq)
 		drain(send);
-	if (qp->recv_lane && (recv != send || !qp->send_lane))
+	if (qp->recv_hw_cq && (recv != send || !qp->send_hw_cq))
 		drain(recv);
 }
 
@@ -204,7 +206,7 @@ void sl_qp_drain(struct sl_qp *qp)
  */
 static bool closes_without_halt(const struct sl_qp *qp)
 {
-	return qp->sq.queue.engine->device.vendor_id == SOFT_ROCE_VENDOR &&
+	return qp->sq.queue.progress->device.vendor_id == SOFT_ROCE_VENDOR &&
 	       !qp->shared && !sl_sq_may_owe_error(&qp->sq);
 }
 
@@ -227,7 +229,7 @@ void sl_qp_cleanup(struct sl_qp *qp)
 	sl_rq_cancel(&qp->rq);
 	release(qp);
 	/* The drains may have made room in other queues. */
-	sl_engine_flush(qp->sq.queue.engine);
+	sl_progress_flush(qp->sq.queue.progress);
 }
 
 bool sl_qp_has_worked(struct sl_qp *qp)

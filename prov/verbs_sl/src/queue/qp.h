@@ -11,12 +11,12 @@
 struct sl_fault {
 	enum ibv_wc_status status;
 	uint32_t vendor_err, op_flags;
-	bool fatal;  /* the QP cannot go on */
-	bool worked; /* some operation is known to have succeeded before */
-	bool pooled; /* its buffer was the pool's */
+	bool fatal;   /* the QP cannot go on */
+	bool worked;  /* some operation is known to have succeeded before */
+	bool bounced; /* its buffer was the pool's */
 };
 
-/* Both are called under the engine's lock. */
+/* Both are called under the progress's lock. */
 struct sl_qp_owner {
 	/* Returns what the operation's error entry will carry. */
 	uint32_t (*report)(struct sl_qp *qp, const struct sl_fault *fault);
@@ -28,8 +28,8 @@ struct sl_qp {
 	struct sl_sq sq;
 	struct sl_rq rq; /* with @shared, only its CQ is used */
 	struct sl_rq *shared;
-	struct sl_pool pool; /* in use if rq.pool is set */
-	struct sl_lane *send_lane, *recv_lane;
+	struct sl_bounce pool; /* in use if rq.pool is set */
+	struct sl_hw_cq *send_hw_cq, *recv_hw_cq;
 	_Atomic(struct ibv_qp *) ibv;
 	uint32_t number;
 	bool failed;
@@ -38,7 +38,7 @@ struct sl_qp {
 	struct sl_qp *prev, *next; /* in shared->users */
 };
 
-void sl_qp_init(struct sl_qp *qp, struct sl_engine *engine,
+void sl_qp_init(struct sl_qp *qp, struct sl_progress *progress,
 		const struct fi_info *info, const struct sl_qp_owner *owner);
 
 /* Reserves CQ room for the queues that are bound, and stocks the pool. */

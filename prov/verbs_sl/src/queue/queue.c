@@ -7,20 +7,20 @@
 /* The full ring of every queue that has none yet. It is never written. */
 static struct sl_op no_ring = {.wr.next = &no_ring.wr};
 
-void sl_queue_init(struct sl_queue *queue, struct sl_engine *engine,
+void sl_queue_init(struct sl_queue *queue, struct sl_progress *progress,
 		   size_t depth, void (*run)(struct sl_queue *queue))
 {
 	atomic_init(&queue->state, SL_QUEUE_PENDING);
 	/* All of a queue's completions must fit into one device CQ. */
-	queue->depth = MIN(MAX(depth, 1), (size_t) engine->device.max_cqe);
-	queue->engine = engine;
+	queue->depth = MIN(MAX(depth, 1), (size_t) progress->device.max_cqe);
+	queue->progress = progress;
 	queue->run = run;
 	queue->done = queue->last = &no_ring;
 }
 
 void sl_queue_cleanup(struct sl_queue *queue)
 {
-	struct sl_op_pool *pool = &queue->engine->pool;
+	struct sl_op_pool *pool = &queue->progress->pool;
 
 	sl_queue_clear_due(queue);
 	if (queue->done == &no_ring)
@@ -34,7 +34,7 @@ void sl_queue_cleanup(struct sl_queue *queue)
 void sl_queue_clear_due(struct sl_queue *queue)
 {
 	if (queue->prev) {
-		DL_DELETE(queue->engine->due, queue);
+		DL_DELETE(queue->progress->due, queue);
 		queue->prev = NULL;
 	}
 }
@@ -49,12 +49,12 @@ void sl_queue_lend(struct sl_queue *queue, struct sl_op *op)
 
 static int start_ring(struct sl_queue *queue)
 {
-	int ret = sl_op_pool_stock(&queue->engine->pool);
+	int ret = sl_op_pool_stock(&queue->progress->pool);
 	struct sl_op *op;
 
 	if (ret)
 		return ret;
-	op = sl_op_get(&queue->engine->pool);
+	op = sl_op_get(&queue->progress->pool);
 	op->queue = queue;
 	op->wr.next = &op->wr;
 	queue->done = queue->last = op;
@@ -63,7 +63,7 @@ static int start_ring(struct sl_queue *queue)
 
 int sl_queue_grow(struct sl_queue *queue, uint32_t limit)
 {
-	struct sl_op_pool *pool = &queue->engine->pool;
+	struct sl_op_pool *pool = &queue->progress->pool;
 	uint32_t goal = queue->size + MIN(queue->size + 1, GROWTH_MAX);
 	int ret;
 

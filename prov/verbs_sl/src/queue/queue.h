@@ -5,8 +5,8 @@
  *   done -> [given to the device] -> [held back] last -> [spare] -> done
  *
  * Posting moves @last on, and completing moves @done, so neither touches a
- * list. The ring grows from the engine's pool, and an operation leaves it only
- * to wait somewhere else.
+ * list. The ring grows from the progress's pool, and an operation leaves it
+ * only to wait somewhere else.
  */
 #ifndef SL_QUEUE_H
 #define SL_QUEUE_H
@@ -23,7 +23,7 @@ enum sl_queue_state {
 
 struct sl_queue {
 	/*
-	 * The one field that changes without the engine's lock: connections
+	 * The one field that changes without the progress's lock: connections
 	 * come and go in EQ reads, which FI_THREAD_DOMAIN does not serialise.
 	 */
 	atomic_int state;
@@ -38,15 +38,15 @@ struct sl_queue {
 	int64_t low_mark; /* what @reserve is counted from */
 	uint64_t dry;	  /* times that the device was left with nothing */
 	struct sl_op *last_given; /* valid while any are held */
-	struct sl_engine *engine;
+	struct sl_progress *progress;
 	struct sl_cq *cq; /* NULL until bound, and for a shared queue */
 	struct sl_qp *qp; /* NULL for a shared queue */
 	void (*run)(struct sl_queue *queue);
-	struct sl_queue *prev, *next; /* in engine->due, if prev is set */
+	struct sl_queue *prev, *next; /* in progress->due, if prev is set */
 	bool broken;		      /* the device has reported an error */
 };
 
-void sl_queue_init(struct sl_queue *queue, struct sl_engine *engine,
+void sl_queue_init(struct sl_queue *queue, struct sl_progress *progress,
 		   size_t depth, void (*run)(struct sl_queue *queue));
 
 /* Gives the ring back to the pool, with whatever is left in it. */
@@ -70,7 +70,7 @@ static inline void sl_queue_open(struct sl_queue *queue)
 SL_INLINE void sl_queue_set_due(struct sl_queue *queue)
 {
 	if (!queue->prev)
-		DL_APPEND(queue->engine->due, queue);
+		DL_APPEND(queue->progress->due, queue);
 }
 
 void sl_queue_clear_due(struct sl_queue *queue);

@@ -83,38 +83,39 @@ SL_INLINE char *sl_cq_convert(struct sl_cq *cq, const struct ibv_wc *wc,
 }
 
 /*
- * Polls each lane until it runs short. Once there are entries it stops at an
- * empty lane, which spares it most idle connections; a read that finds nothing
+ * Polls each hw_cq until it runs short. Once there are entries it stops at an
+ * empty hw_cq, which spares it most idle connections; a read that finds nothing
  * has tried them all. Returns false if a poll failed.
  */
 SL_INLINE bool sl_cq_poll(struct sl_cq *cq, char **out, const char *end,
 			  size_t size)
 {
-	struct sl_engine *engine = cq->engine;
-	struct sl_lane *lane = sl_lanes_start(&cq->lanes);
-	unsigned int left = cq->lanes.count;
+	struct sl_progress *progress = cq->progress;
+	struct sl_hw_cq *hw_cq = sl_hw_cqs_start(&cq->hw_cqs);
+	unsigned int left = cq->hw_cqs.count;
 	const char *start = *out;
 	bool healthy = true;
 
 	while (left && *out != end && !cq->stash.head) {
 		int want = (int) MIN((size_t) (end - *out) / size,
-				     (size_t) engine->batch);
-		int got = sl_cq_poll_lane(cq, lane, want);
+				     (size_t) progress->batch);
+		int got = sl_cq_poll_hw_cq(cq, hw_cq, want);
 
 		if (got > 0) {
 			cq->entries += got;
-			cq->lanes.first = lane;
-			*out = sl_cq_convert(cq, engine->wc, engine->wc + got,
-					     *out, end, size);
+			cq->hw_cqs.first = hw_cq;
+			*out = sl_cq_convert(cq, progress->wc,
+					     progress->wc + got, *out, end,
+					     size);
 			if (got == want)
 				continue;
 		} else if (*out != start) {
 			break;
 		} else {
 			healthy &= !got;
-			cq->lanes.stay = 0;
+			cq->hw_cqs.stay = 0;
 		}
-		lane = lane->next;
+		hw_cq = hw_cq->next;
 		left--;
 	}
 	return healthy;
@@ -127,14 +128,14 @@ SL_INLINE bool sl_cq_poll(struct sl_cq *cq, char **out, const char *end,
 SL_INLINE ssize_t sl_cq_read_any(struct sl_cq *cq, void *buf, size_t count,
 				 int done, int got, size_t size)
 {
-	struct sl_engine *engine = cq->engine;
+	struct sl_progress *progress = cq->progress;
 	char *out = (char *) buf + done * size;
 	const char *end = (char *) buf + count * size;
 	bool healthy = true;
 
-	out = sl_cq_convert(cq, engine->wc + done, engine->wc + got, out, end,
-			    size);
-	sl_engine_flush(engine);
+	out = sl_cq_convert(cq, progress->wc + done, progress->wc + got, out,
+			    end, size);
+	sl_progress_flush(progress);
 	out = sl_cq_unstash(cq, out, end, size);
 	if (out != end && !cq->stash.head && (!got || (size_t) got == count))
 		healthy = sl_cq_poll(cq, &out, end, size);
@@ -144,34 +145,35 @@ SL_INLINE ssize_t sl_cq_read_any(struct sl_cq *cq, void *buf, size_t count,
 		healthy = !sl_cq_drain(cq);
 	if (out == buf)
 		return sl_cq_idle(cq, healthy);
-	sl_engine_flush(engine);
+	sl_progress_flush(progress);
 	return (ssize_t) ((size_t) (out - (char *) buf) / size);
 }
 
 typedef ssize_t sl_read_any_fn(struct sl_cq *cq, void *buf, size_t count,
 			       int done, int got);
 
-/* The usual read is one poll of one lane. @any is sl_cq_read_any(). */
+/* The usual read is one poll of one hw_cq. @any is sl_cq_read_any(). */
 SL_INLINE ssize_t sl_cq_read(struct sl_cq *cq, void *buf, size_t count,
 			     size_t size, sl_read_any_fn *any)
 {
-	struct sl_engine *engine = cq->engine;
+	struct sl_progress *progress = cq->progress;
 	const struct ibv_wc *wc;
 	char *out = buf;
 	int got;
 
-	if (sl_unlikely(engine->due || cq->stash.head || cq->lanes.count != 1 ||
-			count - 1 >= (size_t) engine->batch))
+	if (sl_unlikely(progress->due || cq->stash.head ||
+			cq->hw_cqs.count != 1 ||
+			count - 1 >= (size_t) progress->batch))
 		return any(cq, buf, count, 0, 0);
-	got = sl_cq_poll_lane(cq, cq->lanes.first, (int) count);
+	got = sl_cq_poll_hw_cq(cq, cq->hw_cqs.first, (int) count);
 	if (got <= 0)
 		return sl_cq_idle(cq, !got);
 
 	cq->entries += got;
-	wc = sl_cq_convert_plain(engine->wc, engine->wc + got, &out, size);
-	if (sl_unlikely(wc != engine->wc + got))
-		return any(cq, buf, count, (int) (wc - engine->wc), got);
-	sl_engine_flush(engine);
+	wc = sl_cq_convert_plain(progress->wc, progress->wc + got, &out, size);
+	if (sl_unlikely(wc != progress->wc + got))
+		return any(cq, buf, count, (int) (wc - progress->wc), got);
+	sl_progress_flush(progress);
 	return got;
 }
 

@@ -18,18 +18,18 @@ static uint32_t room(const struct sl_rq *rq)
  */
 static bool guard_attach(struct sl_rq *rq)
 {
-	struct sl_engine *engine = rq->queue.engine;
+	struct sl_progress *progress = rq->queue.progress;
 
-	if (engine->locking || sl_queue_state(&rq->queue) != SL_QUEUE_PENDING)
+	if (progress->locking || sl_queue_state(&rq->queue) != SL_QUEUE_PENDING)
 		return false;
-	pthread_mutex_lock(&engine->mutex);
+	pthread_mutex_lock(&progress->mutex);
 	return true;
 }
 
 static void unguard_attach(struct sl_rq *rq, bool guarded)
 {
 	if (guarded)
-		pthread_mutex_unlock(&rq->queue.engine->mutex);
+		pthread_mutex_unlock(&rq->queue.progress->mutex);
 }
 
 static void drop_buffers(struct sl_rq *rq, struct sl_op *op)
@@ -147,7 +147,7 @@ static void set_low_mark(struct sl_rq *rq)
 
 static void set_backlogged(struct sl_rq *rq, bool backlogged)
 {
-	struct sl_engine *engine = rq->queue.engine;
+	struct sl_progress *progress = rq->queue.progress;
 	int change = backlogged - rq->backlogged;
 
 	if (backlogged)
@@ -155,9 +155,9 @@ static void set_backlogged(struct sl_rq *rq, bool backlogged)
 	if (!change)
 		return;
 	rq->backlogged = backlogged;
-	engine->backlogs += change;
+	progress->backlogs += change;
 	if (rq->srq)
-		engine->shared_backlogs += change;
+		progress->shared_backlogs += change;
 	else
 		rq->queue.cq->backlogs += change;
 }
@@ -172,7 +172,7 @@ static void cancel_held(struct sl_rq *rq)
 static void trim(struct sl_queue *queue)
 {
 	while (!queue->held && queue->size > queue->depth)
-		sl_op_put(&queue->engine->pool,
+		sl_op_put(&queue->progress->pool,
 			  sl_queue_unlink(queue, queue->last));
 }
 
@@ -187,7 +187,7 @@ static void refill(struct sl_rq *rq)
 	}
 	if (ret && !rq->retrying) {
 		rq->retrying = true;
-		LL_PREPEND2(rq->queue.engine->retries, rq, next_retry);
+		LL_PREPEND2(rq->queue.progress->retries, rq, next_retry);
 	}
 	trim(&rq->queue);
 	set_low_mark(rq);
@@ -204,7 +204,7 @@ static void run(struct sl_queue *queue)
 			refill(rq);
 	} else if (state == SL_QUEUE_DOWN) {
 		if (rq->pool)
-			sl_pool_match(rq->pool);
+			sl_bounce_match(rq->pool);
 		if (rq->queue.held && sl_queue_is_settled(queue))
 			cancel_held(rq);
 	}
@@ -224,7 +224,7 @@ void sl_rq_submit(struct sl_rq *rq)
 	 * long that the new receive could not reach the device anyway.
 	 */
 	if (rq->queue.held && rq->queue.held <= rq->queue.depth)
-		sl_engine_restock(rq->queue.engine, NULL);
+		sl_progress_restock(rq->queue.progress, NULL);
 }
 
 static void set_depth(struct sl_rq *rq, uint32_t depth)
@@ -234,16 +234,16 @@ static void set_depth(struct sl_rq *rq, uint32_t depth)
 	rq->refill = MIN(REFILL_MAX, (depth + 3) / 4);
 }
 
-void sl_rq_use_pool(struct sl_rq *rq, struct sl_pool *pool, uint32_t depth)
+void sl_rq_use_pool(struct sl_rq *rq, struct sl_bounce *pool, uint32_t depth)
 {
 	rq->pool = pool;
 	set_depth(rq, depth);
 }
 
-void sl_rq_init(struct sl_rq *rq, struct sl_engine *engine,
+void sl_rq_init(struct sl_rq *rq, struct sl_progress *progress,
 		const struct fi_rx_attr *attr, size_t most)
 {
-	sl_queue_init(&rq->queue, engine, MIN(attr->size, most), run);
+	sl_queue_init(&rq->queue, progress, MIN(attr->size, most), run);
 	rq->queue.len_mask = UINT32_MAX;
 	rq->iov_limit = MIN(MAX(attr->iov_limit, 1), SL_IOV_MAX);
 	rq->single.sg_list = &rq->single_sge;
@@ -255,7 +255,7 @@ int sl_rq_attach(struct sl_rq *rq, struct ibv_qp *qp)
 {
 	int ret = -FI_ECONNABORTED;
 
-	pthread_mutex_lock(&rq->queue.engine->mutex);
+	pthread_mutex_lock(&rq->queue.progress->mutex);
 	if (sl_queue_state(&rq->queue) == SL_QUEUE_PENDING) {
 		rq->ibv = qp;
 		ret = post_held(rq);
@@ -263,7 +263,7 @@ int sl_rq_attach(struct sl_rq *rq, struct ibv_qp *qp)
 	}
 	if (!ret)
 		sl_queue_open(&rq->queue);
-	pthread_mutex_unlock(&rq->queue.engine->mutex);
+	pthread_mutex_unlock(&rq->queue.progress->mutex);
 	return ret;
 }
 
@@ -274,7 +274,7 @@ ssize_t sl_rq_take_back(struct sl_rq *rq, int err)
 	queue->last = sl_queue_before(queue, queue->last);
 	queue->reserve--;
 	rq->singles--;
-	return sl_engine_refuse(queue->engine, refused(err));
+	return sl_progress_refuse(queue->progress, refused(err));
 }
 
 static int post_direct(struct sl_rq *rq, struct sl_op *op,
@@ -351,7 +351,7 @@ static bool is_full(struct sl_rq *rq)
 static int admit(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
 		 size_t count, void *context, uint64_t flags)
 {
-	struct sl_engine *engine = rq->queue.engine;
+	struct sl_progress *progress = rq->queue.progress;
 	bool guarded;
 	int ret;
 
@@ -367,16 +367,16 @@ static int admit(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
 		return -FI_EINVAL;
 	}
 	if (is_full(rq)) {
-		sl_engine_flush(engine);
-		sl_engine_restock(engine, NULL);
+		sl_progress_flush(progress);
+		sl_progress_restock(progress, NULL);
 		if (is_full(rq))
 			return -FI_EAGAIN;
 	}
 
 	guarded = guard_attach(rq);
-	ret = rq->pool
-		      ? sl_pool_post(rq->pool, iov, desc, count, context, flags)
-		      : post(rq, iov, desc, count, context, flags);
+	ret = rq->pool ? sl_bounce_post(rq->pool, iov, desc, count, context,
+					flags)
+		       : post(rq, iov, desc, count, context, flags);
 	unguard_attach(rq, guarded);
 	return ret;
 }
@@ -386,7 +386,7 @@ ssize_t sl_rq_post(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
 {
 	int ret = admit(rq, iov, desc, count, context, flags);
 
-	return ret ? sl_engine_refuse(rq->queue.engine, ret) : 0;
+	return ret ? sl_progress_refuse(rq->queue.progress, ret) : 0;
 }
 
 void sl_rq_pace(struct sl_rq *rq)
@@ -422,7 +422,7 @@ void sl_rq_cancel(struct sl_rq *rq)
 			    IBV_WC_WR_FLUSH_ERR);
 	cancel_held(rq);
 	if (rq->pool)
-		sl_pool_cleanup(rq->pool);
+		sl_bounce_cleanup(rq->pool);
 	sl_queue_cleanup(&rq->queue);
 }
 
@@ -445,15 +445,15 @@ void sl_rq_count(struct sl_rq *rq, struct fi_sl_stats *stats)
 
 int sl_rq_open_shared(struct sl_rq *rq)
 {
-	struct sl_engine *engine = rq->queue.engine;
+	struct sl_progress *progress = rq->queue.progress;
 	struct ibv_srq_init_attr init = {0};
 
-	if (!engine->device.max_srq)
+	if (!progress->device.max_srq)
 		return -FI_ENOSYS;
 
 	init.attr.max_wr = rq->queue.depth;
 	init.attr.max_sge = rq->iov_limit;
-	rq->srq = ibv_create_srq(engine->pd, &init);
+	rq->srq = ibv_create_srq(progress->pd, &init);
 	if (!rq->srq)
 		return sl_errno();
 	sl_queue_open(&rq->queue);
@@ -462,7 +462,7 @@ int sl_rq_open_shared(struct sl_rq *rq)
 
 int sl_rq_close_shared(struct sl_rq *rq)
 {
-	struct sl_op_pool *pool = &rq->queue.engine->pool;
+	struct sl_op_pool *pool = &rq->queue.progress->pool;
 	struct ibv_recv_wr *wr, *next;
 	int ret = ibv_destroy_srq(rq->srq);
 
@@ -473,7 +473,7 @@ int sl_rq_close_shared(struct sl_rq *rq)
 	while (rq->queue.held)
 		sl_op_put(pool, shift_held(rq));
 	if (rq->retrying)
-		LL_DELETE2(rq->queue.engine->retries, rq, next_retry);
+		LL_DELETE2(rq->queue.progress->retries, rq, next_retry);
 	set_backlogged(rq, false);
 	sl_queue_cleanup(&rq->queue);
 	return 0;

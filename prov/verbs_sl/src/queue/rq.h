@@ -29,7 +29,7 @@ struct sl_rq {
 	uint32_t wide;	   /* how many held receives own an SGE list */
 	uint32_t refill;   /* the shortest chain worth a doorbell */
 	bool backlogged;
-	struct sl_pool *pool; /* if the program's receives go there instead */
+	struct sl_bounce *pool; /* if the program's receives go there instead */
 	size_t iov_limit;
 
 	/*
@@ -39,20 +39,20 @@ struct sl_rq {
 	struct ibv_srq *srq;
 	struct ibv_recv_wr *scattered;
 	struct sl_qp *users;
-	bool retrying; /* it is in engine->retries */
+	bool retrying; /* it is in progress->retries */
 	struct sl_rq *next_retry;
 };
 
 /* The device's queue holds at most @most; the backlog takes the rest. */
-void sl_rq_init(struct sl_rq *rq, struct sl_engine *engine,
+void sl_rq_init(struct sl_rq *rq, struct sl_progress *progress,
 		const struct fi_rx_attr *attr, size_t most);
 
 /* Gives the queue room for @depth buffers of @pool, and for nothing else. */
-void sl_rq_use_pool(struct sl_rq *rq, struct sl_pool *pool, uint32_t depth);
+void sl_rq_use_pool(struct sl_rq *rq, struct sl_bounce *pool, uint32_t depth);
 
 /*
  * Gives the queue its QP, and the QP the receives posted so far. Call it
- * without the engine's lock, from any thread.
+ * without the progress's lock, from any thread.
  */
 int sl_rq_attach(struct sl_rq *rq, struct ibv_qp *qp);
 
@@ -90,7 +90,8 @@ SL_COLD ssize_t sl_rq_take_back(struct sl_rq *rq, int err);
 
 SL_INLINE uint32_t sl_rq_op_flags(uint64_t flags)
 {
-	return FI_MSG | FI_RECV | (flags & FI_COMPLETION ? 0 : SL_OP_QUIET);
+	return FI_MSG | FI_RECV |
+	       (flags & FI_COMPLETION ? 0 : SL_OP_NO_COMPLETION);
 }
 
 SL_INLINE void sl_rq_track(struct sl_op *op, void *context, uint32_t op_flags)

@@ -26,10 +26,10 @@ static void run(struct sl_queue *queue)
 		cancel_stranded(sq);
 }
 
-void sl_sq_init(struct sl_sq *sq, struct sl_engine *engine,
+void sl_sq_init(struct sl_sq *sq, struct sl_progress *progress,
 		const struct fi_info *info)
 {
-	sl_queue_init(&sq->queue, engine, info->tx_attr->size, run);
+	sl_queue_init(&sq->queue, progress, info->tx_attr->size, run);
 	sq->inject_size = info->tx_attr->inject_size;
 	sq->iov_limit = MIN(MAX(info->tx_attr->iov_limit, 1), SL_IOV_MAX);
 	sq->max_size = info->ep_attr->max_msg_size;
@@ -157,13 +157,13 @@ SL_INLINE int make_room(struct sl_sq *sq, bool quiet)
 		 * A program that only injects never reads its CQ. One that asks
 		 * for entries must, or they would pile up without end.
 		 */
-		sl_engine_flush(queue->engine);
+		sl_progress_flush(queue->progress);
 		if (quiet || !sl_cq_is_full(queue->cq)) {
 			sl_cq_drain(queue->cq);
 			polled = queue->cq;
 		}
-		sl_engine_idle(queue->engine);
-		sl_engine_restock(queue->engine, polled);
+		sl_progress_idle(queue->progress);
+		sl_progress_restock(queue->progress, polled);
 		ret = check_room(queue);
 	}
 	return ret;
@@ -187,7 +187,8 @@ bool sl_sq_is_waiting(const struct sl_sq *sq)
 
 	for (const struct sl_op *op = sq->queue.done; op != last;) {
 		op = sl_op_next(op);
-		if (!(op->flags & SL_OP_QUIET) || ++quiet == sq->quiet_limit)
+		if (!(op->flags & SL_OP_NO_COMPLETION) ||
+		    ++quiet == sq->quiet_limit)
 			return true;
 	}
 	return false;
@@ -199,7 +200,8 @@ bool sl_sq_may_owe_error(const struct sl_sq *sq)
 
 	for (const struct sl_op *op = sq->queue.done; op != last;) {
 		op = sl_op_next(op);
-		if ((op->flags & SL_OP_QUIET) && !(op->flags & SL_OP_INJECT))
+		if ((op->flags & SL_OP_NO_COMPLETION) &&
+		    !(op->flags & SL_OP_NO_ERROR_ENTRY))
 			return true;
 	}
 	return false;
@@ -229,17 +231,17 @@ ssize_t sl_sq_take_back(struct sl_sq *sq, int err)
 		sq->unsignaled--;
 	/* It may have been the signalled one. */
 	sq->quiet_run = sq->quiet_limit;
-	return sl_engine_refuse(sq->queue.engine,
-				abs(err) == ENOMEM ? -FI_EAGAIN : -abs(err));
+	return sl_progress_refuse(sq->queue.progress,
+				  abs(err) == ENOMEM ? -FI_EAGAIN : -abs(err));
 }
 
 static bool start_chain(struct sl_sq *sq)
 {
-	struct sl_engine *engine = sq->queue.engine;
-	struct sl_chain *chain = engine->spare_chains;
+	struct sl_progress *progress = sq->queue.progress;
+	struct sl_chain *chain = progress->spare_chains;
 
 	if (chain) {
-		engine->spare_chains = chain->next;
+		progress->spare_chains = chain->next;
 	} else {
 		chain = calloc(1, sizeof(*chain));
 		if (!chain)
@@ -357,7 +359,7 @@ void sl_sq_flush(struct sl_sq *sq)
 	last->next = NULL;
 	post_chain(sq, &chain->requests[0].wr);
 	last->next = after;
-	LL_PREPEND(sq->queue.engine->spare_chains, chain);
+	LL_PREPEND(sq->queue.progress->spare_chains, chain);
 }
 
 static void add_to_chain(struct sl_sq *sq, struct ibv_sge *sges,
@@ -387,7 +389,7 @@ ssize_t sl_sq_post(struct sl_sq *sq, const struct sl_send *send)
 	if (!ret)
 		ret = make_room(sq, !(send->flags & FI_COMPLETION));
 	if (ret)
-		return sl_engine_refuse(sq->queue.engine, ret);
+		return sl_progress_refuse(sq->queue.progress, ret);
 	if (sq->chain || ((send->flags & FI_MORE) && start_chain(sq))) {
 		add_to_chain(sq, sges, send, is_inline);
 		return 0;
@@ -407,8 +409,8 @@ void sl_sq_cancel(struct sl_sq *sq)
 		struct sl_op *op = sl_queue_shift(queue);
 
 		/* Without word of a failure, a quiet send is taken as done. */
-		if ((op->flags & SL_OP_QUIET) && !queue->broken)
-			sl_op_put(&queue->engine->pool, op);
+		if ((op->flags & SL_OP_NO_COMPLETION) && !queue->broken)
+			sl_op_put(&queue->progress->pool, op);
 		else
 			sl_cq_abort(queue->cq, op, IBV_WC_WR_FLUSH_ERR);
 	}

@@ -52,11 +52,11 @@ struct sl_send {
 	struct ibv_ah *ah; /* for a datagram */
 	uint32_t qpn;
 	uint64_t flags;	   /* FI_COMPLETION, FI_INJECT, FI_MORE, FI_FENCE */
-	uint32_t op_flags; /* for its entry, and SL_OP_INJECT */
+	uint32_t op_flags; /* for its entry, and SL_OP_NO_ERROR_ENTRY */
 	void *context;
 };
 
-void sl_sq_init(struct sl_sq *sq, struct sl_engine *engine,
+void sl_sq_init(struct sl_sq *sq, struct sl_progress *progress,
 		const struct fi_info *info);
 ssize_t sl_sq_post(struct sl_sq *sq, const struct sl_send *send);
 void sl_sq_flush(struct sl_sq *sq);
@@ -94,7 +94,7 @@ SL_INLINE void sl_sq_track(struct sl_sq *sq, struct sl_op *op,
 		wr->send_flags = send_flags | IBV_SEND_SIGNALED;
 		return;
 	}
-	op->flags = send->op_flags | SL_OP_QUIET;
+	op->flags = send->op_flags | SL_OP_NO_COMPLETION;
 	if (++sq->quiet_run < sq->quiet_limit) {
 		sq->unsignaled++;
 		wr->send_flags = send_flags;

@@ -35,7 +35,7 @@ int sl_credits_wait(struct sl_ep *ep)
 		ep->credits.waiting_since = sl_now_ns();
 		ep->credits.waits++;
 	}
-	return (int) sl_engine_refuse(&ep->domain->engine, -FI_EAGAIN);
+	return (int) sl_progress_refuse(&ep->domain->progress, -FI_EAGAIN);
 }
 
 uint64_t sl_credits_waited_ns(const struct sl_credits *credits)
@@ -47,11 +47,11 @@ uint64_t sl_credits_waited_ns(const struct sl_credits *credits)
 
 void sl_credits_give(struct sl_ep *ep)
 {
-	struct sl_engine *engine = &ep->domain->engine;
+	struct sl_progress *progress = &ep->domain->progress;
 	struct sl_credits *credits = &ep->credits;
 	int64_t given = 0;
 
-	sl_engine_lock(engine);
+	sl_progress_lock(progress);
 	if (credits->owed >= credits->threshold &&
 	    sl_queue_state(&ep->qp.rq.queue) == SL_QUEUE_OPEN) {
 		/* A credit stands for a receive that the device has. */
@@ -59,13 +59,13 @@ void sl_credits_give(struct sl_ep *ep)
 		given = credits->owed;
 		credits->owed = 0;
 	}
-	sl_engine_unlock(engine);
+	sl_progress_unlock(progress);
 
 	if (!given || !ep->domain->send_credits(&ep->fid, given))
 		return;
-	sl_engine_lock(engine);
+	sl_progress_lock(progress);
 	credits->owed += given;
-	sl_engine_unlock(engine);
+	sl_progress_unlock(progress);
 }
 
 /* A shared queue's receives belong to no one peer. */
@@ -82,11 +82,11 @@ static int enable(struct fid_ep *fid, uint64_t threshold)
 
 	if (!available(fid))
 		return -FI_ENOSYS;
-	sl_engine_lock(&ep->domain->engine);
+	sl_progress_lock(&ep->domain->progress);
 	ep->credits.enabled = true;
 	ep->credits.left = ep->credits.early;
 	ep->credits.threshold = (int64_t) MIN(threshold, INT32_MAX);
-	sl_engine_unlock(&ep->domain->engine);
+	sl_progress_unlock(&ep->domain->progress);
 	sl_credits_give(ep);
 	return 0;
 }
@@ -97,12 +97,12 @@ static void add_credits(struct fid_ep *fid, uint64_t count)
 	struct sl_credits *credits = &ep->credits;
 	int64_t *to;
 
-	sl_engine_lock(&ep->domain->engine);
+	sl_progress_lock(&ep->domain->progress);
 	to = credits->enabled ? &credits->left : &credits->early;
 	*to += (int64_t) MIN(count, (uint64_t) (UNLIMITED - *to));
 	credits->wait_ns = sl_credits_waited_ns(credits);
 	credits->waiting_since = 0;
-	sl_engine_unlock(&ep->domain->engine);
+	sl_progress_unlock(&ep->domain->progress);
 }
 
 static void set_send_handler(struct fid_domain *domain,

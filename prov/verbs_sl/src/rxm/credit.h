@@ -2,7 +2,8 @@
 /*
  * rxm's credit flow control: a message is sent only when the peer has a
  * receive posted for it. rxm carries the credits, and we count them just as
- * verbs does, since the peer may run that. The engine's lock guards the counts.
+ * verbs does, since the peer may run that. The progress's lock guards the
+ * counts.
  */
 #ifndef SL_CREDIT_H
 #define SL_CREDIT_H

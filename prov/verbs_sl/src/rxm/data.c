@@ -7,7 +7,7 @@
 
 SL_INLINE ssize_t enter_send(struct sl_ep *ep, uint64_t flags)
 {
-	sl_engine_lock(&ep->domain->engine);
+	sl_progress_lock(&ep->domain->progress);
 	return sl_credits_allow(&ep->credits, flags) ? 0 : sl_credits_wait(ep);
 }
 
@@ -23,13 +23,13 @@ static SL_COLD ssize_t refused(struct sl_ep *ep, uint64_t flags, ssize_t ret)
 SL_INLINE ssize_t leave_send(struct sl_ep *ep, uint64_t flags, ssize_t ret)
 {
 	ep->credits.left -= !ret;
-	sl_engine_unlock(&ep->domain->engine);
+	sl_progress_unlock(&ep->domain->progress);
 	return sl_likely(!ret) ? 0 : refused(ep, flags, ret);
 }
 
 SL_INLINE ssize_t enter_recv(struct sl_ep *ep, uint64_t flags)
 {
-	sl_engine_lock(&ep->domain->engine);
+	sl_progress_lock(&ep->domain->progress);
 	return 0;
 }
 
@@ -37,7 +37,7 @@ SL_INLINE ssize_t leave_recv(struct sl_ep *ep, uint64_t flags, ssize_t ret)
 {
 	bool due = !ret && ++ep->credits.owed >= ep->credits.threshold;
 
-	sl_engine_unlock(&ep->domain->engine);
+	sl_progress_unlock(&ep->domain->progress);
 	if (sl_unlikely(due))
 		sl_credits_give(ep);
 	return ret;

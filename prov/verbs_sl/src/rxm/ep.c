@@ -107,7 +107,7 @@ void sl_conn_keep_setback(struct sl_conn *conn, int err)
 void sl_conn_count_refusal(struct sl_conn *conn)
 {
 	int timeout = conn->ep.domain->fabric->settings.stall_timeout;
-	struct sl_sighting seen = {.trouble = SL_TROUBLE_REFUSALS,
+	struct sl_sighting seen = {.kind = SL_FAILURE_REFUSALS,
 				   .err = FI_EAGAIN};
 	struct sl_setback *setback = timeout ? need_setback(conn) : NULL;
 	int64_t now = sl_now_ms();
@@ -144,19 +144,19 @@ static ssize_t closed_recv(struct fid_ep *fid, void *buf, size_t len,
 			   void *desc, fi_addr_t src, void *context)
 {
 	struct sl_conn *conn = sl_conn_of(&fid->fid);
-	struct sl_engine *engine = &conn->ep.domain->engine;
+	struct sl_progress *progress = &conn->ep.domain->progress;
 	int ret;
 
-	sl_engine_lock(engine);
-	ret = sl_op_pool_stock(&engine->pool);
+	sl_progress_lock(progress);
+	ret = sl_op_pool_stock(&progress->pool);
 	if (!ret) {
-		struct sl_op *op = sl_op_get(&engine->pool);
+		struct sl_op *op = sl_op_get(&progress->pool);
 
 		op->queue = NULL;
 		sl_rq_track(op, context, sl_rq_op_flags(FI_COMPLETION));
 		sl_cq_abort(&conn->grave->cq, op, IBV_WC_WR_FLUSH_ERR);
 	}
-	sl_engine_unlock(engine);
+	sl_progress_unlock(progress);
 	return ret;
 }
 

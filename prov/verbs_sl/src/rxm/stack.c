@@ -166,7 +166,7 @@ static int rdm_domain_open_ops(struct fid *fid, const char *name,
 			       uint64_t flags, void **ops, void *context)
 {
 	struct shim *shim = shim_of(fid);
-	int ret = sl_meter_open_ops(&shim->below->total, name, flags, ops);
+	int ret = sl_ext_open_ops(&shim->below->total, name, flags, ops);
 
 	if (ret != -FI_ENOSYS)
 		return ret;

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "diag/snapshot.h"
+#include "health/snapshot.h"
 
 void sl_snapshot_put(struct sl_snapshot *snapshot)
 {
