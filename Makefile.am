@@ -15,7 +15,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 dist_man_MANS =
 EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md LICENSES README.md \
-	debian docs examples ofi_sl.pc.in scripts
+	debian docs examples mypy.ini ofi_sl.pc.in scripts
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror --disable-guest-tests
 

@@ -5,7 +5,7 @@
 
 #include <valgrind/callgrind.h>
 
-#include "meter.h"
+#include "measure.h"
 #include "tally.h"
 
 /* Enough to take in what happens only when a queue wraps or runs low. */

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "meter.h"
+#include "measure.h"
 
 #define CONTENDERS_MAX 16
 
@@ -31,21 +31,6 @@ void record(const struct runner *runner, const char *metric, double value)
 {
 	printf("%s %s %s %s %.4f\n", runner->point->section,
 	       runner->point->name, runner->contender->name, metric, value);
-}
-
-/* @list has its names between commas, or is "all". */
-static bool listed(const char *list, const char *name)
-{
-	if (!strcmp(list, "all"))
-		return true;
-	while (*list) {
-		size_t length = strcspn(list, ",");
-
-		if (length == strlen(name) && !strncmp(list, name, length))
-			return true;
-		list += length + (list[length] == ',');
-	}
-	return false;
 }
 
 static struct memory memory_in_use(void)

@@ -7,15 +7,16 @@
 #define MIB (KIB * KIB)
 
 const struct contender contenders[] = {
-	{"raw", &subject_ibverbs, NULL, MIB, NULL, NULL, NULL},
-	{"raw-single", &subject_ibverbs, "single", MIB, "message", NULL, NULL},
-	{"verbs", &subject_msg, "verbs", MIB, NULL, NULL, NULL},
-	{"ofi_sl", &subject_msg, "verbs;ofi_sl", MIB, NULL, NULL, NULL},
+	{"raw", &subject_ibverbs, NULL, MIB, "all", NULL, NULL},
+	{"raw-single", &subject_ibverbs, "single", MIB, "message,overhead",
+	 NULL, NULL},
+	{"verbs", &subject_msg, "verbs", MIB, "all", NULL, NULL},
+	{"ofi_sl", &subject_msg, "verbs;ofi_sl", MIB, "all", NULL, NULL},
 	{"pool", &subject_msg, "verbs;ofi_sl", 64 * KIB, "size",
 	 "FI_OFI_SL_RX_POOL", "128x65536"},
-	{"rxm", &subject_rdm, "verbs;ofi_rxm", MIB, NULL, NULL, NULL},
-	{"rdm", &subject_rdm, "verbs;ofi_sl", MIB, NULL, NULL, NULL},
-	{"ucx", &subject_ucx, "rc_verbs", MIB, NULL, NULL, NULL},
+	{"rxm", &subject_rdm, "verbs;ofi_rxm", MIB, "all", NULL, NULL},
+	{"rdm", &subject_rdm, "verbs;ofi_sl", MIB, "all", NULL, NULL},
+	{"ucx", &subject_ucx, "rc_verbs", MIB, "all", NULL, NULL},
 	{0},
 };
 
@@ -23,6 +24,9 @@ const struct contender contenders[] = {
 	.section = (section_), .name = (name_), .work = (work_),               \
 	.load = {(size), (window), (read)}
 
+#define OVERHEAD(name, work)                                                   \
+	POINT("overhead", name, work, 8, 64, 64),                              \
+		.contenders = "raw-single,verbs,ofi_sl"
 #define READ(count) POINT("read", #count, MESSAGES, 8, 256, count)
 #define SIZE(name, size, window) POINT("size", name, MESSAGES, size, window, 64)
 #define LATENCY(name, size) POINT("latency", name, MESSAGES, size, 1, 1)
@@ -57,6 +61,9 @@ const struct point points[] = {
 	{LATENCY("4k", 4 * KIB)},
 	{LATENCY("64k", 64 * KIB)},
 	{LATENCY("1m", MIB)},
+	{OVERHEAD("send", MESSAGES)},
+	{OVERHEAD("chained", CHAINED_SENDS)},
+	{OVERHEAD("safe", MESSAGES), .threading = FI_THREAD_SAFE},
 	{THREADING("domain", FI_THREAD_DOMAIN)},
 	{THREADING("completion", FI_THREAD_COMPLETION)},
 	{THREADING("safe", FI_THREAD_SAFE)},
@@ -71,17 +78,32 @@ const struct point points[] = {
 	{0},
 };
 
+bool listed(const char *list, const char *name)
+{
+	if (!strcmp(list, "all"))
+		return true;
+	while (*list) {
+		size_t length = strcspn(list, ",");
+
+		if (length == strlen(name) && !strncmp(list, name, length))
+			return true;
+		list += length + (list[length] == ',');
+	}
+	return false;
+}
+
 bool takes_part(const struct contender *contender, const struct point *point)
 {
 	const struct subject *subject = contender->subject;
 	bool reads_differ =
 		point->work == READS_ALONE || !strcmp(point->section, "read");
 
-	if (contender->section &&
-	    strcmp(contender->section, point->section) != 0)
+	if (!listed(contender->sections, point->section) ||
+	    (point->contenders && !listed(point->contenders, contender->name)))
 		return false;
 	return point->load.size <= contender->size_max &&
 	       (point->work != CHAINED_MESSAGES || subject->post_chained) &&
+	       (point->work != CHAINED_SENDS || subject->post_chained_sends) &&
 	       (point->work != EMPTY_READS || subject->read_empty) &&
 	       (!reads_differ || subject->has_read_count) &&
 	       (!point->threading || subject->has_threading) &&

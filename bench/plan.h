@@ -10,15 +10,16 @@ struct contender {
 	const struct subject *subject;
 	const char *variant;
 	size_t size_max;
-	/* The one section that it appears in, or NULL for all. */
-	const char *section;
+	/* The sections that measure it, as for listed(). */
+	const char *sections;
 	/* The environment variable that it is opened with, if any. */
 	const char *setting, *value;
 };
 
 enum work {
 	MESSAGES,
-	CHAINED_MESSAGES,
+	CHAINED_MESSAGES, /* both the receives and the sends are chained */
+	CHAINED_SENDS,	  /* the receives are posted one by one */
 	READS_ALONE,
 	EMPTY_READS,
 };
@@ -27,6 +28,8 @@ enum work {
 struct point {
 	const char *section;
 	const char *name;
+	/* The contenders that it measures, as for listed(). NULL means all. */
+	const char *contenders;
 	struct load load;
 	enum work work;
 	enum fi_threading threading; /* as in struct setup */
@@ -37,6 +40,9 @@ struct point {
 /* Both end in an entry without a name. */
 extern const struct contender contenders[];
 extern const struct point points[];
+
+/* Returns whether @list, which has commas or is "all", includes @name. */
+bool listed(const char *list, const char *name);
 
 bool takes_part(const struct contender *contender, const struct point *point);
 

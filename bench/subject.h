@@ -42,9 +42,10 @@ struct subject {
 	void *(*open)(const struct setup *setup);
 	/* Adds connections on the same CQs. Messages take them in turn. */
 	void (*grow)(void *pair, int connections);
-	/* Both post a window of receives, then a window of sends. */
+	/* Each of these posts a window of receives, then a window of sends. */
 	void (*post)(void *pair, const struct load *load);
 	void (*post_chained)(void *pair, const struct load *load);
+	void (*post_chained_sends)(void *pair, const struct load *load);
 	/*
 	 * Reads each end until it has finished the window or has nothing
 	 * ready. Returns true once both have finished.

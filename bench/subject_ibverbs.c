@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The traffic written directly on libibverbs, as the limit for any provider.
- * Every send is signalled, and small ones are inline. Receives are chained, as
- * in a tuned program. The variant "single" chains them only when it chains the
- * sends, which is all that a provider may do.
+ * This subject calls libibverbs directly, so it is the baseline for providers.
+ * Small sends are inline. Every send is signalled, except that a chain signals
+ * only its last send. Receives are chained, as in a tuned program. The variant
+ * "single" posts them one by one wherever the libfabric subject does.
  */
 #include <err.h>
 #include <errno.h>
@@ -178,18 +178,35 @@ static void ibverbs_post(void *arg, const struct load *load)
 	}
 }
 
-static void ibverbs_post_chained(void *arg, const struct load *load)
+/* Only the last send is signalled, so the sender reads one completion. */
+static void post_sends_chained(struct pair *pair, int window,
+			       unsigned int flags)
 {
-	struct pair *pair = arg;
-	unsigned int flags = start_window(pair, load);
 	struct ibv_send_wr *wrs = pair->sends, *bad;
-	int window = load->window;
+	int last = window - 1;
 
-	post_recvs_chained(pair, window);
-	for (int i = 0; i < window; i++)
-		write_send(pair, &wrs[i], i, flags, &wrs[i + 1]);
-	wrs[window - 1].next = NULL;
+	for (int i = 0; i < last; i++)
+		write_send(pair, &wrs[i], i, flags & ~IBV_SEND_SIGNALED,
+			   &wrs[i + 1]);
+	write_send(pair, &wrs[last], last, flags, NULL);
+	pair->sender.left = 1;
 	MUST(ibv_post_send, pair->sender.id->qp, wrs, &bad);
+}
+
+static void ibverbs_post_chained(void *pair, const struct load *load)
+{
+	unsigned int flags = start_window(pair, load);
+
+	post_recvs_chained(pair, load->window);
+	post_sends_chained(pair, load->window, flags);
+}
+
+static void ibverbs_post_chained_sends(void *pair, const struct load *load)
+{
+	unsigned int flags = start_window(pair, load);
+
+	post_recvs_singly(pair, load->window);
+	post_sends_chained(pair, load->window, flags);
 }
 
 /* Returns how many of @left completions are still to come. */
@@ -241,6 +258,7 @@ const struct subject subject_ibverbs = {
 	.open = ibverbs_open,
 	.post = ibverbs_post,
 	.post_chained = ibverbs_post_chained,
+	.post_chained_sends = ibverbs_post_chained_sends,
 	.drain = ibverbs_drain,
 	.read_empty = ibverbs_read_empty,
 };

@@ -108,16 +108,13 @@ static void msg_post(void *arg, const struct load *load)
 		     &tx->contexts[i]);
 }
 
-/* A chain belongs to one connection, so the whole window takes the same. */
-static void msg_post_chained(void *arg, const struct load *load)
+static void post_recvs_chained(struct fabric_end *rx, struct fid_ep *ep,
+			       const struct load *load)
 {
-	struct fabric_pair *pair = arg;
-	struct fabric_end *tx = &pair->sender, *rx = &pair->receiver;
-	int last = load->window - 1, first = start_window(pair, load->window);
 	struct iovec iov = {rx->buffer, load->size};
 	struct fi_msg msg = {
 		.msg_iov = &iov, .desc = &rx->desc, .iov_count = 1};
-	struct fid_ep *ep = rx->eps[first];
+	int last = load->window - 1;
 
 	for (int i = 0; i < last; i++) {
 		msg.context = &rx->contexts[i];
@@ -125,16 +122,48 @@ static void msg_post_chained(void *arg, const struct load *load)
 	}
 	msg.context = &rx->contexts[last];
 	MUST(fi_recvmsg, ep, &msg, FI_COMPLETION);
+}
 
-	ep = tx->eps[first];
-	iov.iov_base = tx->buffer;
-	msg.desc = &tx->desc;
+/* Every send asks for a completion, and all but the last have FI_MORE. */
+static void post_sends_chained(struct fabric_end *tx, struct fid_ep *ep,
+			       const struct load *load)
+{
+	struct iovec iov = {tx->buffer, load->size};
+	struct fi_msg msg = {
+		.msg_iov = &iov, .desc = &tx->desc, .iov_count = 1};
+	int last = load->window - 1;
+
 	for (int i = 0; i < last; i++) {
 		msg.context = &tx->contexts[i];
 		MUST(fi_sendmsg, ep, &msg, FI_COMPLETION | FI_MORE);
 	}
 	msg.context = &tx->contexts[last];
 	MUST(fi_sendmsg, ep, &msg, FI_COMPLETION);
+}
+
+/* A chain belongs to one connection, so the whole window uses the same one. */
+static void msg_post_chained(void *arg, const struct load *load)
+{
+	struct fabric_pair *pair = arg;
+	struct fabric_end *tx = &pair->sender, *rx = &pair->receiver;
+	int first = start_window(pair, load->window);
+
+	post_recvs_chained(rx, rx->eps[first], load);
+	post_sends_chained(tx, tx->eps[first], load);
+}
+
+static void msg_post_chained_sends(void *arg, const struct load *load)
+{
+	struct fabric_pair *pair = arg;
+	struct fabric_end *tx = &pair->sender, *rx = &pair->receiver;
+	int window = load->window, first = start_window(pair, window);
+	struct fid_ep *ep = rx->eps[first];
+	size_t size = load->size;
+
+	for (int i = 0; i < window; i++)
+		MUST(fi_recv, ep, rx->buffer, size, rx->desc, 0,
+		     &rx->contexts[i]);
+	post_sends_chained(tx, tx->eps[first], load);
 }
 
 const struct subject subject_msg = {
@@ -145,6 +174,7 @@ const struct subject subject_msg = {
 	.grow = msg_grow,
 	.post = msg_post,
 	.post_chained = msg_post_chained,
+	.post_chained_sends = msg_post_chained_sends,
 	.drain = fabric_drain,
 	.read_empty = fabric_read_empty,
 };

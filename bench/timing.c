@@ -3,7 +3,7 @@
  * Wall-clock time. The runners take short turns, so that whatever else the
  * machine does falls on all of them, and the report compares turn by turn.
  */
-#include "meter.h"
+#include "measure.h"
 #include "util.h"
 
 /* A turn is well under a time slice, so most turns are not interrupted. */

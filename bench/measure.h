@@ -3,8 +3,8 @@
  * The ways of measuring one point. Each prints lines on stdout, of the form
  * "SECTION POINT CONTENDER METRIC VALUE", for bench/run to collect.
  */
-#ifndef METER_H
-#define METER_H
+#ifndef MEASURE_H
+#define MEASURE_H
 
 #include "plan.h"
 
@@ -22,6 +22,8 @@ static inline void post_window(const struct runner *runner)
 
 	if (runner->point->work == CHAINED_MESSAGES)
 		subject->post_chained(runner->pair, &runner->load);
+	else if (runner->point->work == CHAINED_SENDS)
+		subject->post_chained_sends(runner->pair, &runner->load);
 	else
 		subject->post(runner->pair, &runner->load);
 }
@@ -58,4 +60,4 @@ void count_pause(void);
 /* Records the time for one unit several times, with the runners in turn. */
 void time_point(const struct runner *runners, int count);
 
-#endif /* METER_H */
+#endif /* MEASURE_H */

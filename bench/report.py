@@ -1,0 +1,182 @@
+#!/usr/bin/python3 -B
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Prints the results of one test bed as Markdown tables."""
+
+import argparse
+from collections.abc import Iterator
+
+from results import CONTENDERS, LAYERS, Results, Run
+
+# Each section has a heading, and a name for what its points vary.
+SECTIONS = {
+    "message": ("8-byte messages", ""),
+    "overhead": ("Three ways to send", ""),
+    "read": ("Read sizes", "entries a read"),
+    "size": ("Message sizes", "bytes"),
+    "latency": ("One message at a time", "bytes"),
+    "threading": ("Threading models", "model"),
+    "connections": ("Connections on one CQ", "connections"),
+    "idle": ("An empty read", "connections"),
+}
+
+# A point that is missing here is printed under its own name.
+POINT_TITLES = {
+    ("message", "send"): "a message",
+    ("message", "more"): "a chained message",
+    ("message", "read-64"): "a completion, read 64 at a time",
+    ("message", "read-1"): "a completion, read singly",
+    ("message", "empty-64"): "an empty read of 64",
+    ("message", "empty-1"): "an empty read of 1",
+    ("overhead", "send"): "`fi_send`",
+    ("overhead", "safe"): "`fi_send`, `FI_THREAD_SAFE`",
+    ("overhead", "chained"): "sends chained with `FI_MORE`",
+}
+
+# Each of ofi_sl's points in the overhead section has a point of libibverbs as
+# its baseline. libibverbs has no threading models: it always locks.
+OVERHEAD_BASELINES = {"send": "send", "safe": "send", "chained": "chained"}
+
+SPEED_PAIRS = [
+    ("ofi_sl", "verbs"),
+    ("ofi_sl", "raw"),
+    ("ofi_sl", "raw-single"),
+    ("pool", "ofi_sl"),
+    ("rdm", "rxm"),
+    ("rdm", "ucx"),
+]
+
+DRIVER_CALLS = {
+    "polls": "polls",
+    "send-doorbells": "send doorbells",
+    "receive-doorbells": "receive doorbells",
+}
+
+
+class Table:
+    """A table whose rows and columns appear as their cells are filled."""
+
+    def __init__(self, heading: str, corner: str = "") -> None:
+        self.heading = heading
+        self.corner = corner
+        self.cells: dict[tuple[str, str], str] = {}
+
+    def markdown(self) -> str:
+        """Returns the heading and the table, or "" if it has no cells."""
+        if not self.cells:
+            return ""
+        rows = dict.fromkeys(row for row, _ in self.cells)
+        columns = dict.fromkeys(column for _, column in self.cells)
+        lines = [
+            f"\n### {self.heading}\n",
+            f"| {self.corner} | {' | '.join(columns)} |",
+            "|---|" + "--:|" * len(columns),
+        ]
+        for row in rows:
+            cells = (self.cells.get((row, column), "") for column in columns)
+            lines.append(f"| {row} | {' | '.join(cells)} |")
+        return "\n".join(lines) + "\n"
+
+
+def point_title(section: str, point: str) -> str:
+    """Returns the name of a point's row."""
+    return POINT_TITLES.get((section, point), point)
+
+
+def pair_title(contender: str, base: str) -> str:
+    """Returns the name of the ratio between two contenders."""
+    return f"{CONTENDERS[contender]} / {CONTENDERS[base]}"
+
+
+def overhead_table(results: Results) -> Table:
+    """Compares ofi_sl with libibverbs that posts its receives one by one."""
+    table = Table("ofi_sl against libibverbs with single receives",
+                  "instructions")
+    for point, base_point in OVERHEAD_BASELINES.items():
+        run = Run("overhead", point, "ofi_sl")
+        count = results.instructions(run)
+        base = results.instructions(Run("overhead", base_point, "raw-single"))
+        if not count or not base:
+            continue
+        row = point_title("overhead", point)
+        table.cells[row, "libibverbs"] = f"{base:.0f}"
+        table.cells[row, "ofi_sl"] = f"{count:.0f}"
+        table.cells[row, "ratio"] = f"{count / base:.3f}"
+        for layer in ("in-ofi_sl", "in-driver"):
+            share = results.get(run, layer) or 0
+            table.cells[row, f"in {LAYERS[layer]}"] = f"{share:.0f}"
+    return table
+
+
+def message_table(results: Results, heading: str, metrics: dict[str, str],
+                  decimals: int) -> Table:
+    """Has a row for each way to send 8 bytes, and a column for each metric."""
+    table = Table(heading)
+    for row, run in results.message_runs().items():
+        for metric, column in metrics.items():
+            # A layer that ran no instruction has no line in the results.
+            value = results.get(run, metric) or 0
+            table.cells[row, column] = f"{value:.{decimals}f}"
+    return table
+
+
+def metric_table(results: Results, heading: str, section: str,
+                 metric: str) -> Table:
+    """Has a row for each point, and a column for each contender."""
+    table = Table(heading, SECTIONS[section][1])
+    for contender, column in CONTENDERS.items():
+        for point in results.points(section):
+            value = results.get(Run(section, point, contender), metric)
+            if value is not None:
+                row = point_title(section, point)
+                table.cells[row, column] = f"{value:.0f}"
+    return table
+
+
+def speed_table(results: Results, section: str) -> Table:
+    """Has a row for each point, and a column for each pair of contenders."""
+    heading, corner = SECTIONS[section]
+    table = Table(f"{heading}: speed ratio, median (quartiles)", corner)
+    for contender, base in SPEED_PAIRS:
+        for point in results.points(section):
+            quartiles = results.speed_quartiles(
+                Run(section, point, contender), Run(section, point, base))
+            if quartiles:
+                low, median, high = quartiles
+                cell = point_title(section, point), pair_title(contender, base)
+                table.cells[cell] = f"{median:.2f} ({low:.2f}-{high:.2f})"
+    return table
+
+
+def tables(results: Results) -> Iterator[Table]:
+    """Yields every table of the report, including the empty ones."""
+    yield overhead_table(results)
+    yield message_table(results, "Where a message's instructions go",
+                        LAYERS | {"instructions": "total"}, 0)
+    yield message_table(results, "Calls into the driver for a message",
+                        DRIVER_CALLS, 3)
+    for section, (heading, _) in SECTIONS.items():
+        if section != "overhead":
+            yield metric_table(results, f"{heading}: instructions", section,
+                               "instructions")
+        yield speed_table(results, section)
+    yield metric_table(results, "Heap bytes for each added endpoint",
+                       "connections", "heap")
+    yield metric_table(results, "Resident bytes for each added endpoint",
+                       "connections", "resident")
+
+
+def report(results: Results) -> str:
+    """Returns the whole report."""
+    return "".join(table.markdown() for table in tables(results))
+
+
+def main() -> None:
+    """Runs the command."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", help="a file that bench/run -o has kept")
+    arguments = parser.parse_args()
+    print(report(Results.load(arguments.results)), end="")
+
+
+if __name__ == "__main__":
+    main()
