@@ -4,16 +4,19 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "check/check.h"
 #include "common/command.h"
 #include "common/text.h"
+#include "explain/explain.h"
+#include "paths/paths.h"
 
 static const struct cli_command commands[] = {
 	{"paths", "[DEST...]", "Print the paths that the provider would use",
-	 "fmc", cli_paths},
+	 "fmc", true, cli_paths},
 	{"explain", "SRC DST", "Find the suspect links between two hosts", "w",
-	 cli_explain},
+	 false, cli_explain},
 	{"check", "[DEST...]", "Say whether a job will work on this machine",
-	 "", cli_check},
+	 "", false, cli_check},
 };
 
 static void usage(FILE *out)

@@ -35,6 +35,24 @@ takes_the_environment() {
 	level_is 9 --sl 9 --from fe80::1 fe80::2
 }
 
+# The variables of the source that is not chosen may be bad.
+source_flag_drops_the_other_source() {
+	FI_OFI_SL_SERVICE_LEVEL=99 level_is 3 --file paths.csv --from fe80::1 fe80::2
+	FI_OFI_SL_PATH_FILE='' level_is 9 --sl 9 --from fe80::1 fe80::2
+}
+
+names_only_the_bad_flag() {
+	refuses 2 'fi_sl: --sl: .*"99"' paths --source fixed --sl 99 --pkey 5
+	refuses 2 'fi_sl: --source: .*needs' paths --pkey 5 --source fixed
+	refuses 2 'fi_sl: --pkey: .*"0"' paths --source fixed --pkey 0 --sl 1
+	FI_OFI_SL_PKEY=0 refuses 2 'fi_sl: FI_OFI_SL_PKEY="0"' paths --sl 1
+}
+
+check_lists_its_flags() {
+	out=$(FI_OFI_SL_PATH_FILE=none fi_sl check --sl 3 --format json) || true
+	found settings ok '^FI_OFI_SL_SERVICE_LEVEL=3 FI_OFI_SL_PATH_SOURCE=fixed null$'
+}
+
 missing_row_fails_alone() {
 	ends 1 fi_sl paths --file paths.csv --from fe80::1 --format json \
 		fe80::7 fe80::2
@@ -105,6 +123,8 @@ check "paths picks a wildcard row for an IP address" \
 	level_is 1 --file paths.csv --from 10.0.0.1 10.0.0.9
 check "paths finds a LID in the file" level_is 3 --file paths.csv --from 6 0x7
 check "paths takes the environment, and flags override it" takes_the_environment
+check "a flag that chooses a source drops the other source's variable" \
+	source_flag_drops_the_other_source
 check "paths prints the rest when a row is missing" missing_row_fails_alone
 check "JSON replaces invalid bytes and escapes control characters" \
 	json_keeps_odd_text
@@ -119,11 +139,14 @@ check "an unknown option is refused" refuses 2 'option: --watch' paths --watch
 check "a missing value is refused" refuses 2 'after --from' paths --from
 check "a bad format is refused" refuses 2 'table or json' check --format tsv
 check "a bad source names its flag" refuses 2 '--source: .*umad' paths --source x
+check "a bad setting names a flag only if that flag gave it" \
+	names_only_the_bad_flag
 check "a bad interval is refused" refuses 2 '1 to 86400' explain --watch=0 a b
 check "a bad GID is refused" refuses 2 'not a valid GID' paths --sl 1 fe80:::1
 check "a multicast LID is refused" refuses 2 'not a LID' paths --sl 1 0xc000
 check "explain needs two hosts" refuses 2 'two hosts' explain fe80::1
 check "check fails without the plug-in" finds_no_plugin
+check "check lists the settings that its flags give" check_lists_its_flags
 check "check names a bad setting" \
 	setting_is failed 'CQ_BATCH="0".*from 1' FI_OFI_SL_CQ_BATCH=0
 check "check names a bad path file" setting_is failed 'bad:2' \

@@ -98,6 +98,8 @@ enum cli_status cli_check(const struct cli_options *options)
 	struct cli_checkup checkup = {.options = options};
 	int count[SL_COUNT(results)] = {0};
 
+	if (cli_overrides_export(&options->overrides))
+		return cli_out_of_memory();
 	cli_check_install(&checkup);
 	cli_check_host(&checkup);
 	cli_check_paths(&checkup);

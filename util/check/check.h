@@ -59,4 +59,7 @@ void cli_check_host(struct cli_checkup *checkup);
 void cli_check_paths(struct cli_checkup *checkup);
 void cli_check_provider(struct cli_checkup *checkup);
 
+/* Runs "fi_sl check". */
+enum cli_status cli_check(const struct cli_options *options);
+
 #endif /* CLI_CHECK_H */

@@ -9,7 +9,6 @@
 
 #include "check.h"
 
-#define PREFIX "FI_OFI_SL_"
 /* An RDM endpoint's buffer pools alone take tens of MiB. */
 #define MEMLOCK_LEAST (64UL << 20)
 
@@ -141,7 +140,8 @@ static void check_names(struct cli_checkup *checkup)
 		count = 0;
 	}
 	for (char **each = environ; *each; each++) {
-		if (strncmp(*each, PREFIX, strlen(PREFIX)) != 0)
+		if (strncmp(*each, CLI_SETTING_PREFIX,
+			    strlen(CLI_SETTING_PREFIX)) != 0)
 			continue;
 		if (params && !is_defined(params, count, *each)) {
 			cli_find(checkup, CLI_CHECK_SETTINGS, CLI_WARNING,
@@ -167,7 +167,8 @@ static void check_settings(struct cli_checkup *checkup)
 	const struct cli_port *port = &checkup->fabric.port;
 	struct sl_resolver *resolver;
 	struct sl_reason why;
-	int ret = cli_settings_read(checkup->options, &checkup->settings, &why);
+	int ret = cli_settings_read(&checkup->options->overrides,
+				    &checkup->settings, &why);
 
 	if (!ret)
 		ret = sl_resolver_get(&checkup->settings, &resolver, &why);

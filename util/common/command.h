@@ -3,7 +3,7 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
-#include "base/settings.h"
+#include "overrides.h"
 
 enum cli_status {
 	CLI_OK,
@@ -18,7 +18,6 @@ enum cli_format {
 	CLI_TSV,
 };
 
-/* Flags that stand for a setting are not here: they set its variable. */
 struct cli_options {
 	enum cli_format format;
 	const char *device; /* NULL for any */
@@ -26,8 +25,8 @@ struct cli_options {
 	const char *from;
 	bool matrix;
 	bool color;
-	int watch;	/* seconds; 0 for no watch */
-	uint32_t given; /* a bit for each flag */
+	int watch; /* seconds; 0 for no watch */
+	struct cli_overrides overrides;
 	char **operands;
 	int operand_count;
 };
@@ -38,6 +37,7 @@ struct cli_command {
 	const char *summary;
 	/* The keys of the options that it takes beside the common ones. */
 	const char *keys;
+	bool tsv; /* it takes --format tsv */
 	enum cli_status (*run)(const struct cli_options *options);
 };
 
@@ -45,18 +45,10 @@ struct cli_command {
 bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 		       struct cli_options *options, enum cli_status *status);
 
-/* Reads the settings, once. A bad value's reason names the flag behind it. */
-int cli_settings_read(const struct cli_options *options,
-		      struct sl_settings *settings, struct sl_reason *why);
-
 /* Says so on stderr, and returns the status to exit with. */
 enum cli_status cli_out_of_memory(void);
 
 /* Decimal, or hex after 0x, from 1 to @max. */
 bool cli_parse_number(const char *text, int max, int *value);
-
-enum cli_status cli_paths(const struct cli_options *options);
-enum cli_status cli_explain(const struct cli_options *options);
-enum cli_status cli_check(const struct cli_options *options);
 
 #endif /* CLI_COMMAND_H */

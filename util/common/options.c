@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <assert.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,19 +19,19 @@ static const struct flag {
 	const char *name;
 	const char *value; /* as the help shows it; NULL if there is none */
 	const char *help;
-	const char *variable;
+	const char *setting; /* the setting that it overrides, if any */
 } flags[] = {
 	{'s', "source", " SOURCE", "auto, cm, umad, qp, file or fixed",
-	 "FI_OFI_SL_PATH_SOURCE"},
+	 "path_source"},
 	{'s', "file", " FILE", "a path file; alone it implies --source file",
-	 "FI_OFI_SL_PATH_FILE"},
+	 "path_file"},
 	{'s', "sl", " N", "a service level; alone it implies --source fixed",
-	 "FI_OFI_SL_SERVICE_LEVEL"},
-	{'s', "pkey", " N", "the partition", "FI_OFI_SL_PKEY"},
-	{'s', "qos-class", " N", "the QoS class", "FI_OFI_SL_QOS_CLASS"},
-	{'s', "service-id", " N", "the service ID", "FI_OFI_SL_SERVICE_ID"},
+	 "service_level"},
+	{'s', "pkey", " N", "the partition", "pkey"},
+	{'s', "qos-class", " N", "the QoS class", "qos_class"},
+	{'s', "service-id", " N", "the service ID", "service_id"},
 	{'s', "timeout", " TIME", "how long one lookup may take",
-	 "FI_OFI_SL_PATH_TIMEOUT"},
+	 "path_timeout"},
 	{'d', "device", " NAME", "the local device, such as mlx5_0", NULL},
 	{'p', "port", " N", "the local port", NULL},
 	{'f', "from", " GID", "the paths' source, or \"all\" for every host",
@@ -42,6 +43,9 @@ static const struct flag {
 	{'o', "format", " FORMAT", "table or json; for paths also tsv", NULL},
 	{'h', "help", NULL, "print this", NULL},
 };
+
+static_assert(SL_COUNT(flags) <= CLI_MAX_OVERRIDES,
+	      "every flag must fit in struct cli_overrides");
 
 static bool takes(const struct cli_command *command, const struct flag *flag)
 {
@@ -94,17 +98,16 @@ static bool refuse(const char *name, const char *text, const char *allowed)
 static bool set_format(const struct cli_command *command, const char *text,
 		       struct cli_options *options)
 {
-	bool tsv = command->run == cli_paths;
-
 	if (!strcasecmp(text, "table") || !strcasecmp(text, "text"))
 		options->format = CLI_TABLE;
 	else if (!strcasecmp(text, "json"))
 		options->format = CLI_JSON;
-	else if (tsv && !strcasecmp(text, "tsv"))
+	else if (command->tsv && !strcasecmp(text, "tsv"))
 		options->format = CLI_TSV;
 	else
 		return refuse("format", text,
-			      tsv ? "table, tsv or json" : "table or json");
+			      command->tsv ? "table, tsv or json"
+					   : "table or json");
 	return true;
 }
 
@@ -153,7 +156,9 @@ static bool apply(const struct cli_command *command, const struct flag *flag,
 	case 'o':
 		return set_format(command, text, options);
 	default:
-		return !setenv(flag->variable, text, 1);
+		cli_overrides_set(&options->overrides, flag->name,
+				  flag->setting, text);
+		return true;
 	}
 }
 
@@ -174,58 +179,6 @@ static bool claim_interval(const char *word, struct cli_options *options)
 		return set_watch(word, options);
 	}
 	return true;
-}
-
-static bool was_given(const struct cli_options *options, const char *name)
-{
-	for (size_t i = 0; i < SL_COUNT(flags); i++) {
-		if (!strcmp(flags[i].name, name))
-			return options->given >> i & 1;
-	}
-	return false;
-}
-
-/* A source named by a flag is not bound by what was set for another one. */
-static bool settle_source(const struct cli_options *options)
-{
-	bool file = was_given(options, "file"), sl = was_given(options, "sl");
-	const char *source;
-
-	if (!was_given(options, "source")) {
-		if (!file && !sl)
-			return true;
-		if (setenv("FI_OFI_SL_PATH_SOURCE", file ? "file" : "fixed", 1))
-			return false;
-	}
-	source = getenv("FI_OFI_SL_PATH_SOURCE");
-	if (!file && source && strcasecmp(source, "file") != 0)
-		unsetenv("FI_OFI_SL_PATH_FILE");
-	if (!sl && source && strcasecmp(source, "fixed") != 0)
-		unsetenv("FI_OFI_SL_SERVICE_LEVEL");
-	return true;
-}
-
-int cli_settings_read(const struct cli_options *options,
-		      struct sl_settings *settings, struct sl_reason *why)
-{
-	struct sl_reason cause;
-	int ret;
-
-	/* No earlier: libfabric forgets all definitions when it starts. */
-	sl_settings_define();
-	ret = sl_settings_read(settings, &cause);
-	if (!ret)
-		return 0;
-	for (size_t i = 0; i < SL_COUNT(flags); i++) {
-		const char *variable = flags[i].variable;
-
-		if (variable && options->given >> i & 1 &&
-		    !strncmp(cause.text, variable, strlen(variable)))
-			return sl_fail(why, ret, "--%s: %s", flags[i].name,
-				       cause.text);
-	}
-	*why = cause;
-	return ret;
 }
 
 static void list_options(const struct cli_command *command, struct option *list)
@@ -275,12 +228,10 @@ bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 		}
 		if (!apply(command, flag, optarg, options))
 			return false;
-		options->given |= 1U << (flag - flags);
-		if (flag->key == 'w' && !optarg)
+		if (flag->key == 'w' && !strchr(argv[optind - 1], '='))
 			after_watch = argv[optind];
 	}
-	if (!settle_source(options))
-		return false;
+	cli_overrides_add_implied(&options->overrides);
 
 	options->operands = argv + optind;
 	options->operand_count = argc - optind;

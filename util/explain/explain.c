@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "common/batch.h"
-#include "common/command.h"
 #include "explain.h"
 
 static SL_PRINTF(2, 3) void note_unseen(struct cli_explanation *found,
@@ -227,7 +226,7 @@ static enum cli_status gather(struct cli_explanation *found,
 	if (options->operand_count != 2)
 		return sl_fail(why, CLI_USAGE,
 			       "explain takes two hosts, SRC and DST");
-	if (cli_settings_read(options, &settings, why) ||
+	if (cli_settings_read(&options->overrides, &settings, why) ||
 	    (cli_port_choose(&fabric->port, options->device, options->port,
 			     NULL, why) &&
 	     (options->device || options->port)))

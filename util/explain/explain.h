@@ -3,6 +3,7 @@
 #ifndef CLI_EXPLAIN_H
 #define CLI_EXPLAIN_H
 
+#include "common/command.h"
 #include "common/host.h"
 #include "common/text.h"
 #include "suspects.h"
@@ -43,5 +44,8 @@ static inline bool cli_end_shows(const struct cli_end *end, int id)
 void cli_explain_print(const struct cli_explanation *found);
 /* Returns false if memory ran out. */
 bool cli_explain_print_json(const struct cli_explanation *found);
+
+/* Runs "fi_sl explain". */
+enum cli_status cli_explain(const struct cli_options *options);
 
 #endif /* CLI_EXPLAIN_H */

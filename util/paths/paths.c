@@ -203,7 +203,7 @@ static enum cli_status run(struct job *job)
 	bool failed;
 	int ret;
 
-	if (cli_settings_read(options, &job->settings, &job->why))
+	if (cli_settings_read(&options->overrides, &job->settings, &job->why))
 		return give_up(job, CLI_USAGE);
 	if (choose_port(job))
 		return give_up(job, CLI_PROBLEM);

@@ -35,4 +35,7 @@ bool cli_listing_print(const struct cli_listing *listing,
 		       enum cli_format format);
 void cli_listing_draw(const struct cli_listing *listing, bool color);
 
+/* Runs "fi_sl paths". */
+enum cli_status cli_paths(const struct cli_options *options);
+
 #endif /* CLI_PATHS_H */
