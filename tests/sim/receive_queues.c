@@ -2,7 +2,7 @@
 /* What receive queues give the device, and what they do when a call fails. */
 #include <rdma/fi_cm.h>
 
-#include "seam/imports.h"
+#include "verbs/seam/imports.h"
 #include "support/hosts.h"
 
 static _Thread_local bool out_of_memory;

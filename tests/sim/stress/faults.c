@@ -4,7 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-#include "seam/imports.h"
+#include "verbs/seam/imports.h"
 #include "stress.h"
 
 /* Relaxed, so that it orders no threads for ThreadSanitizer. */
