@@ -433,11 +433,18 @@ int link_cq_failed(struct fid_cq *cq, int ret)
 
 #define CLOSE(object) ((object) ? CALL(fi_close, &(object)->fid) : 0)
 
-void link_close(struct link *link)
+void link_hang_up(struct link *link)
 {
 	if (link->connected)
 		fi_shutdown(link->ep, 0);
+	link->connected = false;
 	CLOSE(link->ep);
+	link->ep = NULL;
+}
+
+void link_close(struct link *link)
+{
+	link_hang_up(link);
 	CLOSE(link->mr);
 	CLOSE(link->rx_cq);
 	CLOSE(link->tx_cq);

@@ -89,6 +89,16 @@ int link_await_close(struct link *link);
 /* Reports the failure @ret of an fi_cq_read() on @cq. */
 int link_cq_failed(struct fid_cq *cq, int ret);
 
+/*
+ * Closes the endpoint, and leaves the domain open.
+ *
+ * libfabric's memory hooks rewrite munmap() and others when the first domain
+ * opens and when the last one closes, which crashes a thread that is inside
+ * one. So a program with threads opens a link before it starts them, hangs that
+ * link up to end them, and closes it only after it has joined them.
+ */
+void link_hang_up(struct link *link);
+
 void link_close(struct link *link);
 
 #endif /* LINK_H */

@@ -156,8 +156,9 @@ static int run_loopback(const struct options *options)
 	if (connect_end(&client))
 		_Exit(EXIT_FAILURE);
 	ret = measure_all(&client, true);
-	close_end(&client);
+	link_hang_up(&client.link);
 	pthread_join(thread, NULL);
+	close_end(&client);
 	return ret ?: server.status;
 }
 

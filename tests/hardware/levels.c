@@ -19,8 +19,8 @@
 
 #define PATIENCE_S 120
 #define RESOLVE_MS 5000
-/* dfsssp answers one question with several levels, all of them valid. */
-#define QUESTIONS 32
+/* dfsssp answers one query with several levels, all of them valid. */
+#define QUERIES 32
 
 static const char message[] = "on the right level";
 
@@ -53,7 +53,7 @@ static int reference_level(const struct fi_sl_path *path, const char *port,
 		freeaddrinfo(from);
 		return checked("getaddrinfo", ret);
 	}
-	for (int i = 0; i < QUESTIONS; i++) {
+	for (int i = 0; i < QUERIES; i++) {
 		ret = ask_kernel(from->ai_addr, to->ai_addr, level);
 		if (ret || *level == path->sl)
 			break;
@@ -152,32 +152,42 @@ static struct link_config config_for(const char *source)
 	};
 }
 
-static int start_server(struct link *link, const char *address,
-			const char *port, pthread_t *thread)
+static int listen_on(struct link *link, const char *address, const char *port)
 {
 	struct link_config config = config_for(address);
 	int ret;
 
 	config.source_port = port;
 	ret = link_listen(link, &config);
-	if (ret)
-		return ret;
-	complain("listening on %s port %s", address, port);
-	return checked("pthread_create",
-		       -pthread_create(thread, NULL, serve, link));
+	if (!ret)
+		complain("listening on %s port %s", address, port);
+	return ret;
 }
 
-static int run_client(const char *address, const char *server, const char *port)
+static int open_client(struct link *link, const char *address,
+		       const char *server, const char *port)
 {
 	struct link_config config = config_for(address);
-	struct link link = {0};
-	int ret;
 
 	config.server = server;
 	config.server_port = port;
-	ret = link_open_client(&link, &config, NULL) ?: converse(&link, port);
-	link_close(&link);
-	return ret;
+	return link_open_client(link, &config, NULL);
+}
+
+/* The client's domain outlives the thread: link_hang_up() says why it must. */
+static int run_both(struct link *client, struct link *server, const char *port)
+{
+	void *failed = NULL;
+	pthread_t thread;
+	int ret = checked("pthread_create",
+			  -pthread_create(&thread, NULL, serve, server));
+
+	if (ret)
+		return ret;
+	ret = converse(client, port);
+	link_hang_up(client);
+	pthread_join(thread, &failed);
+	return failed ? -FI_EOTHER : ret;
 }
 
 int main(int argc, char **argv)
@@ -185,9 +195,7 @@ int main(int argc, char **argv)
 	const char *role = argc == 5 ? argv[1] : "";
 	bool serves = !strcmp(role, "server") || !strcmp(role, "both");
 	bool connects = !strcmp(role, "client") || !strcmp(role, "both");
-	struct link server = {0};
-	void *failed = NULL;
-	pthread_t thread;
+	struct link server = {0}, client = {0};
 	int ret = 0;
 
 	if (!serves && !connects) {
@@ -195,12 +203,18 @@ int main(int argc, char **argv)
 			 "SERVER-ADDRESS PORT");
 		return 2;
 	}
-	if (serves && start_server(&server, argv[3], argv[4], &thread))
-		return EXIT_FAILURE;
-	if (connects)
-		ret = run_client(argv[2], argv[3], argv[4]);
 	if (serves)
-		pthread_join(thread, &failed);
+		ret = listen_on(&server, argv[3], argv[4]);
+	if (!ret && connects)
+		ret = open_client(&client, argv[2], argv[3], argv[4]);
+
+	if (!ret && serves && connects)
+		ret = run_both(&client, &server, argv[4]);
+	else if (!ret && connects)
+		ret = converse(&client, argv[4]);
+	else if (!ret && serve(&server))
+		ret = -FI_EOTHER;
+	link_close(&client);
 	link_close(&server);
-	return ret || failed ? EXIT_FAILURE : EXIT_SUCCESS;
+	return ret ? EXIT_FAILURE : EXIT_SUCCESS;
 }

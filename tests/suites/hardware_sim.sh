@@ -22,3 +22,6 @@ differs() {
 
 check "each QP has its own direction's SL" agrees
 check "one wrong direction fails the comparison" differs
+# The bed ends a program in which libfabric patches libc under another thread.
+check "fi_msg_bw's two threads stay clear of libfabric's memory hooks" \
+	ends 0 fi_msg_bw --loopback -p 'verbs;ofi_sl' -s "$SL_ADDRESS" -S 8 -I 8

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "core.h"
+#include "thread_name.h"
 
 #define HANG_SECONDS 60
 
@@ -44,7 +45,10 @@ void *sim_grow(void *memory, size_t size)
 	return grown;
 }
 
-/* A device takes none of the program's signals. */
+/*
+ * A device takes none of the program's signals. @body must hold the lock to
+ * allocate or free memory: patch_guard.c says why.
+ */
 void sim_start_thread(void *(*body)(void *) )
 {
 	sigset_t all, before;
@@ -55,6 +59,7 @@ void sim_start_thread(void *(*body)(void *) )
 	if (pthread_create(&thread, NULL, body, NULL))
 		sim_die("cannot start a thread");
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_setname_np(thread, SIM_THREAD_NAME);
 	pthread_detach(thread);
 }
 

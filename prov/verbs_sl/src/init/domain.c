@@ -57,7 +57,11 @@ static int close_core(struct sl_domain *domain)
 	if (ret)
 		return ret;
 	domain->core_cq = NULL;
-	return fi_close(&domain->core->fid);
+	sl_resolver_remove_domain(domain->fabric->resolver);
+	ret = fi_close(&domain->core->fid);
+	if (ret)
+		sl_resolver_add_domain(domain->fabric->resolver);
+	return ret;
 }
 
 static int domain_close(struct fid *fid)
@@ -131,6 +135,8 @@ static int open_core(struct sl_domain *domain, const struct fi_info *info,
 			: sl_seam_missed("ibv_alloc_pd");
 	if (ret)
 		fi_close(&domain->core->fid);
+	else
+		sl_resolver_add_domain(domain->fabric->resolver);
 	return ret;
 }
 

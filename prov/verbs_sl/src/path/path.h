@@ -117,6 +117,21 @@ int sl_resolver_get(const struct sl_settings *settings,
 void sl_resolver_put(struct sl_resolver *resolver);
 
 /*
+ * libfabric's memory hooks rewrite the code of munmap(), madvise() and others
+ * when the process's first verbs domain opens, and when its last one closes.
+ * A thread that is inside such a function crashes. So the resolver's threads
+ * must exist only while a domain is open.
+ *
+ * Call add once a verbs domain is open, and remove before it is closed. Start
+ * lookups only between the two. Removing the last domain cancels the pending
+ * lookups, waits for the threads to end, and empties the cache.
+ *
+ * A program that opens no domain while it has a resolver needs neither call.
+ */
+void sl_resolver_add_domain(struct sl_resolver *resolver);
+void sl_resolver_remove_domain(struct sl_resolver *resolver);
+
+/*
  * 1 if paths on such a link come from the resolver, 0 if they stay the
  * kernel's, and -FI_EINVAL if the settings make no sense there.
  */

@@ -35,7 +35,9 @@ static void after_fork_in_child(void)
 	struct sl_resolver *resolver;
 
 	LL_FOREACH(resolvers, resolver) {
-		resolver->forked = resolver->worker != NULL;
+		resolver->forked |= resolver->worker != NULL;
+		/* A thread of the parent may have been stopping the worker. */
+		pthread_mutex_init(&resolver->domains_lock, NULL);
 		sl_lookups_orphan(resolver);
 	}
 	after_fork();
@@ -76,6 +78,7 @@ static int create(const struct sl_settings *settings,
 	resolver->settings = *settings;
 	resolver->paths.age = settings->path_cache_age;
 	resolver->failures.age = MIN(settings->path_cache_age, FAILURE_AGE_MS);
+	pthread_mutex_init(&resolver->domains_lock, NULL);
 	pthread_mutex_init(&resolver->lock, NULL);
 	LL_PREPEND(resolvers, resolver);
 	*created = resolver;
@@ -104,19 +107,45 @@ int sl_resolver_get(const struct sl_settings *settings,
 	return ret;
 }
 
+/* Without the worker, nobody sees port events, so the cache is emptied too. */
+static void resolver_stop_worker(struct sl_resolver *resolver)
+{
+	/* A child must not close what the parent's worker is still using. */
+	if (resolver->worker && !resolver->forked)
+		sl_worker_stop(resolver->worker);
+	pthread_mutex_lock(&resolver->lock);
+	resolver->worker = NULL;
+	sl_cache_clear(&resolver->paths);
+	sl_cache_clear(&resolver->failures);
+	atomic_fetch_add(&resolver->epoch, 1);
+	pthread_mutex_unlock(&resolver->lock);
+}
+
+void sl_resolver_add_domain(struct sl_resolver *resolver)
+{
+	pthread_mutex_lock(&resolver->domains_lock);
+	resolver->domains++;
+	pthread_mutex_unlock(&resolver->domains_lock);
+}
+
+void sl_resolver_remove_domain(struct sl_resolver *resolver)
+{
+	pthread_mutex_lock(&resolver->domains_lock);
+	if (!--resolver->domains)
+		resolver_stop_worker(resolver);
+	pthread_mutex_unlock(&resolver->domains_lock);
+}
+
 static void destroy(struct sl_resolver *resolver)
 {
 	struct sl_port *port, *next;
 
-	/* A child must not close what the parent's worker is still using. */
-	if (resolver->worker && !resolver->forked)
-		sl_worker_stop(resolver->worker);
-	sl_cache_clear(&resolver->paths);
-	sl_cache_clear(&resolver->failures);
+	resolver_stop_worker(resolver);
 	LL_FOREACH_SAFE(resolver->ports, port, next)
 		free(port);
 	sl_table_free(&resolver->table);
 	pthread_mutex_destroy(&resolver->lock);
+	pthread_mutex_destroy(&resolver->domains_lock);
 	free(resolver);
 }
 

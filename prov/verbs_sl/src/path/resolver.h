@@ -32,6 +32,13 @@ struct sl_resolver {
 	atomic_uint epoch;
 	atomic_bool fallback_logged, class_logged;
 
+	/*
+	 * Taken before @lock. It is held while the worker stops, so that a new
+	 * domain cannot hand a request to a worker that is ending.
+	 */
+	pthread_mutex_t domains_lock;
+	int domains;
+
 	pthread_mutex_t lock;
 	struct sl_cache paths, failures;
 	struct sl_port *ports;

@@ -28,15 +28,17 @@ static void *send_queries(void *unused)
 	SIM_HIDING(Begin);
 	for (;;) {
 		struct outgoing *first;
+		struct sim_mad mad;
 
 		sim_lock();
 		while (!outbox)
 			pthread_cond_wait(&filled, &sim_mutex);
 		first = outbox;
 		DL_DELETE(outbox, first);
-		sim_unlock();
-		send(bridge, &first->mad, sizeof(first->mad), MSG_NOSIGNAL);
+		mad = first->mad;
 		free(first);
+		sim_unlock();
+		send(bridge, &mad, sizeof(mad), MSG_NOSIGNAL);
 	}
 	return NULL;
 }
