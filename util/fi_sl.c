@@ -19,7 +19,7 @@ static const struct cli_command commands[] = {
 	 "", false, cli_check},
 };
 
-static void usage(FILE *out)
+static void cli_print_usage(FILE *out)
 {
 	fputs("usage: fi_sl COMMAND [OPTION...] [ARGUMENT...]\n\n", out);
 	for (size_t i = 0; i < SL_COUNT(commands); i++)
@@ -28,14 +28,14 @@ static void usage(FILE *out)
 	fputs("\n\"fi_sl COMMAND --help\" lists a command's options.\n", out);
 }
 
-static enum cli_status dispatch(int argc, char **argv)
+static enum cli_status cli_run_command(int argc, char **argv)
 {
 	struct cli_options options;
 	enum cli_status status;
 
 	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") ||
 	    !strcmp(argv[0], "help")) {
-		usage(stdout);
+		cli_print_usage(stdout);
 		return CLI_OK;
 	}
 	if (!strcmp(argv[0], "--version")) {
@@ -51,7 +51,7 @@ static enum cli_status dispatch(int argc, char **argv)
 		return commands[i].run(&options);
 	}
 	cli_warn("there is no command \"%s\"", argv[0]);
-	usage(stderr);
+	cli_print_usage(stderr);
 	return CLI_USAGE;
 }
 
@@ -60,12 +60,12 @@ int main(int argc, char **argv)
 	enum cli_status status;
 
 	if (argc < 2) {
-		usage(stderr);
+		cli_print_usage(stderr);
 		return CLI_USAGE;
 	}
-	status = dispatch(argc - 1, argv + 1);
+	status = cli_run_command(argc - 1, argv + 1);
 
-	/* A path file that a full disk cut short must not pass for whole. */
+	/* The command fails if a full disk has truncated its output. */
 	if (fflush(stdout) || ferror(stdout)) {
 		cli_warn("cannot write the output: %s", strerror(errno));
 		return CLI_PROBLEM;

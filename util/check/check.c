@@ -28,10 +28,11 @@ static const char *const results[] = {
 	[CLI_FAILED] = "failed",
 };
 
-void cli_find(struct cli_checkup *checkup, enum cli_check_id id,
-	      enum cli_result result, const char *fix, const char *fmt, ...)
+void cli_check_record(struct cli_check_run *run, enum cli_check_id id,
+		      enum cli_result result, const char *fix, const char *fmt,
+		      ...)
 {
-	struct cli_finding *finding = &checkup->finding[id];
+	struct cli_finding *finding = &run->finding[id];
 	va_list args;
 
 	finding->result = result;
@@ -41,31 +42,31 @@ void cli_find(struct cli_checkup *checkup, enum cli_check_id id,
 	va_end(args);
 }
 
-bool cli_check_needs(struct cli_checkup *checkup, enum cli_check_id id,
+bool cli_check_needs(struct cli_check_run *run, enum cli_check_id id,
 		     enum cli_check_id needs)
 {
-	enum cli_result result = checkup->finding[needs].result;
+	enum cli_result result = run->finding[needs].result;
 
 	if (result == CLI_PASSED || result == CLI_WARNING)
 		return true;
-	cli_find(checkup, id, CLI_SKIPPED, NULL, "needs \"%s\" to pass",
-		 names[needs]);
+	cli_check_record(run, id, CLI_SKIPPED, NULL, "needs \"%s\" to pass",
+			 names[needs]);
 	return false;
 }
 
-static void print_table(const struct cli_checkup *checkup, const int *count)
+static void check_print_table(const struct cli_check_run *run, const int *count)
 {
 	char lead[64];
 
 	for (int id = 0; id < CLI_CHECKS; id++) {
-		const struct cli_finding *finding = &checkup->finding[id];
+		const struct cli_finding *finding = &run->finding[id];
 
 		snprintf(lead, sizeof(lead), "%-9s%-12s",
 			 results[finding->result], names[id]);
-		cli_paragraph(lead, finding->text);
+		cli_print_paragraph(lead, finding->text);
 		snprintf(lead, sizeof(lead), "%21s", "Fix: ");
 		if (finding->fix)
-			cli_paragraph(lead, finding->fix);
+			cli_print_paragraph(lead, finding->fix);
 	}
 	printf("\n%s Failed: %d, warnings: %d, skipped: %d.\n",
 	       count[CLI_FAILED] ? "A job will not work here."
@@ -73,13 +74,12 @@ static void print_table(const struct cli_checkup *checkup, const int *count)
 	       count[CLI_FAILED], count[CLI_WARNING], count[CLI_SKIPPED]);
 }
 
-static json_t *checkup_to_json(const struct cli_checkup *checkup,
-			       const int *count)
+static json_t *check_to_json(const struct cli_check_run *run, const int *count)
 {
 	json_t *checks = json_array();
 
 	for (int id = 0; id < CLI_CHECKS; id++) {
-		const struct cli_finding *finding = &checkup->finding[id];
+		const struct cli_finding *finding = &run->finding[id];
 		json_t *check = json_object();
 
 		check = cli_json_set(check, "name", json_string(names[id]));
@@ -95,22 +95,22 @@ static json_t *checkup_to_json(const struct cli_checkup *checkup,
 
 enum cli_status cli_check(const struct cli_options *options)
 {
-	struct cli_checkup checkup = {.options = options};
+	struct cli_check_run run = {.options = options};
 	int count[SL_COUNT(results)] = {0};
 
 	if (cli_overrides_export(&options->overrides))
 		return cli_out_of_memory();
-	cli_check_install(&checkup);
-	cli_check_host(&checkup);
-	cli_check_paths(&checkup);
-	cli_check_provider(&checkup);
-	cli_fabric_close(&checkup.fabric);
+	cli_check_install(&run);
+	cli_check_host(&run);
+	cli_check_paths(&run);
+	cli_check_provider(&run);
+	cli_fabric_close(&run.fabric);
 
 	for (int id = 0; id < CLI_CHECKS; id++)
-		count[checkup.finding[id].result]++;
+		count[run.finding[id].result]++;
 	if (options->format != CLI_JSON)
-		print_table(&checkup, count);
-	else if (!cli_json_print(checkup_to_json(&checkup, count)))
+		check_print_table(&run, count);
+	else if (!cli_json_print(check_to_json(&run, count)))
 		return cli_out_of_memory();
 	return count[CLI_FAILED] ? CLI_PROBLEM : CLI_OK;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the parts of "fi_sl check" share. */
+/* The parts of "fi_sl check" share these declarations. */
 #ifndef CLI_CHECK_H
 #define CLI_CHECK_H
 
@@ -8,7 +8,7 @@
 
 #define CLI_PROVIDER "verbs;" SL_NAME
 
-/* In the order in which they are printed. */
+/* The checks are printed in this order. */
 enum cli_check_id {
 	CLI_CHECK_LIBFABRIC,
 	CLI_CHECK_PLUGIN,
@@ -32,11 +32,12 @@ enum cli_result {
 	CLI_FAILED,
 };
 
-struct cli_checkup {
+struct cli_check_run {
 	const struct cli_options *options;
 	struct sl_settings settings;
 	struct cli_fabric fabric;
-	bool has_verbs; /* it stays unlisted if it finds no device */
+	/* libfabric lists verbs, which it does only if verbs finds a device. */
+	bool has_verbs;
 	struct cli_finding {
 		enum cli_result result;
 		const char *fix;
@@ -44,20 +45,26 @@ struct cli_checkup {
 	} finding[CLI_CHECKS];
 };
 
-/* A warning or a failure has a @fix, which must last. */
-void cli_find(struct cli_checkup *checkup, enum cli_check_id id,
-	      enum cli_result result, const char *fix, const char *fmt, ...)
-	SL_PRINTF(5, 6);
+/*
+ * Records the result of check @id. A warning or a failure must have a @fix,
+ * which is not copied.
+ */
+void cli_check_record(struct cli_check_run *run, enum cli_check_id id,
+		      enum cli_result result, const char *fix, const char *fmt,
+		      ...) SL_PRINTF(5, 6);
 
-/* Whether the check @needs went well enough; if not, @id is skipped. */
-bool cli_check_needs(struct cli_checkup *checkup, enum cli_check_id id,
+/*
+ * Returns true if the check @needs passed or only warned. Otherwise it records
+ * @id as skipped.
+ */
+bool cli_check_needs(struct cli_check_run *run, enum cli_check_id id,
 		     enum cli_check_id needs);
 
-/* In the order in which they must run. */
-void cli_check_install(struct cli_checkup *checkup);
-void cli_check_host(struct cli_checkup *checkup);
-void cli_check_paths(struct cli_checkup *checkup);
-void cli_check_provider(struct cli_checkup *checkup);
+/* These must run in this order. */
+void cli_check_install(struct cli_check_run *run);
+void cli_check_host(struct cli_check_run *run);
+void cli_check_paths(struct cli_check_run *run);
+void cli_check_provider(struct cli_check_run *run);
 
 /* Runs "fi_sl check". */
 enum cli_status cli_check(const struct cli_options *options);

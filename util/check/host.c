@@ -10,9 +10,9 @@
 #include "check.h"
 
 /* An RDM endpoint's buffer pools alone take tens of MiB. */
-#define MEMLOCK_LEAST (64UL << 20)
+#define MEMLOCK_MIN (64UL << 20)
 
-static void check_devices(struct cli_checkup *checkup)
+static void check_devices(struct cli_check_run *run)
 {
 	struct cli_ports ports;
 	char list[512] = "";
@@ -30,41 +30,44 @@ static void check_devices(struct cli_checkup *checkup)
 	}
 
 	if (ports.count && ports.port->verbs)
-		cli_find(checkup, CLI_CHECK_DEVICES, CLI_PASSED, NULL, "%s",
-			 list);
+		cli_check_record(run, CLI_CHECK_DEVICES, CLI_PASSED, NULL, "%s",
+				 list);
 	else if (*ports.unusable.text)
-		cli_find(checkup, CLI_CHECK_DEVICES, CLI_FAILED,
-			 "Give this user read and write access to "
-			 "/dev/infiniband/uverbs*, as rdma-core's udev rules "
-			 "do.",
-			 "%s", ports.unusable.text);
+		cli_check_record(
+			run, CLI_CHECK_DEVICES, CLI_FAILED,
+			"Give this user read and write access to "
+			"/dev/infiniband/uverbs*, as rdma-core's udev rules "
+			"do.",
+			"%s", ports.unusable.text);
 	else if (ports.count)
-		cli_find(checkup, CLI_CHECK_DEVICES, CLI_FAILED,
-			 "Install the adapter's user-space driver (Debian: "
-			 "ibverbs-providers), and load the ib_uverbs module. "
-			 "A container needs /dev/infiniband.",
-			 "libibverbs has no device, though there is %s", list);
+		cli_check_record(
+			run, CLI_CHECK_DEVICES, CLI_FAILED,
+			"Install the adapter's user-space driver (Debian: "
+			"ibverbs-providers), and load the ib_uverbs module. "
+			"A container needs /dev/infiniband.",
+			"libibverbs has no device, though there is %s", list);
 	else
-		cli_find(checkup, CLI_CHECK_DEVICES, CLI_FAILED,
-			 "Load the adapter's driver, such as mlx5_ib. With no "
-			 "adapter, \"rdma link add rxe0 type rxe netdev eth0\" "
-			 "makes a Soft-RoCE device.",
-			 "this machine has no RDMA device");
+		cli_check_record(
+			run, CLI_CHECK_DEVICES, CLI_FAILED,
+			"Load the adapter's driver, such as mlx5_ib. With no "
+			"adapter, \"rdma link add rxe0 type rxe netdev eth0\" "
+			"makes a Soft-RoCE device.",
+			"this machine has no RDMA device");
 	cli_ports_free(&ports);
 }
 
-static void check_port(struct cli_checkup *checkup)
+static void check_port(struct cli_check_run *run)
 {
-	const struct cli_options *options = checkup->options;
-	struct cli_port *port = &checkup->fabric.port;
+	const struct cli_options *options = run->options;
+	struct cli_port *port = &run->fabric.port;
 	const char *fix = NULL;
 	struct sl_reason why;
 
 	if (cli_port_choose(port, options->device, options->port, NULL, &why)) {
-		if (cli_check_needs(checkup, CLI_CHECK_PORT, CLI_CHECK_DEVICES))
-			cli_find(checkup, CLI_CHECK_PORT, CLI_FAILED,
-				 "Name one of the ports above.", "%s",
-				 why.text);
+		if (cli_check_needs(run, CLI_CHECK_PORT, CLI_CHECK_DEVICES))
+			cli_check_record(run, CLI_CHECK_PORT, CLI_FAILED,
+					 "Name one of the ports above.", "%s",
+					 why.text);
 		return;
 	}
 	if (port->state != IBV_PORT_ACTIVE && port->link != SL_LINK_INFINIBAND)
@@ -75,12 +78,13 @@ static void check_port(struct cli_checkup *checkup)
 	else if (port->state != IBV_PORT_ACTIVE)
 		fix = "The link is up, but no subnet manager has set it up. "
 		      "Start one, such as opensm.";
-	cli_find(checkup, CLI_CHECK_PORT, fix ? CLI_FAILED : CLI_PASSED, fix,
-		 "%s port %u is %s, with GID %s", port->device, port->number,
-		 cli_port_state(port->state), cli_gid_text(&port->gid).text);
+	cli_check_record(run, CLI_CHECK_PORT, fix ? CLI_FAILED : CLI_PASSED,
+			 fix, "%s port %u is %s, with GID %s", port->device,
+			 port->number, cli_port_state(port->state),
+			 cli_gid_text(&port->gid).text);
 }
 
-static bool may_lock_any(void)
+static bool process_has_cap_ipc_lock(void)
 {
 	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3,
 						  0};
@@ -90,21 +94,21 @@ static bool may_lock_any(void)
 	       sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK);
 }
 
-static void check_memlock(struct cli_checkup *checkup)
+static void check_memlock(struct cli_check_run *run)
 {
 	struct rlimit limit = {0};
-	bool exempt = may_lock_any();
+	bool exempt = process_has_cap_ipc_lock();
 
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	if (limit.rlim_cur == RLIM_INFINITY) {
-		cli_find(checkup, CLI_CHECK_MEMLOCK, CLI_PASSED, NULL,
-			 "locked memory is unlimited");
+		cli_check_record(run, CLI_CHECK_MEMLOCK, CLI_PASSED, NULL,
+				 "locked memory is unlimited");
 		return;
 	}
-	cli_find(
-		checkup, CLI_CHECK_MEMLOCK,
-		exempt || limit.rlim_cur >= MEMLOCK_LEAST ? CLI_WARNING
-							  : CLI_FAILED,
+	cli_check_record(
+		run, CLI_CHECK_MEMLOCK,
+		exempt || limit.rlim_cur >= MEMLOCK_MIN ? CLI_WARNING
+							: CLI_FAILED,
 		"Run \"ulimit -l unlimited\". To allow that, put \"* - memlock "
 		"unlimited\" in /etc/security/limits.conf, and "
 		"LimitMEMLOCK=infinity in the batch daemon's systemd unit.",
@@ -114,8 +118,8 @@ static void check_memlock(struct cli_checkup *checkup)
 		(unsigned long long) limit.rlim_cur >> 10);
 }
 
-static bool is_defined(const struct fi_param *params, int count,
-		       const char *variable)
+static bool variable_is_setting(const struct fi_param *params, int count,
+				const char *variable)
 {
 	size_t len = strcspn(variable, "=");
 
@@ -127,8 +131,8 @@ static bool is_defined(const struct fi_param *params, int count,
 	return false;
 }
 
-/* The provider cannot notice a misspelt name. */
-static void check_names(struct cli_checkup *checkup)
+/* Warns of a misspelt FI_OFI_SL_* variable, which the provider ignores. */
+static void check_setting_names(struct cli_check_run *run)
 {
 	struct fi_param *params;
 	char given[768] = "";
@@ -143,53 +147,54 @@ static void check_names(struct cli_checkup *checkup)
 		if (strncmp(*each, CLI_SETTING_PREFIX,
 			    strlen(CLI_SETTING_PREFIX)) != 0)
 			continue;
-		if (params && !is_defined(params, count, *each)) {
-			cli_find(checkup, CLI_CHECK_SETTINGS, CLI_WARNING,
-				 "Correct its name; \"fi_info -g " SL_NAME
-				 "\" lists the settings.",
-				 "%s is not a setting, and has no effect",
-				 *each);
+		if (params && !variable_is_setting(params, count, *each)) {
+			cli_check_record(
+				run, CLI_CHECK_SETTINGS, CLI_WARNING,
+				"Correct its name; \"fi_info -g " SL_NAME
+				"\" lists the settings.",
+				"%s is not a setting, and has no effect",
+				*each);
 			goto out;
 		}
 		if (used < sizeof(given))
 			used += snprintf(given + used, sizeof(given) - used,
 					 "%s%s", used ? " " : "", *each);
 	}
-	cli_find(checkup, CLI_CHECK_SETTINGS, CLI_PASSED, NULL, "%s",
-		 used ? given : "all have their defaults");
+	cli_check_record(run, CLI_CHECK_SETTINGS, CLI_PASSED, NULL, "%s",
+			 used ? given : "all have their defaults");
 out:
 	if (params)
 		fi_freeparams(params);
 }
 
-static void check_settings(struct cli_checkup *checkup)
+static void check_settings(struct cli_check_run *run)
 {
-	const struct cli_port *port = &checkup->fabric.port;
+	const struct cli_port *port = &run->fabric.port;
 	struct sl_resolver *resolver;
 	struct sl_reason why;
-	int ret = cli_settings_read(&checkup->options->overrides,
-				    &checkup->settings, &why);
+	int ret = cli_settings_read(&run->options->overrides, &run->settings,
+				    &why);
 
 	if (!ret)
-		ret = sl_resolver_get(&checkup->settings, &resolver, &why);
+		ret = sl_resolver_get(&run->settings, &resolver, &why);
 	if (!ret) {
 		if (port->device[0])
 			ret = sl_resolver_serves(resolver, port->link, &why);
 		sl_resolver_put(resolver);
 	}
 	if (ret < 0)
-		cli_find(checkup, CLI_CHECK_SETTINGS, CLI_FAILED,
-			 "Correct that, or unset the variable; see "
-			 "fi_ofi_sl(7).",
-			 "%s", why.text);
+		cli_check_record(run, CLI_CHECK_SETTINGS, CLI_FAILED,
+				 "Correct that, or unset the variable; see "
+				 "fi_ofi_sl(7).",
+				 "%s", why.text);
 	else
-		check_names(checkup);
+		check_setting_names(run);
 }
 
-void cli_check_host(struct cli_checkup *checkup)
+void cli_check_host(struct cli_check_run *run)
 {
-	check_devices(checkup);
-	check_port(checkup);
-	check_memlock(checkup);
-	check_settings(checkup);
+	check_devices(run);
+	check_port(run);
+	check_memlock(run);
+	check_settings(run);
 }

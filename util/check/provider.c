@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Checks the provider as a job meets it: an endpoint connects to its host. */
+/* Uses the provider as a job does, by connecting two local endpoints. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -15,7 +15,7 @@
 #define API FI_VERSION(1, 17)
 #define CONNECT_MS 10000
 
-/* Keeps the name of the call that failed. */
+/* Calls @function, and records its name and result in @probe. */
 #define TRY(probe, function, ...)                                              \
 	((probe)->call = #function,                                            \
 	 (probe)->error = (int) function(__VA_ARGS__))
@@ -36,8 +36,8 @@ struct probe {
 	int log_fd, stderr_fd;
 };
 
-/* The provider gives its reasons on stderr, and they belong in the finding. */
-static void divert_stderr(struct probe *probe)
+/* Captures the provider's messages on stderr, so the finding can quote them. */
+static void probe_capture_stderr(struct probe *probe)
 {
 	probe->log_fd = getenv("FI_LOG_LEVEL") ? -1 : memfd_create("log", 0);
 	probe->stderr_fd = probe->log_fd < 0 ? -1 : dup(STDERR_FILENO);
@@ -45,7 +45,7 @@ static void divert_stderr(struct probe *probe)
 		dup2(probe->log_fd, STDERR_FILENO);
 }
 
-static void restore_stderr(const struct probe *probe)
+static void probe_restore_stderr(const struct probe *probe)
 {
 	if (probe->stderr_fd >= 0) {
 		dup2(probe->stderr_fd, STDERR_FILENO);
@@ -55,7 +55,7 @@ static void restore_stderr(const struct probe *probe)
 		close(probe->log_fd);
 }
 
-static struct sl_reason reason(const struct probe *probe)
+static struct sl_reason probe_failure_reason(const struct probe *probe)
 {
 	struct sl_reason why = {0};
 	ssize_t len = pread(probe->log_fd, why.text, sizeof(why.text) - 1, 0);
@@ -70,7 +70,7 @@ static struct sl_reason reason(const struct probe *probe)
 	return why;
 }
 
-static int list_endpoints(struct probe *probe, const char *device)
+static int probe_get_info(struct probe *probe, const char *device)
 {
 	struct fi_info *hints = fi_allocinfo();
 
@@ -91,7 +91,10 @@ static int list_endpoints(struct probe *probe, const char *device)
 	if (probe->error)
 		return probe->error;
 
-	/* A link-local IPv6 address may still be on trial. */
+	/*
+	 * IPv4 is preferred, because a link-local IPv6 address cannot be used
+	 * until duplicate address detection has finished.
+	 */
 	probe->info = probe->list;
 	for (struct fi_info *each = probe->list; each; each = each->next) {
 		if (each->addr_format == FI_SOCKADDR_IN) {
@@ -102,8 +105,8 @@ static int list_endpoints(struct probe *probe, const char *device)
 	return 0;
 }
 
-static int open_endpoint(struct probe *probe, struct fi_info *info,
-			 struct fid_ep **ep)
+static int probe_open_endpoint(struct probe *probe, struct fi_info *info,
+			       struct fid_ep **ep)
 {
 	return TRY(probe, fi_endpoint, probe->domain, info, ep, NULL) ||
 	       TRY(probe, fi_ep_bind, *ep, &probe->eq->fid, 0) ||
@@ -112,8 +115,11 @@ static int open_endpoint(struct probe *probe, struct fi_info *info,
 	       TRY(probe, fi_enable, *ep);
 }
 
-/* Each of these passes the seam, which says so if it sees nothing. */
-static int open_objects(struct probe *probe)
+/*
+ * These calls go through the rdma-core functions that the provider intercepts.
+ * The provider reports an error if it could not intercept one.
+ */
+static int probe_open_domain(struct probe *probe)
 {
 	struct fi_eq_attr eq_attr = {.wait_obj = FI_WAIT_UNSPEC};
 	struct fi_cq_attr cq_attr = {.format = FI_CQ_FORMAT_CONTEXT};
@@ -131,7 +137,8 @@ static int open_objects(struct probe *probe)
 		   NULL);
 }
 
-static int start_connecting(struct probe *probe, struct sockaddr_storage *name)
+static int probe_start_connect(struct probe *probe,
+			       struct sockaddr_storage *name)
 {
 	struct fi_info *info = probe->info;
 	size_t len = sizeof(*name);
@@ -143,27 +150,28 @@ static int start_connecting(struct probe *probe, struct sockaddr_storage *name)
 	    TRY(probe, fi_getname, &probe->listener->fid, name, &len))
 		return probe->error;
 
-	/* verbs wants the destination before it makes a QP. */
+	/* verbs needs the destination address before it creates a QP. */
 	free(info->dest_addr);
 	info->dest_addr = malloc(len);
 	info->dest_addrlen = info->dest_addr ? len : 0;
 	if (info->dest_addr)
 		memcpy(info->dest_addr, name, len);
-	return open_endpoint(probe, info, &probe->client) ||
+	return probe_open_endpoint(probe, info, &probe->client) ||
 	       TRY(probe, fi_connect, probe->client, name, NULL, 0);
 }
 
-static int finish_connecting(struct probe *probe, int timeout)
+static int probe_wait_connected(struct probe *probe, int timeout)
 {
 	int64_t deadline = sl_deadline(timeout);
 	struct fi_eq_err_entry failure = {0};
 	struct fi_eq_cm_entry *entry;
-	uint64_t room[64];
+	uint64_t event_buf[64];
 	uint32_t event;
 
-	entry = (struct fi_eq_cm_entry *) room;
+	entry = (struct fi_eq_cm_entry *) event_buf;
 	for (int connected = 0; connected < 2;) {
-		ssize_t ret = fi_eq_sread(probe->eq, &event, room, sizeof(room),
+		ssize_t ret = fi_eq_sread(probe->eq, &event, event_buf,
+					  sizeof(event_buf),
 					  sl_time_left(deadline), 0);
 
 		if (ret == -FI_EAVAIL &&
@@ -180,16 +188,17 @@ static int finish_connecting(struct probe *probe, int timeout)
 		if (event != FI_CONNREQ || probe->request)
 			continue;
 		probe->request = entry->info;
-		if (open_endpoint(probe, probe->request, &probe->server) ||
+		if (probe_open_endpoint(probe, probe->request,
+					&probe->server) ||
 		    TRY(probe, fi_accept, probe->server, NULL, 0))
 			return probe->error;
 	}
 	return 0;
 }
 
-static void close_probe(struct probe *probe)
+static void probe_close(struct probe *probe)
 {
-	/* Each begins with its fid. */
+	/* Each of these objects has its fid as its first member. */
 	void *objects[] = {probe->server, probe->client, probe->listener,
 			   probe->cq,	  probe->mr,	 probe->domain,
 			   probe->eq,	  probe->fabric};
@@ -202,66 +211,72 @@ static void close_probe(struct probe *probe)
 	fi_freeinfo(probe->list);
 }
 
-static void check_bound(struct cli_checkup *checkup, struct probe *probe)
+static void check_bound(struct cli_check_run *run, struct probe *probe)
 {
-	const char *device = checkup->fabric.port.device;
+	const char *device = run->fabric.port.device;
 	struct sl_reason why;
 
-	if (!list_endpoints(probe, device) && !open_objects(probe)) {
-		cli_find(checkup, CLI_CHECK_BOUND, CLI_PASSED, NULL,
-			 "%s attached to verbs and registered memory on %s",
-			 probe->info->fabric_attr->prov_name, device);
+	if (!probe_get_info(probe, device) && !probe_open_domain(probe)) {
+		cli_check_record(
+			run, CLI_CHECK_BOUND, CLI_PASSED, NULL,
+			"%s attached to verbs and registered memory on %s",
+			probe->info->fabric_attr->prov_name, device);
 		return;
 	}
-	why = reason(probe);
-	if (!checkup->has_verbs)
-		cli_find(checkup, CLI_CHECK_BOUND, CLI_FAILED,
-			 "Load the rdma_ucm module, and use a libfabric that "
-			 "was built with --enable-verbs.",
-			 "libfabric's verbs provider is missing, or did not "
-			 "start");
+	why = probe_failure_reason(probe);
+	if (!run->has_verbs)
+		cli_check_record(
+			run, CLI_CHECK_BOUND, CLI_FAILED,
+			"Load the rdma_ucm module, and use a libfabric that "
+			"was built with --enable-verbs.",
+			"libfabric's verbs provider is missing, or did not "
+			"start");
 	else if (strstr(why.text, "cannot attach"))
-		cli_find(checkup, CLI_CHECK_BOUND, CLI_FAILED,
-			 "Use a libfabric that is linked to rdma-core's shared "
-			 "libraries, as the distributions' are.",
-			 "%s", why.text);
+		cli_check_record(
+			run, CLI_CHECK_BOUND, CLI_FAILED,
+			"Use a libfabric that is linked to rdma-core's shared "
+			"libraries, as the distributions' are.",
+			"%s", why.text);
 	else if (probe->error == -FI_ENODATA)
-		cli_find(checkup, CLI_CHECK_BOUND, CLI_FAILED,
-			 "Give the device's network interface (IPoIB on "
-			 "InfiniBand) an IP address, load the rdma_ucm module, "
-			 "and check FI_VERBS_IFACE.",
-			 "verbs offers no connected endpoint on %s: %s", device,
-			 why.text);
+		cli_check_record(
+			run, CLI_CHECK_BOUND, CLI_FAILED,
+			"Give the device's network interface (IPoIB on "
+			"InfiniBand) an IP address, load the rdma_ucm module, "
+			"and check FI_VERBS_IFACE.",
+			"verbs offers no connected endpoint on %s: %s", device,
+			why.text);
 	else
-		cli_find(checkup, CLI_CHECK_BOUND, CLI_FAILED,
-			 "See \"memlock\" above; FI_LOG_LEVEL=warn says more.",
-			 "%s", why.text);
+		cli_check_record(
+			run, CLI_CHECK_BOUND, CLI_FAILED,
+			"See \"memlock\" above; FI_LOG_LEVEL=warn says more.",
+			"%s", why.text);
 }
 
-static void check_connection(struct cli_checkup *checkup, struct probe *probe)
+static void check_connection(struct cli_check_run *run, struct probe *probe)
 {
 	struct sockaddr_storage name;
 
-	if (!cli_check_needs(checkup, CLI_CHECK_CONNECTION, CLI_CHECK_BOUND) ||
+	if (!cli_check_needs(run, CLI_CHECK_CONNECTION, CLI_CHECK_BOUND) ||
 	    !probe->cq ||
-	    (checkup->finding[CLI_CHECK_SA].result == CLI_FAILED &&
-	     !cli_check_needs(checkup, CLI_CHECK_CONNECTION, CLI_CHECK_SA)))
+	    (run->finding[CLI_CHECK_SA].result == CLI_FAILED &&
+	     !cli_check_needs(run, CLI_CHECK_CONNECTION, CLI_CHECK_SA)))
 		return;
-	if (start_connecting(probe, &name) ||
-	    finish_connecting(probe,
-			      CONNECT_MS + 2 * checkup->settings.path_timeout))
-		cli_find(checkup, CLI_CHECK_CONNECTION, CLI_FAILED,
-			 "Processes on this host must be able to connect to "
-			 "each other: a path file needs a row for that. "
-			 "FI_LOG_LEVEL=warn says more.",
-			 "%s", reason(probe).text);
+	if (probe_start_connect(probe, &name) ||
+	    probe_wait_connected(probe,
+				 CONNECT_MS + 2 * run->settings.path_timeout))
+		cli_check_record(
+			run, CLI_CHECK_CONNECTION, CLI_FAILED,
+			"Processes on this host must be able to connect to "
+			"each other: a path file needs a row for that. "
+			"FI_LOG_LEVEL=warn says more.",
+			"%s", probe_failure_reason(probe).text);
 	else
-		cli_find(checkup, CLI_CHECK_CONNECTION, CLI_PASSED, NULL,
-			 "two endpoints on %s connected to each other",
-			 checkup->fabric.port.device);
+		cli_check_record(run, CLI_CHECK_CONNECTION, CLI_PASSED, NULL,
+				 "two endpoints on %s connected to each other",
+				 run->fabric.port.device);
 }
 
-void cli_check_provider(struct cli_checkup *checkup)
+void cli_check_provider(struct cli_check_run *run)
 {
 	static const enum cli_check_id needs[] = {
 		CLI_CHECK_LIBFABRIC, CLI_CHECK_PLUGIN,	 CLI_CHECK_DEVICES,
@@ -271,11 +286,11 @@ void cli_check_provider(struct cli_checkup *checkup)
 	bool ready = true;
 
 	for (size_t i = 0; i < SL_COUNT(needs) && ready; i++)
-		ready = cli_check_needs(checkup, CLI_CHECK_BOUND, needs[i]);
-	divert_stderr(&probe);
+		ready = cli_check_needs(run, CLI_CHECK_BOUND, needs[i]);
+	probe_capture_stderr(&probe);
 	if (ready)
-		check_bound(checkup, &probe);
-	check_connection(checkup, &probe);
-	close_probe(&probe);
-	restore_stderr(&probe);
+		check_bound(run, &probe);
+	check_connection(run, &probe);
+	probe_close(&probe);
+	probe_restore_stderr(&probe);
 }

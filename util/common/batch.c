@@ -8,28 +8,31 @@
 #define IN_FLIGHT 64
 #define PROGRESS_POLL_MS 200
 
-struct run {
+struct batch {
 	const struct cli_port *port;
 	struct sl_settings settings;
 	struct sl_resolver *resolver;
 	struct sl_wake wake;
 	size_t done;
-	size_t silences; /* since the last lookup that ended otherwise */
-	struct slot {
+	/* This counts the lookups that have timed out in a row. */
+	size_t timeouts;
+	struct batch_slot {
 		struct sl_lookup lookup;
-		struct cli_path *path; /* NULL while it is free */
+		/* The slot is free while this is NULL. */
+		struct cli_path *path;
 	} slot[IN_FLIGHT];
 };
 
-/* Only for such a path can the kernel be asked. */
-static bool starts_here(const struct cli_port *port,
-			const struct cli_path *path)
+/* The kernel knows only the paths that start at a local verbs device. */
+static bool path_starts_here(const struct cli_port *port,
+			     const struct cli_path *path)
 {
 	return port->verbs && path->from->local;
 }
 
-static void make_query(const struct run *run, const struct cli_path *path,
-		       struct sl_path_query *query)
+static void batch_make_query(const struct batch *batch,
+			     const struct cli_path *path,
+			     struct sl_path_query *query)
 {
 	*query = path->to->query;
 	if (!path->from->implied) {
@@ -42,15 +45,19 @@ static void make_query(const struct run *run, const struct cli_path *path,
 		       sizeof(query->device));
 		query->port = path->from->query.port;
 	}
-	/* Shows what the file or the setting says, without the rest. */
-	if ((cli_settings_bypass_sa(&run->settings) ||
+	/*
+	 * The kernel cannot resolve a route that starts elsewhere, so the
+	 * lookup returns only the fields that the file or the fixed SL gives.
+	 */
+	if ((cli_settings_bypass_sa(&batch->settings) ||
 	     query->link != SL_LINK_INFINIBAND) &&
-	    !starts_here(run->port, path))
+	    !path_starts_here(batch->port, path))
 		query->use = SL_PATH_ACCEPT;
 }
 
-static void finish(struct run *run, struct cli_path *path, int status,
-		   const struct sl_path *found, const struct sl_reason *why)
+static void batch_finish_path(struct batch *batch, struct cli_path *path,
+			      int status, const struct sl_path *found,
+			      const struct sl_reason *why)
 {
 	path->status = status;
 	if (status) {
@@ -59,30 +66,31 @@ static void finish(struct run *run, struct cli_path *path, int status,
 		sl_row_from_record(&path->row, &found->record);
 		path->source = sl_path_source_name(found->source);
 	}
-	run->done++;
+	batch->done++;
 }
 
-/* Leaves the slot free if the path did not need the resolver. */
-static void start(struct run *run, struct slot *slot, struct cli_path *path)
+/* Starts a lookup, or finishes @path at once and leaves @slot free. */
+static void batch_start_lookup(struct batch *batch, struct batch_slot *slot,
+			       struct cli_path *path)
 {
 	struct sl_path_query query;
 	struct sl_reason why;
 	struct sl_path found = {0};
 	int ret;
 
-	make_query(run, path, &query);
-	if (run->silences >= IN_FLIGHT) {
-		/* Each would take the whole timeout to say the same. */
+	batch_make_query(batch, path, &query);
+	if (batch->timeouts >= IN_FLIGHT) {
+		/* Each further lookup would also wait for the whole timeout. */
 		ret = sl_fail(&why, -FI_ETIMEDOUT,
 			      "did not ask for the path to %s, as the last %d "
 			      "lookups timed out",
 			      cli_host_label(path->to).text, IN_FLIGHT);
-	} else if (sl_resolver_serves(run->resolver, query.link, &why)) {
+	} else if (sl_resolver_serves(batch->resolver, query.link, &why)) {
 		slot->path = path;
-		sl_lookup_start(&slot->lookup, run->resolver, &query,
-				&run->wake);
+		sl_lookup_start(&slot->lookup, batch->resolver, &query,
+				&batch->wake);
 		return;
-	} else if (starts_here(run->port, path)) {
+	} else if (path_starts_here(batch->port, path)) {
 		ret = cli_kernel_path(&query, &found, &why);
 	} else {
 		ret = sl_fail(&why, -FI_EHOSTUNREACH,
@@ -90,55 +98,59 @@ static void start(struct run *run, struct slot *slot, struct cli_path *path)
 			      cli_link_name(query.link),
 			      cli_host_label(path->from).text);
 	}
-	finish(run, path, ret, &found, &why);
+	batch_finish_path(batch, path, ret, &found, &why);
 }
 
-static void collect(struct run *run, struct slot *slot)
+static void batch_collect_lookup(struct batch *batch, struct batch_slot *slot)
 {
 	int status = sl_lookup_status(&slot->lookup);
 
 	if (status == -FI_EINPROGRESS)
 		return;
 	sl_lookup_cancel(&slot->lookup);
-	run->silences = status == -FI_ETIMEDOUT ? run->silences + 1 : 0;
-	finish(run, slot->path, status, &slot->lookup.path, &slot->lookup.why);
+	batch->timeouts = status == -FI_ETIMEDOUT ? batch->timeouts + 1 : 0;
+	batch_finish_path(batch, slot->path, status, &slot->lookup.path,
+			  &slot->lookup.why);
 	slot->path = NULL;
 }
 
-static void look_up(struct run *run, struct cli_path *paths, size_t count)
+static void batch_look_up_all(struct batch *batch, struct cli_path *paths,
+			      size_t count)
 {
 	struct cli_progress progress = {0};
 	size_t started = 0;
 
-	while (run->done < count) {
-		size_t before = run->done + started;
+	while (batch->done < count) {
+		size_t before = batch->done + started;
 
-		sl_wake_clear(&run->wake);
+		sl_wake_clear(&batch->wake);
 		for (size_t i = 0; i < IN_FLIGHT; i++) {
-			if (run->slot[i].path)
-				collect(run, &run->slot[i]);
+			if (batch->slot[i].path)
+				batch_collect_lookup(batch, &batch->slot[i]);
 		}
 		for (size_t i = 0; i < IN_FLIGHT && started < count; i++) {
-			if (!run->slot[i].path)
-				start(run, &run->slot[i], &paths[started++]);
+			if (!batch->slot[i].path)
+				batch_start_lookup(batch, &batch->slot[i],
+						   &paths[started++]);
 		}
-		cli_progress_show(&progress, run->done, count);
-		if (run->done + started == before)
-			sl_wake_wait(&run->wake, PROGRESS_POLL_MS);
+		cli_progress_show(&progress, batch->done, count);
+		if (batch->done + started == before)
+			sl_wake_wait(&batch->wake, PROGRESS_POLL_MS);
 	}
 	cli_progress_end(&progress);
 }
 
-static int choose_source(struct run *run, const struct cli_path *paths,
-			 size_t count, struct sl_reason *why)
+static int batch_choose_source(struct batch *batch,
+			       const struct cli_path *paths, size_t count,
+			       struct sl_reason *why)
 {
-	struct sl_settings *settings = &run->settings;
+	struct sl_settings *settings = &batch->settings;
 	bool elsewhere = false;
 
 	for (size_t i = 0; i < count; i++) {
 		if (paths[i].to->query.link != SL_LINK_INFINIBAND)
 			return 0;
-		elsewhere |= !starts_here(run->port, &paths[i]);
+		elsewhere |= !path_starts_here(batch->port, &paths[i]);
 	}
 	if (elsewhere && settings->path_source == SL_SOURCE_AUTO)
 		settings->path_source = SL_SOURCE_UMAD;
@@ -154,36 +166,36 @@ int cli_batch_run(struct cli_path *paths, size_t count,
 		  const struct cli_port *port,
 		  const struct sl_settings *settings, struct sl_reason *why)
 {
-	struct run *run = calloc(1, sizeof(*run));
+	struct batch *batch = calloc(1, sizeof(*batch));
 	int ret;
 
-	if (!run)
+	if (!batch)
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
-	run->port = port;
-	run->settings = *settings;
-	ret = choose_source(run, paths, count, why);
+	batch->port = port;
+	batch->settings = *settings;
+	ret = batch_choose_source(batch, paths, count, why);
 	if (!ret)
-		ret = sl_resolver_get(&run->settings, &run->resolver, why);
+		ret = sl_resolver_get(&batch->settings, &batch->resolver, why);
 	if (ret)
-		goto free_run;
-	if (count &&
-	    sl_resolver_serves(run->resolver, paths->to->query.link, why) < 0) {
+		goto free_batch;
+	if (count && sl_resolver_serves(batch->resolver, paths->to->query.link,
+					why) < 0) {
 		ret = -FI_EINVAL;
 		goto put_resolver;
 	}
-	ret = sl_wake_open(&run->wake);
+	ret = sl_wake_open(&batch->wake);
 	if (ret) {
 		sl_fail(why, ret, "cannot wait for lookups: %s",
 			strerror(-ret));
 		goto put_resolver;
 	}
 
-	look_up(run, paths, count);
-	sl_wake_close(&run->wake);
+	batch_look_up_all(batch, paths, count);
+	sl_wake_close(&batch->wake);
 put_resolver:
-	sl_resolver_put(run->resolver);
-free_run:
-	free(run);
+	sl_resolver_put(batch->resolver);
+free_batch:
+	free(batch);
 	return ret;
 }
 

@@ -1,32 +1,36 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Lookups through the provider's resolver, with many in flight. */
+/* Looks up many paths at once through the provider's resolver. */
 #ifndef CLI_BATCH_H
 #define CLI_BATCH_H
 
 #include "host.h"
 #include "path/file/row.h"
 
-/* One path. Whoever asks sets @from and @to. */
+/* The caller sets @from and @to, and cli_batch_run() fills in the rest. */
 struct cli_path {
-	const struct cli_host *from, *to; /* NULL for a row of a file */
+	/* Both are NULL if the path is a row of a file. */
+	const struct cli_host *from, *to;
 	int status;
-	struct sl_row row;  /* if @status is 0 */
-	const char *source; /* the same */
-	char *error;	    /* if it is not; see cli_path_error() */
+	/* @row and @source are valid if @status is 0. */
+	struct sl_row row;
+	const char *source;
+	/* cli_path_error() returns this text if @status is not 0. */
+	char *error;
 };
 
 /*
- * A source that cannot answer for these paths, where umad can, is replaced by
- * umad if the user left the choice open.
+ * Looks up each of @paths. The auto source becomes umad if a path starts
+ * elsewhere than at a local verbs device.
  *
- * Fails only if no lookup can be made, as with a bad path file.
+ * A failed lookup sets its path's status. The call itself fails only if no
+ * lookup can start, as with a bad path file.
  */
 int cli_batch_run(struct cli_path *paths, size_t count,
 		  const struct cli_port *port,
 		  const struct sl_settings *settings, struct sl_reason *why);
 void cli_batch_free(struct cli_path *paths, size_t count);
 
-/* Makes @settings give the SA's answers, through @source, and nothing else. */
+/* Changes @settings so that every path comes from the SA through @source. */
 static inline void cli_settings_ask_sa(struct sl_settings *settings, int source)
 {
 	settings->path_source = source;
@@ -45,8 +49,8 @@ static inline const char *cli_path_error(const struct cli_path *path)
 	return path->error ? path->error : "out of memory";
 }
 
-/* -1 if the lookup failed. */
-static inline int cli_path_level(const struct cli_path *path)
+/* Returns the path's SL, or -1 if its lookup failed. */
+static inline int cli_path_sl(const struct cli_path *path)
 {
 	return path->status
 		       ? -1

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The commands of fi_sl, and their command line. */
+/* Declares a command of fi_sl, and parses its command line. */
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
@@ -7,9 +7,12 @@
 
 enum cli_status {
 	CLI_OK,
-	CLI_PROBLEM,	/* a lookup or a check failed, or a suspect was found */
-	CLI_USAGE,	/* a bad argument, setting or path file */
-	CLI_INCOMPLETE, /* nothing wrong was found, but not all was seen */
+	/* A lookup or a check failed, or a suspect link was found. */
+	CLI_PROBLEM,
+	/* An argument, a setting or a path file is not valid. */
+	CLI_USAGE,
+	/* No fault was found, but part of the fabric could not be read. */
+	CLI_INCOMPLETE,
 };
 
 enum cli_format {
@@ -20,12 +23,14 @@ enum cli_format {
 
 struct cli_options {
 	enum cli_format format;
-	const char *device; /* NULL for any */
-	int port;	    /* 0 for any */
+	/* A NULL device or a port of 0 matches any. */
+	const char *device;
+	int port;
 	const char *from;
 	bool matrix;
 	bool color;
-	int watch; /* seconds; 0 for no watch */
+	/* This is the interval of --watch in seconds, or 0 without it. */
+	int watch;
 	struct cli_overrides overrides;
 	char **operands;
 	int operand_count;
@@ -35,20 +40,21 @@ struct cli_command {
 	const char *name;
 	const char *operands;
 	const char *summary;
-	/* The keys of the options that it takes beside the common ones. */
+	/* The command takes the flags with these keys, and the common ones. */
 	const char *keys;
-	bool tsv; /* it takes --format tsv */
+	/* The command takes --format tsv. */
+	bool tsv;
 	enum cli_status (*run)(const struct cli_options *options);
 };
 
-/* False if the command must not run; fi_sl then ends with @status. */
+/* Returns false if the command must not run. fi_sl then exits with @status. */
 bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 		       struct cli_options *options, enum cli_status *status);
 
-/* Says so on stderr, and returns the status to exit with. */
+/* Prints "out of memory" on stderr, and returns the status to exit with. */
 enum cli_status cli_out_of_memory(void);
 
-/* Decimal, or hex after 0x, from 1 to @max. */
+/* Parses a number from 1 to @max, in decimal or in hex after 0x. */
 bool cli_parse_number(const char *text, int max, int *value);
 
 #endif /* CLI_COMMAND_H */

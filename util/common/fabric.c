@@ -10,8 +10,9 @@
 #define MAD_TIMEOUT_MS 1000
 #define MAD_TRIES 3
 
-/* libibmad would only say that it cannot open the port. */
-static int check_access(const struct cli_port *port, struct sl_reason *why)
+/* Finds why the port cannot send MADs, which libibmad would not say. */
+static int port_check_umad_access(const struct cli_port *port,
+				  struct sl_reason *why)
 {
 	int fd;
 
@@ -39,7 +40,7 @@ static int check_access(const struct cli_port *port, struct sl_reason *why)
 	return 0;
 }
 
-static int by_name(const void *left, const void *right)
+static int port_compare_names(const void *left, const void *right)
 {
 	const ibnd_port_t *a = *(ibnd_port_t *const *) left;
 	const ibnd_port_t *b = *(ibnd_port_t *const *) right;
@@ -48,8 +49,9 @@ static int by_name(const void *left, const void *right)
 	return order ? order : (a->guid > b->guid) - (a->guid < b->guid);
 }
 
-/* Counts them, and stores them too unless @hosts is NULL. */
-static size_t gather_hosts(const ibnd_fabric_t *topology, ibnd_port_t **hosts)
+/* Counts the CA ports, and stores them in @hosts unless that is NULL. */
+static size_t topology_list_hosts(const ibnd_fabric_t *topology,
+				  ibnd_port_t **hosts)
 {
 	size_t count = 0;
 
@@ -75,7 +77,7 @@ int cli_fabric_discover(struct cli_fabric *fabric, struct sl_reason *why)
 
 	if (fabric->hosts)
 		return 0;
-	ret = check_access(&fabric->port, why);
+	ret = port_check_umad_access(&fabric->port, why);
 	if (ret)
 		return ret;
 
@@ -88,17 +90,18 @@ int cli_fabric_discover(struct cli_fabric *fabric, struct sl_reason *why)
 			       "cannot discover the fabric from %s port %u",
 			       fabric->port.device, fabric->port.number);
 
-	fabric->hosts = calloc(gather_hosts(fabric->topology, NULL) + 1,
+	fabric->hosts = calloc(topology_list_hosts(fabric->topology, NULL) + 1,
 			       sizeof(ibnd_port_t *));
 	if (!fabric->hosts)
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
-	fabric->host_count = gather_hosts(fabric->topology, fabric->hosts);
+	fabric->host_count =
+		topology_list_hosts(fabric->topology, fabric->hosts);
 	qsort(fabric->hosts, fabric->host_count, sizeof(ibnd_port_t *),
-	      by_name);
+	      port_compare_names);
 	return 0;
 }
 
-int cli_fabric_connect(struct cli_fabric *fabric, struct sl_reason *why)
+int cli_fabric_open_mad_port(struct cli_fabric *fabric, struct sl_reason *why)
 {
 	int classes[] = {IB_SMI_CLASS, IB_SMI_DIRECT_CLASS, IB_SA_CLASS,
 			 IB_PERFORMANCE_CLASS};
@@ -146,15 +149,18 @@ bool cli_fabric_is_named(const ibnd_port_t *host, const char *name)
 	       (len < word ? description[len] == '.' : name[word] == '.');
 }
 
-bool cli_fabric_get(struct cli_fabric *fabric, const ibnd_port_t *port,
-		    unsigned int attribute, unsigned int modifier,
-		    uint8_t data[IB_SMP_DATA_SIZE])
+bool cli_fabric_query_smp(struct cli_fabric *fabric, const ibnd_port_t *port,
+			  unsigned int attribute, unsigned int modifier,
+			  uint8_t data[IB_SMP_DATA_SIZE])
 {
 	const ibnd_fabric_t *topology = fabric->topology;
 	const ibnd_port_t *peer = port->remoteport;
 	ib_portid_t to = port->node->path_portid;
 
-	/* An adapter answers for the port by which the question came in. */
+	/*
+	 * A CA answers for the port on which the SMP arrives, so the directed
+	 * route must end at that port.
+	 */
 	if (port->node == topology->from_node &&
 	    port->portnum == topology->from_portnum) {
 		memset(&to, 0, sizeof(to));
@@ -168,20 +174,21 @@ bool cli_fabric_get(struct cli_fabric *fabric, const ibnd_port_t *port,
 	return smp_query_via(data, &to, attribute, modifier, 0, fabric->mad);
 }
 
-ib_portid_t cli_fabric_agent(struct cli_fabric *fabric, const ibnd_port_t *port)
+ib_portid_t cli_fabric_pma_address(struct cli_fabric *fabric,
+				   const ibnd_port_t *port)
 {
 	ib_portid_t sa = {.lid = fabric->port.sm_lid, .sl = fabric->port.sm_sl};
 	ib_portid_t agent = {.lid = port->base_lid, .sl = sa.sl};
 	union ibv_gid gid = cli_fabric_gid(fabric, port);
 	uint8_t record[IB_MAD_SIZE];
 
-	if (fabric->sa_is_silent || !sa.lid)
+	if (fabric->sa_timed_out || !sa.lid)
 		return agent;
 	errno = 0;
 	if (ib_path_query_via(fabric->mad, fabric->port.gid.raw, gid.raw, &sa,
 			      record) > 0)
-		agent.sl = cli_field(record, IB_SA_PR_SL_F);
+		agent.sl = cli_mad_field(record, IB_SA_PR_SL_F);
 	else if (errno == ETIMEDOUT)
-		fabric->sa_is_silent = true;
+		fabric->sa_timed_out = true;
 	return agent;
 }

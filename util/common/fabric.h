@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The subnet as a local port sees it: its topology, and single questions to
- * its nodes. Everything here only reads, and needs access to a umad device.
+ * Discovers the subnet from a local port, and sends single MADs to its nodes.
+ * These functions change nothing on the fabric. They need access to a umad
+ * device.
  */
 #ifndef CLI_FABRIC_H
 #define CLI_FABRIC_H
@@ -10,41 +11,49 @@
 
 #include "port.h"
 
-/* Zero it and set @port. */
+/* The caller zeroes this and sets @port. */
 struct cli_fabric {
 	struct cli_port port;
 	ibnd_fabric_t *topology;
-	ibnd_port_t **hosts; /* the adapters' ports, sorted by name */
+	/* These are the CA ports, sorted by node description. */
+	ibnd_port_t **hosts;
 	size_t host_count;
 
 	struct ibmad_port *mad;
-	bool sa_is_silent;
+	bool sa_timed_out;
 };
 
 /* Fills in @topology and @hosts, unless that was done before. */
 int cli_fabric_discover(struct cli_fabric *fabric, struct sl_reason *why);
 
-/* Needed for the questions below. */
-int cli_fabric_connect(struct cli_fabric *fabric, struct sl_reason *why);
+/* Opens the MAD port, which the functions that query a node need. */
+int cli_fabric_open_mad_port(struct cli_fabric *fabric, struct sl_reason *why);
 void cli_fabric_close(struct cli_fabric *fabric);
 
 union ibv_gid cli_fabric_gid(const struct cli_fabric *fabric,
 			     const ibnd_port_t *port);
 
-/* "node7 mlx5_0" goes by that name, and by "node7" with or without a domain. */
+/*
+ * Returns true if @name names @host. The node description "node7 mlx5_0"
+ * matches itself, "node7" and "node7.example.org".
+ */
 bool cli_fabric_is_named(const ibnd_port_t *host, const char *name);
 
-/* Reads a subnet management attribute by directed route; false if it fails. */
-bool cli_fabric_get(struct cli_fabric *fabric, const ibnd_port_t *port,
-		    unsigned int attribute, unsigned int modifier,
-		    uint8_t data[IB_SMP_DATA_SIZE]);
+/* Reads an SMP attribute by directed route. Returns false if that fails. */
+bool cli_fabric_query_smp(struct cli_fabric *fabric, const ibnd_port_t *port,
+			  unsigned int attribute, unsigned int modifier,
+			  uint8_t data[IB_SMP_DATA_SIZE]);
 
-/* The address of @port's performance agent, on the SL that the SA gives. */
-ib_portid_t cli_fabric_agent(struct cli_fabric *fabric,
-			     const ibnd_port_t *port);
+/*
+ * Returns the address of @port's performance management agent, with the SL that
+ * the SA gives for the path to it.
+ */
+ib_portid_t cli_fabric_pma_address(struct cli_fabric *fabric,
+				   const ibnd_port_t *port);
 
-/* libibmad's decoder takes no const pointer. */
-static inline unsigned int cli_field(const uint8_t *data, enum MAD_FIELDS field)
+/* Wraps mad_get_field(), which does not take a const pointer. */
+static inline unsigned int cli_mad_field(const uint8_t *data,
+					 enum MAD_FIELDS field)
 {
 	return mad_get_field((void *) data, 0, field);
 }

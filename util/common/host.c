@@ -17,7 +17,7 @@ void cli_host_init(const struct cli_port *local, struct cli_host *host)
 	host->query.sgid = local->gid;
 }
 
-void cli_host_here(const struct cli_port *local, struct cli_host *host)
+void cli_host_init_local(const struct cli_port *local, struct cli_host *host)
 {
 	cli_host_init(local, host);
 	host->query.dgid = local->gid;
@@ -57,8 +57,8 @@ void cli_host_from_port(const struct cli_fabric *fabric,
 	snprintf(host->name, sizeof(host->name), "%s", port->node->nodedesc);
 }
 
-static int by_lid(struct cli_fabric *fabric, int lid, struct cli_host *host,
-		  struct sl_reason *why)
+static int host_find_by_lid(struct cli_fabric *fabric, int lid,
+			    struct cli_host *host, struct sl_reason *why)
 {
 	const ibnd_port_t *port;
 	struct sl_reason cause;
@@ -80,8 +80,9 @@ static int by_lid(struct cli_fabric *fabric, int lid, struct cli_host *host,
 			      "no port on the fabric has LID %d", lid);
 }
 
-static int by_description(struct cli_fabric *fabric, const char *name,
-			  struct cli_host *host, struct sl_reason *why)
+static int host_find_by_description(struct cli_fabric *fabric, const char *name,
+				    struct cli_host *host,
+				    struct sl_reason *why)
 {
 	int ret = cli_fabric_discover(fabric, why);
 
@@ -111,7 +112,7 @@ static int by_description(struct cli_fabric *fabric, const char *name,
 }
 
 /* On RoCE a GID is an IP address. */
-static void gid_of(const union sl_ip *ip, union ibv_gid *gid)
+static void gid_from_ip(const union sl_ip *ip, union ibv_gid *gid)
 {
 	if (ip->sa.sa_family == AF_INET6)
 		memcpy(gid->raw, &ip->in6.sin6_addr, sizeof(*gid));
@@ -119,8 +120,8 @@ static void gid_of(const union sl_ip *ip, union ibv_gid *gid)
 		sl_gid_from_ipv4(gid, &ip->in.sin_addr);
 }
 
-static int by_ip(const struct cli_port *local, const char *text,
-		 struct cli_host *host, struct sl_reason *why)
+static int host_find_by_ip(const struct cli_port *local, const char *text,
+			   struct cli_host *host, struct sl_reason *why)
 {
 	struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *list;
 	union sl_ip ip = {0};
@@ -142,7 +143,7 @@ static int by_ip(const struct cli_port *local, const char *text,
 	for (struct addrinfo *each = list; each; each = each->ai_next) {
 		memcpy(&ip, each->ai_addr, MIN(sizeof(ip), each->ai_addrlen));
 		if (!local->verbs) {
-			gid_of(&ip, &host->query.dgid);
+			gid_from_ip(&ip, &host->query.dgid);
 			if (ip.sa.sa_family == AF_INET)
 				break;
 		} else {
@@ -159,9 +160,12 @@ static int by_ip(const struct cli_port *local, const char *text,
 	return 0;
 }
 
-/* An IPv6 address looks the same, but is not in the subnet's prefix. */
-static void by_gid(const struct cli_port *local, const union ibv_gid *gid,
-		   struct cli_host *host)
+/*
+ * A GID and an IPv6 address look the same. The text may be an address if the
+ * link is not InfiniBand or if it lacks the subnet's prefix.
+ */
+static void host_find_by_gid(const struct cli_port *local,
+			     const union ibv_gid *gid, struct cli_host *host)
 {
 	struct sl_reason ignored;
 
@@ -169,12 +173,15 @@ static void by_gid(const struct cli_port *local, const union ibv_gid *gid,
 	if (local->verbs &&
 	    (local->link != SL_LINK_INFINIBAND ||
 	     gid->global.subnet_prefix != local->gid.global.subnet_prefix))
-		by_ip(local, cli_gid_text(gid).text, host, &ignored);
+		host_find_by_ip(local, cli_gid_text(gid).text, host, &ignored);
 }
 
-/* A job goes by the IP address, which also spares a discovery. */
-static int by_name(struct cli_fabric *fabric, const char *name,
-		   struct cli_host *host, struct sl_reason *why)
+/*
+ * Tries the name as a host name first where it can, because a job does the same
+ * and that needs no fabric discovery.
+ */
+static int host_find_by_name(struct cli_fabric *fabric, const char *name,
+			     struct cli_host *host, struct sl_reason *why)
 {
 	const struct cli_port *local = &fabric->port;
 	struct sl_reason other;
@@ -182,27 +189,29 @@ static int by_name(struct cli_fabric *fabric, const char *name,
 
 	snprintf(host->name, sizeof(host->name), "%s", name);
 	if (!local->device[0] || (local->verbs && !fabric->hosts)) {
-		ret = by_ip(local, name, host, why);
-		return ret && by_description(fabric, name, host, &other) ? ret
-									 : 0;
+		ret = host_find_by_ip(local, name, host, why);
+		return ret && host_find_by_description(fabric, name, host,
+						       &other)
+			       ? ret
+			       : 0;
 	}
-	ret = by_description(fabric, name, host, why);
+	ret = host_find_by_description(fabric, name, host, why);
 	if (!ret || ret == -ENOTUNIQ)
 		return ret;
-	return by_ip(local, name, host, &other) ? ret : 0;
+	return host_find_by_ip(local, name, host, &other) ? ret : 0;
 }
 
-static int identify(struct cli_fabric *fabric, const char *text,
-		    struct cli_host *host, struct sl_reason *why)
+static int host_find_by_text(struct cli_fabric *fabric, const char *text,
+			     struct cli_host *host, struct sl_reason *why)
 {
 	union ibv_gid gid;
 	int lid;
 
 	if (cli_parse_number(text, SL_LID_MAX, &lid))
-		return by_lid(fabric, lid, host, why);
+		return host_find_by_lid(fabric, lid, host, why);
 	if (inet_pton(AF_INET, text, gid.raw) != 1 &&
 	    sl_gid_parse(text, &gid) && !sl_gid_is_zero(&gid)) {
-		by_gid(&fabric->port, &gid, host);
+		host_find_by_gid(&fabric->port, &gid, host);
 		return 0;
 	}
 	/* getaddrinfo would take any other number for an IPv4 address. */
@@ -211,12 +220,12 @@ static int identify(struct cli_fabric *fabric, const char *text,
 			       "\"%s\" is not a LID: those run from 1 to %d",
 			       text, SL_LID_MAX);
 	if (strchr(text, '%') || inet_pton(AF_INET, text, gid.raw) == 1)
-		return by_ip(&fabric->port, text, host, why);
+		return host_find_by_ip(&fabric->port, text, host, why);
 	if (!text[strspn(text, "0123456789abcdefABCDEF:.")] &&
 	    strchr(text, ':'))
 		return sl_fail(why, -FI_EINVAL, "\"%s\" is not a valid GID",
 			       text);
-	return by_name(fabric, text, host, why);
+	return host_find_by_name(fabric, text, host, why);
 }
 
 int cli_host_find(struct cli_fabric *fabric, const char *text,
@@ -226,7 +235,7 @@ int cli_host_find(struct cli_fabric *fabric, const char *text,
 	int ret;
 
 	cli_host_init(&fabric->port, host);
-	ret = identify(fabric, text, host, why);
+	ret = host_find_by_text(fabric, text, host, why);
 	host->local = !ret && sl_gid_equal(gid, &host->query.sgid);
 	if (ret || host->port || !fabric->hosts)
 		return ret;

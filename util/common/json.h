@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What fi_sl and fi_msg_bw add to jansson. The plug-in must not link this.
+ * fi_sl and fi_msg_bw share these helpers for jansson. The plug-in must not
+ * link them.
  *
  * Every function takes over the references that it is given, and accepts NULL
  * for a value that could not be allocated. The failure then passes up to the
@@ -13,7 +14,7 @@
 
 #include <jansson.h>
 
-/* The jansson flags for the two layouts that the programs print. */
+/* These jansson flags give the two layouts that the programs print. */
 #define CLI_JSON_INDENTED JSON_INDENT(2)
 #define CLI_JSON_ONE_LINE 0
 

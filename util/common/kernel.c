@@ -8,8 +8,8 @@
 
 #define RESOLVE_TIMEOUT_MS 2000
 
-/* With no event channel, each call on the id waits for its outcome. */
-static int resolve(union sl_ip ip, struct rdma_cm_id **id)
+/* Creates an id for @ip. It has no event channel, so calls on it block. */
+static int cm_id_open_resolved(union sl_ip ip, struct rdma_cm_id **id)
 {
 	int ret;
 
@@ -26,7 +26,7 @@ int cli_kernel_address(const union sl_ip *ip, struct sl_path_query *query)
 {
 	struct ibv_port_attr attr;
 	struct rdma_cm_id *id;
-	int ret = resolve(*ip, &id);
+	int ret = cm_id_open_resolved(*ip, &id);
 
 	if (ret)
 		return ret;
@@ -47,13 +47,14 @@ int cli_kernel_address(const union sl_ip *ip, struct sl_path_query *query)
 	return ret;
 }
 
-static int route(struct rdma_cm_id *id, struct ibv_path_record *record)
+static int cm_id_resolve_route(struct rdma_cm_id *id,
+			       struct ibv_path_record *record)
 {
 	const struct ibv_sa_path_rec *found;
 
 	if (rdma_resolve_route(id, RESOLVE_TIMEOUT_MS))
 		return sl_errno();
-	/* iWARP has a route, but no record. */
+	/* On iWARP the route has no PathRecord. */
 	if (id->route.num_paths < 1)
 		return 0;
 	found = id->route.path_rec;
@@ -70,14 +71,14 @@ int cli_kernel_path(const struct sl_path_query *query, struct sl_path *path,
 	struct rdma_cm_id *id;
 	int ret = query->dst.sa.sa_family == AF_UNSPEC
 			  ? -FI_EHOSTUNREACH
-			  : resolve(query->dst, &id);
+			  : cm_id_open_resolved(query->dst, &id);
 
 	*path = (struct sl_path){
 		.record = {.sgid = query->sgid, .dgid = query->dgid},
 		.source = SL_PATH_SOURCE_KERNEL,
 	};
 	if (!ret) {
-		ret = route(id, &path->record);
+		ret = cm_id_resolve_route(id, &path->record);
 		rdma_destroy_id(id);
 	}
 	if (ret)

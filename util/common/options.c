@@ -17,9 +17,11 @@
 static const struct flag {
 	char key;
 	const char *name;
-	const char *value; /* as the help shows it; NULL if there is none */
+	/* The help shows the value so. It is NULL if the flag takes none. */
+	const char *value;
 	const char *help;
-	const char *setting; /* the setting that it overrides, if any */
+	/* The flag overrides this setting, unless it is NULL. */
+	const char *setting;
 } flags[] = {
 	{'s', "source", " SOURCE", "auto, cm, umad, qp, file or fixed",
 	 "path_source"},
@@ -47,20 +49,21 @@ static const struct flag {
 static_assert(SL_COUNT(flags) <= CLI_MAX_OVERRIDES,
 	      "every flag must fit in struct cli_overrides");
 
-static bool takes(const struct cli_command *command, const struct flag *flag)
+static bool command_takes_flag(const struct cli_command *command,
+			       const struct flag *flag)
 {
 	return strchr(COMMON_KEYS, flag->key) ||
 	       strchr(command->keys, flag->key);
 }
 
-static void help(const struct cli_command *command)
+static void command_print_help(const struct cli_command *command)
 {
 	printf("usage: fi_sl %s [OPTION...] %s\n\n%s.\n\n", command->name,
 	       command->operands, command->summary);
 	for (size_t i = 0; i < SL_COUNT(flags); i++) {
 		const struct flag *flag = &flags[i];
 
-		if (takes(command, flag))
+		if (command_takes_flag(command, flag))
 			printf("  --%s%-*s%s\n", flag->name,
 			       18 - (int) strlen(flag->name),
 			       flag->value ? flag->value : "", flag->help);
@@ -88,15 +91,16 @@ bool cli_parse_number(const char *text, int max, int *value)
 	return true;
 }
 
-static bool refuse(const char *name, const char *text, const char *allowed)
+static bool flag_refuse_value(const char *name, const char *text,
+			      const char *allowed)
 {
 	cli_warn("--%s \"%s\" is not valid: it must be %s", name, text,
 		 allowed);
 	return false;
 }
 
-static bool set_format(const struct cli_command *command, const char *text,
-		       struct cli_options *options)
+static bool options_set_format(const struct cli_command *command,
+			       const char *text, struct cli_options *options)
 {
 	if (!strcasecmp(text, "table") || !strcasecmp(text, "text"))
 		options->format = CLI_TABLE;
@@ -105,13 +109,13 @@ static bool set_format(const struct cli_command *command, const char *text,
 	else if (command->tsv && !strcasecmp(text, "tsv"))
 		options->format = CLI_TSV;
 	else
-		return refuse("format", text,
-			      command->tsv ? "table, tsv or json"
-					   : "table or json");
+		return flag_refuse_value("format", text,
+					 command->tsv ? "table, tsv or json"
+						      : "table or json");
 	return true;
 }
 
-static bool set_color(const char *text, struct cli_options *options)
+static bool options_set_color(const char *text, struct cli_options *options)
 {
 	const char *term = getenv("TERM"), *no_color = getenv("NO_COLOR");
 
@@ -122,19 +126,22 @@ static bool set_color(const char *text, struct cli_options *options)
 	else if (!strcmp(text, "always") || !strcmp(text, "never"))
 		options->color = !strcmp(text, "always");
 	else
-		return refuse("color", text, "auto, always or never");
+		return flag_refuse_value("color", text,
+					 "auto, always or never");
 	return true;
 }
 
-static bool set_watch(const char *text, struct cli_options *options)
+static bool options_set_watch(const char *text, struct cli_options *options)
 {
 	options->watch = WATCH_DEFAULT;
 	return !text || cli_parse_number(text, WATCH_MAX, &options->watch) ||
-	       refuse("watch", text, "a number of seconds from 1 to 86400");
+	       flag_refuse_value("watch", text,
+				 "a number of seconds from 1 to 86400");
 }
 
-static bool apply(const struct cli_command *command, const struct flag *flag,
-		  const char *text, struct cli_options *options)
+static bool options_apply_flag(const struct cli_command *command,
+			       const struct flag *flag, const char *text,
+			       struct cli_options *options)
 {
 	switch (flag->key) {
 	case 'd':
@@ -142,7 +149,8 @@ static bool apply(const struct cli_command *command, const struct flag *flag,
 		return true;
 	case 'p':
 		return cli_parse_number(text, 254, &options->port) ||
-		       refuse("port", text, "a number from 1 to 254");
+		       flag_refuse_value("port", text,
+					 "a number from 1 to 254");
 	case 'f':
 		options->from = text;
 		return true;
@@ -150,11 +158,11 @@ static bool apply(const struct cli_command *command, const struct flag *flag,
 		options->matrix = true;
 		return true;
 	case 'c':
-		return set_color(text, options);
+		return options_set_color(text, options);
 	case 'w':
-		return set_watch(text, options);
+		return options_set_watch(text, options);
 	case 'o':
-		return set_format(command, text, options);
+		return options_set_format(command, text, options);
 	default:
 		cli_overrides_set(&options->overrides, flag->name,
 				  flag->setting, text);
@@ -163,10 +171,12 @@ static bool apply(const struct cli_command *command, const struct flag *flag,
 }
 
 /*
- * A LID is a number too, so the word after a bare --watch is its interval only
- * if there would be a host too many.
+ * Accepts "--watch 5" as well as "--watch=5". getopt_long() leaves the @word
+ * after a bare --watch among the operands. explain takes exactly two hosts, so
+ * @word is the interval if there are three operands, and a host otherwise.
  */
-static bool claim_interval(const char *word, struct cli_options *options)
+static bool options_take_watch_operand(const char *word,
+				       struct cli_options *options)
 {
 	char **operands = options->operands;
 
@@ -176,17 +186,18 @@ static bool claim_interval(const char *word, struct cli_options *options)
 		memmove(operands + i, operands + i + 1,
 			(2 - i) * sizeof(*operands));
 		options->operand_count--;
-		return set_watch(word, options);
+		return options_set_watch(word, options);
 	}
 	return true;
 }
 
-static void list_options(const struct cli_command *command, struct option *list)
+static void command_list_options(const struct cli_command *command,
+				 struct option *list)
 {
 	for (size_t i = 0; i < SL_COUNT(flags); i++) {
 		const struct flag *flag = &flags[i];
 
-		if (!takes(command, flag))
+		if (!command_takes_flag(command, flag))
 			continue;
 		list->name = flag->name;
 		if (flag->value)
@@ -204,8 +215,8 @@ bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 	int found;
 
 	memset(options, 0, sizeof(*options));
-	set_color("auto", options);
-	list_options(command, list);
+	options_set_color("auto", options);
+	command_list_options(command, list);
 	*status = CLI_USAGE;
 	while ((found = getopt_long(argc, argv, ":h", list, NULL)) != -1) {
 		const struct flag *flag;
@@ -222,11 +233,11 @@ bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 		}
 		flag = found == 'h' ? NULL : &flags[found - UINT8_MAX - 1];
 		if (!flag || flag->key == 'h') {
-			help(command);
+			command_print_help(command);
 			*status = CLI_OK;
 			return false;
 		}
-		if (!apply(command, flag, optarg, options))
+		if (!options_apply_flag(command, flag, optarg, options))
 			return false;
 		if (flag->key == 'w' && !strchr(argv[optind - 1], '='))
 			after_watch = argv[optind];
@@ -235,5 +246,5 @@ bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 
 	options->operands = argv + optind;
 	options->operand_count = argc - optind;
-	return claim_interval(after_watch, options);
+	return options_take_watch_operand(after_watch, options);
 }

@@ -8,7 +8,7 @@
 
 #include "port.h"
 
-static int add_port(struct cli_ports *ports, const struct cli_port *port)
+static int ports_append(struct cli_ports *ports, const struct cli_port *port)
 {
 	struct cli_port *grown =
 		reallocarray(ports->port, ports->count + 1, sizeof(*grown));
@@ -20,8 +20,8 @@ static int add_port(struct cli_ports *ports, const struct cli_port *port)
 	return 0;
 }
 
-static int add_verbs_port(struct cli_ports *ports, struct ibv_context *context,
-			  uint8_t number)
+static int ports_add_from_verbs(struct cli_ports *ports,
+				struct ibv_context *context, uint8_t number)
 {
 	const struct ibv_device *device = context->device;
 	struct cli_port port = {.verbs = true, .number = number};
@@ -37,10 +37,10 @@ static int add_verbs_port(struct cli_ports *ports, struct ibv_context *context,
 	port.lid = attr.lid;
 	port.sm_lid = attr.sm_lid;
 	port.sm_sl = attr.sm_sl;
-	return add_port(ports, &port);
+	return ports_append(ports, &port);
 }
 
-static int list_verbs(struct cli_ports *ports)
+static int ports_list_verbs(struct cli_ports *ports)
 {
 	struct ibv_device **devices = ibv_get_device_list(NULL);
 	int ret = 0;
@@ -55,7 +55,7 @@ static int list_verbs(struct cli_ports *ports)
 			sl_fail(&ports->unusable, 0, "cannot open %s: %s",
 				(*device)->name, strerror(errno));
 		for (int i = 1; i <= attr.phys_port_cnt && !ret; i++)
-			ret = add_verbs_port(ports, context, i);
+			ret = ports_add_from_verbs(ports, context, i);
 		if (context)
 			ibv_close_device(context);
 	}
@@ -63,7 +63,7 @@ static int list_verbs(struct cli_ports *ports)
 	return ret;
 }
 
-static int add_umad_port(struct cli_ports *ports, const umad_port_t *from)
+static int ports_add_from_umad(struct cli_ports *ports, const umad_port_t *from)
 {
 	struct cli_port port = {
 		.number = from->portnum,
@@ -80,10 +80,10 @@ static int add_umad_port(struct cli_ports *ports, const umad_port_t *from)
 	snprintf(port.device, sizeof(port.device), "%s", from->ca_name);
 	snprintf(port.ibdev_path, sizeof(port.ibdev_path), "%s/%s",
 		 SYS_INFINIBAND, from->ca_name);
-	return add_port(ports, &port);
+	return ports_append(ports, &port);
 }
 
-static int list_umad(struct cli_ports *ports)
+static int ports_list_umad(struct cli_ports *ports)
 {
 	char names[UMAD_MAX_DEVICES][UMAD_CA_NAME_LEN];
 	int count = umad_get_cas_names(names, UMAD_MAX_DEVICES), ret = 0;
@@ -94,7 +94,7 @@ static int list_umad(struct cli_ports *ports)
 			continue;
 		for (int j = 0; j < UMAD_CA_MAX_PORTS && !ret; j++) {
 			if (j <= ca.numports && ca.ports[j])
-				ret = add_umad_port(ports, ca.ports[j]);
+				ret = ports_add_from_umad(ports, ca.ports[j]);
 		}
 		umad_release_ca(&ca);
 	}
@@ -106,9 +106,9 @@ int cli_ports_list(struct cli_ports *ports)
 	int ret;
 
 	memset(ports, 0, sizeof(*ports));
-	ret = list_verbs(ports);
+	ret = ports_list_verbs(ports);
 	if (!ret && !ports->count)
-		ret = list_umad(ports);
+		ret = ports_list_umad(ports);
 	if (ret)
 		cli_ports_free(ports);
 	return ret;
@@ -121,7 +121,7 @@ void cli_ports_free(struct cli_ports *ports)
 	ports->count = 0;
 }
 
-static int merit(const struct cli_port *port, const union ibv_gid *gid)
+static int port_score(const struct cli_port *port, const union ibv_gid *gid)
 {
 	return 1 + 4 * (gid && !memcmp(gid->raw, port->gid.raw, sizeof(*gid))) +
 	       2 * (port->state == IBV_PORT_ACTIVE) +
@@ -142,8 +142,8 @@ int cli_port_choose(struct cli_port *port, const char *device, int number,
 
 		if ((!device || !strcmp(device, each->device)) &&
 		    (!number || number == each->number) &&
-		    merit(each, gid) > best) {
-			best = merit(each, gid);
+		    port_score(each, gid) > best) {
+			best = port_score(each, gid);
 			*port = *each;
 		}
 	}

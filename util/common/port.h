@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* This machine's ports, from libibverbs or, failing that, from libibumad. */
+/* Lists the local ports through libibverbs, or else through libibumad. */
 #ifndef CLI_PORT_H
 #define CLI_PORT_H
 
-#include "path/path.h"
 #include "path/path.h"
 
 struct cli_port {
 	char device[IBV_SYSFS_NAME_MAX];
 	char ibdev_path[IBV_SYSFS_PATH_MAX];
-	bool verbs; /* jobs can open it */
+	/* libibverbs can open the device, so a job can use it. */
+	bool verbs;
 	uint8_t number;
 	enum sl_link link;
 	enum ibv_port_state state;
@@ -21,7 +21,7 @@ struct cli_port {
 struct cli_ports {
 	struct cli_port *port;
 	size_t count;
-	/* A device that libibverbs lists but cannot open, if there is one. */
+	/* This names a device that libibverbs lists but cannot open, if any. */
 	struct sl_reason unusable;
 };
 
@@ -29,9 +29,9 @@ int cli_ports_list(struct cli_ports *ports);
 void cli_ports_free(struct cli_ports *ports);
 
 /*
- * The best port that has the @device and @number given, where they are: the
- * one with @gid, else an active one, and InfiniBand before the rest. Fails
- * with -FI_ENODEV and a zeroed @port.
+ * Chooses among the ports that match @device and @number, where NULL and 0
+ * match any. It prefers the port with @gid, then an active port, then
+ * InfiniBand. If no port matches, it zeroes @port and returns -FI_ENODEV.
  */
 int cli_port_choose(struct cli_port *port, const char *device, int number,
 		    const union ibv_gid *gid, struct sl_reason *why);

@@ -14,11 +14,11 @@
 #define PROGRESS_TERMINAL_MS 200
 #define PROGRESS_LOG_MS 10000
 
-struct cli_text cli_safe(const char *text)
+struct cli_text cli_escape(const char *text)
 {
-	struct cli_text safe;
-	char *out = safe.text;
-	const char *end = out + sizeof(safe.text) - 4 * sizeof("\\xff");
+	struct cli_text escaped;
+	char *out = escaped.text;
+	const char *end = out + sizeof(escaped.text) - 4 * sizeof("\\xff");
 
 	while (*text && out < end) {
 		const char *byte = text;
@@ -32,7 +32,7 @@ struct cli_text cli_safe(const char *text)
 		}
 	}
 	*out = '\0';
-	return safe;
+	return escaped;
 }
 
 struct cli_text cli_gid_text(const union ibv_gid *gid)
@@ -52,14 +52,14 @@ void cli_warn(const char *fmt, ...)
 	va_start(args, fmt);
 	vsnprintf(message.text, sizeof(message.text), fmt, args);
 	va_end(args);
-	fprintf(stderr, "fi_sl: %s\n", cli_safe(message.text).text);
+	fprintf(stderr, "fi_sl: %s\n", cli_escape(message.text).text);
 }
 
-void cli_paragraph(const char *lead, const char *text)
+void cli_print_paragraph(const char *lead, const char *text)
 {
-	struct cli_text safe = cli_safe(text);
+	struct cli_text escaped = cli_escape(text);
 	int indent = printf("%s", lead), column = indent;
-	char *rest = safe.text, *word;
+	char *rest = escaped.text, *word;
 
 	while ((word = strsep(&rest, " "))) {
 		if (column > indent && column + strlen(word) >= PAGE_WIDTH)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Text for people: safe names, messages and progress. */
+/* Prints escaped names, warnings and progress for people to read. */
 #ifndef CLI_TEXT_H
 #define CLI_TEXT_H
 
@@ -7,23 +7,26 @@
 
 #include "base/common.h"
 
-/* Returned by value, so that it can be an argument of printf. */
+/* Functions return this by value, so a call can be an argument of printf(). */
 struct cli_text {
 	char text[2048];
 };
 
-/* Anyone on the fabric can choose a node's name, so all names pass here. */
-struct cli_text cli_safe(const char *text);
+/*
+ * Escapes control characters and invalid bytes. Any node can set its own
+ * description, so every name must pass through here before it is printed.
+ */
+struct cli_text cli_escape(const char *text);
 
 struct cli_text cli_gid_text(const union ibv_gid *gid);
 
-/* One line on stderr, made safe. */
+/* Prints one escaped line on stderr. */
 void cli_warn(const char *fmt, ...) SL_PRINTF(1, 2);
 
-/* Prints @text, made safe, after @lead and folded to the width of a page. */
-void cli_paragraph(const char *lead, const char *text);
+/* Prints @lead and then @text, which it escapes and wraps. */
+void cli_print_paragraph(const char *lead, const char *text);
 
-/* Silent until a job has run for a while. Zero it to start. */
+/* The caller zeroes this. Nothing is shown during the first second. */
 struct cli_progress {
 	int64_t next_ms;
 	bool on_screen;

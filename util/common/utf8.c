@@ -25,7 +25,7 @@ int32_t cli_next_char(const char **text)
 
 bool cli_is_control(int32_t c)
 {
-	/* The last three break lines or change the direction of the text. */
+	/* The last three ranges break lines or change the text's direction. */
 	return c < 0x20 || (c >= 0x7f && c <= 0x9f) ||
 	       (c >= 0x200e && c <= 0x200f) || (c >= 0x2028 && c <= 0x202e) ||
 	       (c >= 0x2066 && c <= 0x2069);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* UTF-8 decoding that does not depend on the locale. */
+/* Decodes UTF-8 in the same way in every locale. */
 #ifndef CLI_UTF8_H
 #define CLI_UTF8_H
 

@@ -8,8 +8,8 @@
 #include "common/batch.h"
 #include "explain.h"
 
-static SL_PRINTF(2, 3) void note_unseen(struct cli_explanation *found,
-					const char *fmt, ...)
+static SL_PRINTF(2, 3) void explain_note_unseen(struct cli_explanation *found,
+						const char *fmt, ...)
 {
 	struct sl_reason *note = &found->unseen[found->unseen_count];
 	va_list args;
@@ -22,7 +22,8 @@ static SL_PRINTF(2, 3) void note_unseen(struct cli_explanation *found,
 	va_end(args);
 }
 
-static void read_end(struct cli_explanation *found, struct cli_end *end)
+static void explain_read_port(struct cli_explanation *found,
+			      struct cli_link_end *end)
 {
 	const struct cli_port *port = &found->fabric.port;
 
@@ -34,69 +35,72 @@ static void read_end(struct cli_explanation *found, struct cli_end *end)
 				 port->number);
 }
 
-static void read_ends(struct cli_explanation *found, bool again)
+static void explain_read_all_ports(struct cli_explanation *found, bool again)
 {
 	for (size_t i = 0; i <= 2 * found->suspects.count; i++) {
-		struct cli_end *end =
+		struct cli_link_end *end =
 			i < 2 * found->suspects.count
 				? &found->suspects.entry[i / 2].end[i % 2]
 				: &found->local;
 
-		read_end(found, end);
+		explain_read_port(found, end);
 		end->watched = again;
 	}
 }
 
-static void read_counters(struct cli_explanation *found)
+static void explain_read_counters(struct cli_explanation *found)
 {
-	read_ends(found, false);
+	explain_read_all_ports(found, false);
 	if (!found->watched)
 		return;
 	cli_warn("watching the counters for %d s", found->watched);
 	for (unsigned int left = found->watched; left;)
 		left = sleep(left);
-	read_ends(found, true);
+	explain_read_all_ports(found, true);
 }
 
-static void note_blind_spots(struct cli_explanation *found,
-			     const struct cli_end *end)
+static void explain_note_unread_counters(struct cli_explanation *found,
+					 const struct cli_link_end *end)
 {
 	const char *node = end->port->node->nodedesc;
 
 	if (!end->now.counters.present ||
 	    (end->watched && !end->before.counters.present)) {
-		note_unseen(found,
-			    "the counters of %s port %d: it did not answer",
-			    node, end->port->portnum);
+		explain_note_unseen(
+			found, "the counters of %s port %d: it did not answer",
+			node, end->port->portnum);
 		return;
 	}
 	for (int id = 0; end->watched && id < SL_COUNTERS; id++) {
 		if (sl_counter_saturated(&end->before.counters, id) &&
 		    sl_counter_table[id].symptom != SL_SYMPTOM_NONE)
-			note_unseen(found,
-				    "whether %s rose on %s port %d: it is "
-				    "saturated",
-				    sl_counter_table[id].name, node,
-				    end->port->portnum);
+			explain_note_unseen(
+				found,
+				"whether %s rose on %s port %d: it is "
+				"saturated",
+				sl_counter_table[id].name, node,
+				end->port->portnum);
 	}
 }
 
-static void explain_local(struct cli_explanation *found, const char *cause)
+static void explain_local_port(struct cli_explanation *found, const char *cause)
 {
 	const struct cli_port *port = &found->fabric.port;
-	const struct cli_end *end = &found->local;
+	const struct cli_link_end *end = &found->local;
 
 	found->local_only = true;
-	note_unseen(found,
-		    "the routes, the switches' counters and the other host's: "
-		    "%s",
-		    cause);
+	explain_note_unseen(
+		found,
+		"the routes, the switches' counters and the other host's: "
+		"%s",
+		cause);
 	if (!port->device[0])
 		return;
-	read_counters(found);
+	explain_read_counters(found);
 	if (!end->now.counters.present)
-		note_unseen(found, "the local port's counters: %s has none",
-			    port->ibdev_path);
+		explain_note_unseen(found,
+				    "the local port's counters: %s has none",
+				    port->ibdev_path);
 
 	if (port->state != IBV_PORT_ACTIVE)
 		cli_suspects_add_fault(&found->suspects, CLI_BROKEN_ROUTE,
@@ -108,9 +112,12 @@ static void explain_local(struct cli_explanation *found, const char *cause)
 	cli_suspects_rank(&found->suspects);
 }
 
-/* An address that no port has is a finding; an unknown name may be a slip. */
-static int find_hosts(struct cli_explanation *found, char **names,
-		      struct sl_reason *why)
+/*
+ * Finds both hosts. An address that no port has is reported as a broken route.
+ * An unknown name is an error, because it may be misspelt.
+ */
+static int explain_find_hosts(struct cli_explanation *found, char **names,
+			      struct sl_reason *why)
 {
 	for (int side = 0; side < 2; side++) {
 		struct cli_host *host = &found->host[side];
@@ -134,9 +141,10 @@ static int find_hosts(struct cli_explanation *found, char **names,
 	return 0;
 }
 
-static int look_up(struct cli_explanation *found,
-		   const struct sl_settings *settings, struct cli_path paths[2],
-		   struct sl_reason *why)
+static int explain_look_up_paths(struct cli_explanation *found,
+				 const struct sl_settings *settings,
+				 struct cli_path paths[2],
+				 struct sl_reason *why)
 {
 	for (int side = 0; side < 2; side++)
 		paths[side] = (struct cli_path){.from = &found->host[side],
@@ -144,12 +152,12 @@ static int look_up(struct cli_explanation *found,
 	return cli_batch_run(paths, 2, &found->fabric.port, settings, why);
 }
 
-static void take_sa_path(struct cli_explanation *found, int side,
-			 const struct cli_path *path)
+static void explain_record_sa_path(struct cli_explanation *found, int side,
+				   const struct cli_path *path)
 {
 	struct cli_direction *direction = &found->from[side];
 
-	direction->sl = direction->sa_sl = cli_path_level(path);
+	direction->sl = direction->sa_sl = cli_path_sl(path);
 	direction->source = path->status ? NULL : "subnet administrator";
 	/* The SA may still know the LID of a host that has just gone. */
 	direction->dlid = path->to->query.dlid || path->status
@@ -161,7 +169,8 @@ static void take_sa_path(struct cli_explanation *found, int side,
 	if (!path->status || !path->from->port || !path->to->port)
 		return;
 	if (path->status != -FI_EHOSTUNREACH) {
-		note_unseen(found, "a service level: %s", cli_path_error(path));
+		explain_note_unseen(found, "a service level: %s",
+				    cli_path_error(path));
 		return;
 	}
 	sl_fail(&direction->no_path, 0, "%s", cli_path_error(path));
@@ -169,56 +178,62 @@ static void take_sa_path(struct cli_explanation *found, int side,
 			       direction->no_path.text);
 }
 
-/* What the SA says, and what a job would use if it does not ask the SA. */
-static int find_levels(struct cli_explanation *found,
-		       const struct sl_settings *settings,
-		       struct sl_reason *why)
+/*
+ * Finds the SA's SL for each direction. With the file or fixed source, it also
+ * finds the SL that a job would use.
+ */
+static int explain_find_sls(struct cli_explanation *found,
+			    const struct sl_settings *settings,
+			    struct sl_reason *why)
 {
 	struct sl_settings sa = *settings;
 	struct cli_path paths[2];
 	int ret;
 
 	cli_settings_ask_sa(&sa, SL_SOURCE_UMAD);
-	ret = look_up(found, &sa, paths, why);
+	ret = explain_look_up_paths(found, &sa, paths, why);
 	for (int side = 0; !ret && side < 2; side++)
-		take_sa_path(found, side, &paths[side]);
+		explain_record_sa_path(found, side, &paths[side]);
 	cli_batch_free(paths, 2);
 	if (ret || !cli_settings_bypass_sa(settings))
 		return ret;
 
-	ret = look_up(found, settings, paths, why);
+	ret = explain_look_up_paths(found, settings, paths, why);
 	for (int side = 0; !ret && side < 2; side++) {
-		found->from[side].sl = cli_path_level(&paths[side]);
+		found->from[side].sl = cli_path_sl(&paths[side]);
 		found->from[side].source = paths[side].source;
 		if (paths[side].status)
-			note_unseen(found, "the job's service level: %s",
-				    cli_path_error(&paths[side]));
+			explain_note_unseen(found,
+					    "the job's service level: %s",
+					    cli_path_error(&paths[side]));
 	}
 	cli_batch_free(paths, 2);
 	return ret;
 }
 
-static void walk(struct cli_explanation *found, int side)
+static void explain_trace_route(struct cli_explanation *found, int side)
 {
 	struct cli_direction *direction = &found->from[side];
 
 	if (!direction->dlid) {
 		if (found->host[0].port && found->host[1].port)
-			note_unseen(found, "the route to %s: it has no LID",
-				    found->host[!side].name);
+			explain_note_unseen(found,
+					    "the route to %s: it has no LID",
+					    found->host[!side].name);
 		return;
 	}
-	cli_route_walk(&found->fabric, found->host[side].port, direction->dlid,
-		       direction->sl, &direction->route);
+	cli_route_trace(&found->fabric, found->host[side].port, direction->dlid,
+			direction->sl, &direction->route);
 	cli_suspects_add_route(&found->suspects, &direction->route);
 	if (direction->route.end == CLI_ROUTE_UNSEEN)
-		note_unseen(found, "the rest of the route from %s: %s",
-			    found->host[side].name, direction->route.why.text);
+		explain_note_unseen(found, "the rest of the route from %s: %s",
+				    found->host[side].name,
+				    direction->route.why.text);
 }
 
-static enum cli_status gather(struct cli_explanation *found,
-			      const struct cli_options *options,
-			      struct sl_reason *why)
+static enum cli_status explain_collect(struct cli_explanation *found,
+				       const struct cli_options *options,
+				       struct sl_reason *why)
 {
 	struct cli_fabric *fabric = &found->fabric;
 	struct sl_settings settings;
@@ -232,24 +247,24 @@ static enum cli_status gather(struct cli_explanation *found,
 	     (options->device || options->port)))
 		return CLI_USAGE;
 	if (cli_fabric_discover(fabric, why)) {
-		explain_local(found, why->text);
+		explain_local_port(found, why->text);
 		return CLI_OK;
 	}
-	if (find_hosts(found, options->operands, why) ||
-	    find_levels(found, &settings, why))
+	if (explain_find_hosts(found, options->operands, why) ||
+	    explain_find_sls(found, &settings, why))
 		return CLI_USAGE;
-	if (cli_fabric_connect(fabric, why))
+	if (cli_fabric_open_mad_port(fabric, why))
 		return CLI_INCOMPLETE;
 
-	walk(found, 0);
-	walk(found, 1);
-	read_counters(found);
+	explain_trace_route(found, 0);
+	explain_trace_route(found, 1);
+	explain_read_counters(found);
 	for (size_t i = 0; i < 2 * found->suspects.count; i++) {
-		const struct cli_end *end =
+		const struct cli_link_end *end =
 			&found->suspects.entry[i / 2].end[i % 2];
 
 		if (end->port)
-			note_blind_spots(found, end);
+			explain_note_unread_counters(found, end);
 	}
 	cli_suspects_rank(&found->suspects);
 	return CLI_OK;
@@ -266,7 +281,7 @@ enum cli_status cli_explain(const struct cli_options *options)
 		return CLI_INCOMPLETE;
 	}
 	found->watched = options->watch;
-	status = gather(found, options, &why);
+	status = explain_collect(found, options, &why);
 	if (status != CLI_OK)
 		cli_warn("%s", why.text);
 	else if (options->format != CLI_JSON)

@@ -3,14 +3,14 @@
 
 #include "perf.h"
 
-/* What an agent has: ClassPortInfo's CapabilityMask, and Mask2 above it. */
-#define HAS_WIDE_DATA (1 << 9 | 1 << 10)
-#define HAS_XMIT_WAIT (1 << 12)
-#define HAS_WIDE_ERRORS (1 << (16 + 1))
+/* These are bits of ClassPortInfo's CapabilityMask, with Mask2 from bit 16. */
+#define CAP_EXT_DATA (1 << 9 | 1 << 10)
+#define CAP_XMIT_WAIT (1 << 12)
+#define CAP_EXT_ERRORS (1 << (16 + 1))
 
 static const struct {
 	enum sl_counter_id id;
-	enum MAD_FIELDS narrow, wide;
+	enum MAD_FIELDS basic, extended;
 } port_counters[] = {
 	{SL_LINK_DOWNED, IB_PC_LINK_DOWNED_F, IB_PC_EXT_LINK_DOWNED_F},
 	{SL_LINK_RECOVERIES, IB_PC_LINK_RECOVERS_F, IB_PC_EXT_LINK_RECOVERS_F},
@@ -44,29 +44,32 @@ static const struct {
 	{SL_HOQ_DISCARDS, IB_PC_XMT_SW_HOL_DISC_F},
 };
 
-struct agent {
+struct perf_agent {
 	struct ibmad_port *mad;
 	ib_portid_t address;
 	int port;
-	uint32_t has;
+	uint32_t cap_mask;
 	uint8_t data[IB_MAD_SIZE];
 };
 
-static bool ask(struct agent *agent, unsigned int attribute)
+static bool agent_query(struct perf_agent *agent, unsigned int attribute)
 {
 	memset(agent->data, 0, sizeof(agent->data));
 	return pma_query_via(agent->data, &agent->address, agent->port, 0,
 			     attribute, agent->mad);
 }
 
-static void take(struct cli_reading *reading, const struct agent *agent, int id,
-		 enum MAD_FIELDS field)
+static void reading_set_counter(struct cli_reading *reading,
+				const struct perf_agent *agent, int id,
+				enum MAD_FIELDS field)
 {
-	sl_counter_set(&reading->counters, id, cli_field(agent->data, field),
+	sl_counter_set(&reading->counters, id,
+		       cli_mad_field(agent->data, field),
 		       sl_counter_table[id].bits);
 }
 
-static void take_wide(struct cli_reading *reading, struct agent *agent)
+static void reading_set_extended(struct cli_reading *reading,
+				 struct perf_agent *agent)
 {
 	struct sl_counters *counters = &reading->counters;
 
@@ -75,11 +78,14 @@ static void take_wide(struct cli_reading *reading, struct agent *agent)
 		bool data = id == SL_XMIT_DATA || id == SL_RCV_DATA;
 		uint64_t value;
 
-		if (!(agent->has & (data ? HAS_WIDE_DATA : HAS_WIDE_ERRORS)) ||
+		if (!(agent->cap_mask &
+		      (data ? CAP_EXT_DATA : CAP_EXT_ERRORS)) ||
 		    !sl_counter_present(counters, id))
 			continue;
-		value = mad_get_field64(agent->data, 0, port_counters[i].wide);
-		reading->outgrown |= counters->saturated & UINT64_C(1) << id;
+		value = mad_get_field64(agent->data, 0,
+					port_counters[i].extended);
+		reading->narrow_saturated |=
+			counters->saturated & UINT64_C(1) << id;
 		sl_counter_set(counters, id, value, 64);
 	}
 }
@@ -87,39 +93,43 @@ static void take_wide(struct cli_reading *reading, struct agent *agent)
 void cli_perf_read(struct cli_fabric *fabric, const ibnd_port_t *port,
 		   struct cli_reading *reading)
 {
-	struct agent agent = {.mad = fabric->mad, .port = port->portnum};
+	struct perf_agent agent = {.mad = fabric->mad, .port = port->portnum};
 
 	memset(reading, 0, sizeof(*reading));
 	if (!port->base_lid)
 		return;
-	agent.address = cli_fabric_agent(fabric, port);
-	if (!ask(&agent, CLASS_PORT_INFO))
+	agent.address = cli_fabric_pma_address(fabric, port);
+	if (!agent_query(&agent, CLASS_PORT_INFO))
 		return;
-	agent.has = cli_field(agent.data, IB_CPI_CAPMASK_F) |
-		    cli_field(agent.data, IB_CPI_CAPMASK2_F) << 16;
+	agent.cap_mask = cli_mad_field(agent.data, IB_CPI_CAPMASK_F) |
+			 cli_mad_field(agent.data, IB_CPI_CAPMASK2_F) << 16;
 
-	if (!ask(&agent, IB_GSI_PORT_COUNTERS))
+	if (!agent_query(&agent, IB_GSI_PORT_COUNTERS))
 		return;
 	for (size_t i = 0; i < SL_COUNT(port_counters); i++) {
 		if (port_counters[i].id != SL_XMIT_WAIT ||
-		    agent.has & HAS_XMIT_WAIT)
-			take(reading, &agent, port_counters[i].id,
-			     port_counters[i].narrow);
+		    agent.cap_mask & CAP_XMIT_WAIT)
+			reading_set_counter(reading, &agent,
+					    port_counters[i].id,
+					    port_counters[i].basic);
 	}
 
-	if (agent.has & (HAS_WIDE_DATA | HAS_WIDE_ERRORS)) {
-		/* Narrow and wide readings must never be subtracted. */
-		if (!ask(&agent, IB_GSI_PORT_COUNTERS_EXT)) {
+	if (agent.cap_mask & (CAP_EXT_DATA | CAP_EXT_ERRORS)) {
+		/*
+		 * The reading is dropped, because --watch must not subtract a
+		 * basic counter from an extended one.
+		 */
+		if (!agent_query(&agent, IB_GSI_PORT_COUNTERS_EXT)) {
 			memset(reading, 0, sizeof(*reading));
 			return;
 		}
-		take_wide(reading, &agent);
+		reading_set_extended(reading, &agent);
 	}
 
-	/* Optional, and no capability bit announces it. */
-	if (!ask(&agent, IB_GSI_PORT_XMIT_DISCARD_DETAILS))
+	/* This attribute is optional, and no capability bit announces it. */
+	if (!agent_query(&agent, IB_GSI_PORT_XMIT_DISCARD_DETAILS))
 		return;
 	for (size_t i = 0; i < SL_COUNT(discard_details); i++)
-		take(reading, &agent, discard_details[i].id,
-		     discard_details[i].field);
+		reading_set_counter(reading, &agent, discard_details[i].id,
+				    discard_details[i].field);
 }

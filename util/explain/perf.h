@@ -8,8 +8,11 @@
 
 struct cli_reading {
 	struct sl_counters counters;
-	/* Saturated counters whose 64-bit twin is in @counters instead. */
-	uint64_t outgrown;
+	/*
+	 * A bit is set for each counter that is saturated in PortCounters.
+	 * @counters then has its 64-bit value from PortCountersExtended.
+	 */
+	uint64_t narrow_saturated;
 };
 
 /* A port that does not answer leaves @reading with no counter. */

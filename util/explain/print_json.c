@@ -25,7 +25,7 @@ static json_t *port_to_json(const ibnd_port_t *port)
 	return port_add_fields(json_object(), port->node, port);
 }
 
-static json_t *counter_to_json(const struct cli_end *end, int id)
+static json_t *counter_to_json(const struct cli_link_end *end, int id)
 {
 	const struct sl_counter *counter = &sl_counter_table[id];
 	const struct sl_counters *now = &end->now.counters;
@@ -41,16 +41,16 @@ static json_t *counter_to_json(const struct cli_end *end, int id)
 	json = cli_json_set(json, "saturated",
 			    json_boolean(sl_counter_saturated(now, id)));
 	json = cli_json_set(json, "narrow_saturated",
-			    json_boolean(end->now.outgrown >> id & 1));
+			    json_boolean(end->now.narrow_saturated >> id & 1));
 	return cli_json_set(json, "meaning", cli_json_text(counter->meaning));
 }
 
-static json_t *counters_to_json(const struct cli_end *end)
+static json_t *counters_to_json(const struct cli_link_end *end)
 {
 	json_t *array = json_array();
 
 	for (int id = 0; id < SL_COUNTERS; id++) {
-		if (cli_end_shows(end, id))
+		if (cli_end_counter_is_notable(end, id))
 			array = cli_json_append(array,
 						counter_to_json(end, id));
 	}
@@ -122,7 +122,7 @@ static json_t *routes_to_json(const struct cli_explanation *found)
 	return array;
 }
 
-static json_t *peer_to_json(const struct cli_end *peer)
+static json_t *peer_to_json(const struct cli_link_end *peer)
 {
 	if (!peer->port)
 		return json_null();

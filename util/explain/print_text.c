@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Prints the findings of "fi_sl explain" as text. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,12 +13,12 @@ static struct cli_text port_label(const ibnd_port_t *port)
 	if (port)
 		snprintf(label.text, sizeof(label.text), "%s port %d",
 			 port->node->nodedesc, port->portnum);
-	return cli_safe(port ? label.text : "nothing");
+	return cli_escape(port ? label.text : "nothing");
 }
 
-static void print_host(const char *role, const struct cli_host *host)
+static void host_print(const char *role, const struct cli_host *host)
 {
-	printf("%-4s %s", role, cli_safe(cli_host_label(host).text).text);
+	printf("%-4s %s", role, cli_escape(cli_host_label(host).text).text);
 	if (host->port)
 		printf(", GID %s, LID %u\n",
 		       cli_gid_text(&host->query.dgid).text, host->lid);
@@ -25,7 +26,7 @@ static void print_host(const char *role, const struct cli_host *host)
 		puts(", which is not on the fabric");
 }
 
-static void print_level(const struct cli_direction *direction)
+static void direction_print_sl(const struct cli_direction *direction)
 {
 	if (direction->sl < 0)
 		printf("SL unknown");
@@ -37,8 +38,8 @@ static void print_level(const struct cli_direction *direction)
 	putchar('\n');
 }
 
-static void print_marks(const struct cli_suspects *suspects,
-			const ibnd_port_t *port)
+static void hop_print_suspect_ranks(const struct cli_suspects *suspects,
+				    const ibnd_port_t *port)
 {
 	for (size_t i = 0; i < suspects->ranked; i++) {
 		if (suspects->entry[i].end[0].port == port ||
@@ -47,7 +48,7 @@ static void print_marks(const struct cli_suspects *suspects,
 	}
 }
 
-static void print_number(int number)
+static void hop_print_number(int number)
 {
 	if (number < 0)
 		printf("   ?");
@@ -55,7 +56,7 @@ static void print_number(int number)
 		printf("  %2d", number);
 }
 
-static void print_route(const struct cli_explanation *found, int side)
+static void explain_print_route(const struct cli_explanation *found, int side)
 {
 	const struct cli_direction *direction = &found->from[side];
 	const struct cli_route *route = &direction->route;
@@ -64,9 +65,10 @@ static void print_route(const struct cli_explanation *found, int side)
 	if (!direction->dlid)
 		return;
 	printf("\n%s to ",
-	       cli_safe(cli_host_label(&found->host[side]).text).text);
-	printf("%s: ", cli_safe(cli_host_label(&found->host[!side]).text).text);
-	print_level(direction);
+	       cli_escape(cli_host_label(&found->host[side]).text).text);
+	printf("%s: ",
+	       cli_escape(cli_host_label(&found->host[!side]).text).text);
+	direction_print_sl(direction);
 
 	for (size_t i = 0; i < route->hops; i++) {
 		const ibnd_port_t *out = route->hop[i].out;
@@ -84,16 +86,17 @@ static void print_route(const struct cli_explanation *found, int side)
 		printf("  %3zu  %-*s  %-*s", i + 1, width,
 		       port_label(hop->out).text, width,
 		       port_label(hop->out->remoteport).text);
-		print_number(direction->sl);
-		print_number(hop->vl);
-		print_marks(&found->suspects, hop->out);
+		hop_print_number(direction->sl);
+		hop_print_number(hop->vl);
+		hop_print_suspect_ranks(&found->suspects, hop->out);
 		putchar('\n');
 	}
 	if (route->end != CLI_ROUTE_ARRIVES)
-		cli_paragraph("  Ends here: ", route->why.text);
+		cli_print_paragraph("  Ends here: ", route->why.text);
 }
 
-static int print_counters(const struct cli_end *end, const char *heading)
+static int end_print_counters(const struct cli_link_end *end,
+			      const char *heading)
 {
 	int count = 0;
 
@@ -102,7 +105,7 @@ static int print_counters(const struct cli_end *end, const char *heading)
 		char lead[128];
 		int len;
 
-		if (!cli_end_shows(end, id))
+		if (!cli_end_counter_is_notable(end, id))
 			continue;
 		if (!count++)
 			printf("     %s:\n", heading);
@@ -111,19 +114,19 @@ static int print_counters(const struct cli_end *end, const char *heading)
 			       cli_end_count(end, id));
 		if (sl_counter_saturated(&end->now.counters, id))
 			len += sprintf(lead + len, " (saturated)");
-		else if (end->now.outgrown >> id & 1)
+		else if (end->now.narrow_saturated >> id & 1)
 			len += sprintf(lead + len,
 				       " (%u-bit counter saturated)",
 				       row->bits);
 		sprintf(lead + len, "%*s", MAX(30 - len, 2), "");
-		cli_paragraph(lead, row->meaning);
+		cli_print_paragraph(lead, row->meaning);
 	}
 	return count;
 }
 
-static void print_suspect(const struct cli_suspect *suspect, size_t rank)
+static void suspect_print(const struct cli_suspect *suspect, size_t rank)
 {
-	const struct cli_end *end = suspect->end;
+	const struct cli_link_end *end = suspect->end;
 
 	printf("  %zu. %s", rank, cli_cause_name(suspect->cause));
 	if (end[0].port)
@@ -131,13 +134,13 @@ static void print_suspect(const struct cli_suspect *suspect, size_t rank)
 		       port_label(end[1].port).text);
 	putchar('\n');
 	if (suspect->fault)
-		cli_paragraph("     ", suspect->fault);
+		cli_print_paragraph("     ", suspect->fault);
 	for (int i = 0; i < 2; i++)
-		print_counters(&end[i], port_label(end[i].port).text);
-	cli_paragraph("     ", cli_suspect_advice(suspect));
+		end_print_counters(&end[i], port_label(end[i].port).text);
+	cli_print_paragraph("     ", cli_suspect_advice(suspect));
 }
 
-static void print_period(const char *what, int watched)
+static void explain_print_heading(const char *what, int watched)
 {
 	if (watched)
 		printf("\n%s, by what rose in %d s:\n", what, watched);
@@ -145,18 +148,18 @@ static void print_period(const char *what, int watched)
 		printf("\n%s, by the counts since their last reset:\n", what);
 }
 
-static void print_fabric(const struct cli_explanation *found)
+static void explain_print_fabric(const struct cli_explanation *found)
 {
 	const struct cli_suspects *suspects = &found->suspects;
 
-	print_host("From", &found->host[0]);
-	print_host("To", &found->host[1]);
-	print_route(found, 0);
-	print_route(found, 1);
+	host_print("From", &found->host[0]);
+	host_print("To", &found->host[1]);
+	explain_print_route(found, 0);
+	explain_print_route(found, 1);
 
-	print_period("Suspects", found->watched);
+	explain_print_heading("Suspects", found->watched);
 	for (size_t i = 0; i < suspects->ranked; i++)
-		print_suspect(&suspects->entry[i], i + 1);
+		suspect_print(&suspects->entry[i], i + 1);
 	if (!suspects->ranked)
 		puts(found->unseen_count
 			     ? "  None in what could be seen."
@@ -164,7 +167,7 @@ static void print_fabric(const struct cli_explanation *found)
 			       "links are clean.");
 }
 
-static void print_local(const struct cli_explanation *found)
+static void explain_print_local_port(const struct cli_explanation *found)
 {
 	const struct cli_port *port = &found->fabric.port;
 
@@ -173,32 +176,33 @@ static void print_local(const struct cli_explanation *found)
 		return;
 	}
 	printf("Local port: %s port %u, %s, %s, GID %s",
-	       cli_safe(port->device).text, port->number,
+	       cli_escape(port->device).text, port->number,
 	       cli_link_name(port->link), cli_port_state(port->state),
 	       cli_gid_text(&port->gid).text);
 	if (port->lid)
 		printf(", LID %u", port->lid);
 	putchar('\n');
 	if (found->local.now.counters.present) {
-		print_period("Its errors", found->watched);
-		if (!print_counters(&found->local, cli_safe(port->device).text))
+		explain_print_heading("Its errors", found->watched);
+		if (!end_print_counters(&found->local,
+					cli_escape(port->device).text))
 			puts("  None.");
 	}
 	if (found->suspects.ranked) {
 		puts("\nSuspect:");
-		print_suspect(found->suspects.entry, 1);
+		suspect_print(found->suspects.entry, 1);
 	}
 }
 
 void cli_explain_print(const struct cli_explanation *found)
 {
 	if (found->local_only)
-		print_local(found);
+		explain_print_local_port(found);
 	else
-		print_fabric(found);
+		explain_print_fabric(found);
 
 	if (found->unseen_count)
 		puts("\nCould not see:");
 	for (size_t i = 0; i < found->unseen_count; i++)
-		cli_paragraph("  - ", found->unseen[i].text);
+		cli_print_paragraph("  - ", found->unseen[i].text);
 }

@@ -8,11 +8,12 @@
 #define NO_PORT 255
 #define DROP_VL 15
 
-/* Returns NULL, so that a step that fails takes one statement. */
-static SL_PRINTF(4, 5) const ibnd_port_t *broken(struct cli_route *route,
-						 const ibnd_node_t *node,
-						 const ibnd_port_t *port,
-						 const char *fmt, ...)
+/* Records where the route breaks. It returns NULL for the caller to pass on. */
+static SL_PRINTF(4,
+		 5) const ibnd_port_t *route_set_broken(struct cli_route *route,
+							const ibnd_node_t *node,
+							const ibnd_port_t *port,
+							const char *fmt, ...)
 {
 	va_list args;
 
@@ -25,20 +26,23 @@ static SL_PRINTF(4, 5) const ibnd_port_t *broken(struct cli_route *route,
 	return NULL;
 }
 
-/* The port by which a switch sends packets for @dlid on. */
-static const ibnd_port_t *forward(struct cli_fabric *fabric,
-				  const ibnd_port_t *in, uint16_t dlid,
-				  struct cli_route *route)
+/* Returns the port to which the switch forwards @dlid, or NULL. */
+static const ibnd_port_t *switch_find_out_port(struct cli_fabric *fabric,
+					       const ibnd_port_t *in,
+					       uint16_t dlid,
+					       struct cli_route *route)
 {
 	const ibnd_node_t *node = in->node;
-	unsigned int top = cli_field(node->switchinfo, IB_SW_LINEAR_FDB_TOP_F);
-	bool top_known = cli_field(node->switchinfo, IB_SW_LINEAR_FDB_CAP_F);
+	unsigned int top =
+		cli_mad_field(node->switchinfo, IB_SW_LINEAR_FDB_TOP_F);
+	bool top_known =
+		cli_mad_field(node->switchinfo, IB_SW_LINEAR_FDB_CAP_F);
 	uint8_t table[IB_SMP_DATA_SIZE];
 	int port = NO_PORT;
 
 	if (!top_known || dlid <= top) {
-		if (!cli_fabric_get(fabric, in, IB_ATTR_LINEARFORWTBL,
-				    dlid / sizeof(table), table)) {
+		if (!cli_fabric_query_smp(fabric, in, IB_ATTR_LINEARFORWTBL,
+					  dlid / sizeof(table), table)) {
 			sl_fail(&route->why, 0,
 				"%s did not give its forwarding table",
 				node->nodedesc);
@@ -47,14 +51,16 @@ static const ibnd_port_t *forward(struct cli_fabric *fabric,
 		port = table[dlid % sizeof(table)];
 	}
 	if (!port || port > node->numports)
-		return broken(route, node, NULL, "%s has no route to LID %u",
-			      node->nodedesc, dlid);
+		return route_set_broken(route, node, NULL,
+					"%s has no route to LID %u",
+					node->nodedesc, dlid);
 
 	for (size_t i = 0; i < route->hops; i++) {
 		if (route->hop[i].out->node == node)
-			return broken(route, node, route->hop[i].out,
-				      "packets for LID %u circle back to %s",
-				      dlid, node->nodedesc);
+			return route_set_broken(
+				route, node, route->hop[i].out,
+				"packets for LID %u circle back to %s", dlid,
+				node->nodedesc);
 	}
 	if (!node->ports[port])
 		sl_fail(&route->why, 0, "%s did not describe its port %d",
@@ -62,52 +68,55 @@ static const ibnd_port_t *forward(struct cli_fabric *fabric,
 	return node->ports[port];
 }
 
-static int lane_of(struct cli_fabric *fabric, const ibnd_port_t *in,
-		   const ibnd_port_t *out, int sl)
+static int port_map_sl_to_vl(struct cli_fabric *fabric, const ibnd_port_t *in,
+			     const ibnd_port_t *out, int sl)
 {
 	unsigned int ports = in ? in->portnum << 8 | out->portnum : 0;
 	uint8_t table[IB_SMP_DATA_SIZE];
 
-	if (sl < 0 ||
-	    !cli_fabric_get(fabric, out, IB_ATTR_SLVL_TABLE, ports, table))
+	if (sl < 0 || !cli_fabric_query_smp(fabric, out, IB_ATTR_SLVL_TABLE,
+					    ports, table))
 		return -1;
 	return sl % 2 ? table[sl / 2] & 0xf : table[sl / 2] >> 4;
 }
 
-static int lanes_in_use(const ibnd_port_t *port)
+static int port_count_data_vls(const ibnd_port_t *port)
 {
-	unsigned int code = cli_field(port->info, IB_PORT_OPER_VLS_F);
+	unsigned int code = cli_mad_field(port->info, IB_PORT_OPER_VLS_F);
 
 	return code >= 1 && code <= 4 ? 1 << (code - 1) : DROP_VL;
 }
 
-/* The port at which a packet arrives after @hop. */
-static const ibnd_port_t *cross(const struct cli_hop *hop, int sl,
-				struct cli_route *route)
+/*
+ * Returns the port at the far end of @hop, or NULL if the route breaks there.
+ */
+static const ibnd_port_t *hop_find_in_port(const struct cli_hop *hop, int sl,
+					   struct cli_route *route)
 {
 	const ibnd_port_t *out = hop->out;
 	const ibnd_node_t *node = out->node;
-	unsigned int state = cli_field(out->info, IB_PORT_STATE_F);
+	unsigned int state = cli_mad_field(out->info, IB_PORT_STATE_F);
 
 	if (state != IBV_PORT_ACTIVE)
-		return broken(route, node, out,
-			      "the route leaves %s by port %d, which is %s",
-			      node->nodedesc, out->portnum,
-			      cli_port_state(state));
+		return route_set_broken(
+			route, node, out,
+			"the route leaves %s by port %d, which is %s",
+			node->nodedesc, out->portnum, cli_port_state(state));
 	if (!out->remoteport)
-		return broken(route, node, out,
-			      "nothing answers beyond %s port %d",
-			      node->nodedesc, out->portnum);
-	if (hop->vl >= lanes_in_use(out))
-		return broken(route, node, out,
-			      "%s port %d maps SL %d to VL %d, which carries "
-			      "no data there",
-			      node->nodedesc, out->portnum, sl, hop->vl);
+		return route_set_broken(route, node, out,
+					"nothing answers beyond %s port %d",
+					node->nodedesc, out->portnum);
+	if (hop->vl >= port_count_data_vls(out))
+		return route_set_broken(
+			route, node, out,
+			"%s port %d maps SL %d to VL %d, which carries "
+			"no data there",
+			node->nodedesc, out->portnum, sl, hop->vl);
 	return out->remoteport;
 }
 
-void cli_route_walk(struct cli_fabric *fabric, const ibnd_port_t *from,
-		    uint16_t dlid, int sl, struct cli_route *route)
+void cli_route_trace(struct cli_fabric *fabric, const ibnd_port_t *from,
+		     uint16_t dlid, int sl, struct cli_route *route)
 {
 	const ibnd_port_t *at = from;
 
@@ -118,12 +127,14 @@ void cli_route_walk(struct cli_fabric *fabric, const ibnd_port_t *from,
 		struct cli_hop hop;
 
 		if (in && in->node->type != IB_NODE_SWITCH) {
-			broken(route, in->remoteport->node, in->remoteport,
-			       "packets for LID %u are delivered to %s", dlid,
-			       in->node->nodedesc);
+			route_set_broken(
+				route, in->remoteport->node, in->remoteport,
+				"packets for LID %u are delivered to %s", dlid,
+				in->node->nodedesc);
 			return;
 		}
-		hop.out = in ? forward(fabric, in, dlid, route) : from;
+		hop.out = in ? switch_find_out_port(fabric, in, dlid, route)
+			     : from;
 		if (!hop.out)
 			return;
 		if (route->hops == CLI_MAX_HOPS) {
@@ -131,9 +142,9 @@ void cli_route_walk(struct cli_fabric *fabric, const ibnd_port_t *from,
 				CLI_MAX_HOPS);
 			return;
 		}
-		hop.vl = lane_of(fabric, in, hop.out, sl);
+		hop.vl = port_map_sl_to_vl(fabric, in, hop.out, sl);
 		route->hop[route->hops++] = hop;
-		at = cross(&hop, sl, route);
+		at = hop_find_in_port(&hop, sl, route);
 		if (!at)
 			return;
 	}

@@ -8,12 +8,15 @@
 #define CLI_MAX_HOPS 64
 
 struct cli_hop {
-	const ibnd_port_t *out; /* its remoteport is where the hop ends */
-	int vl;			/* -1 if it is not known */
+	/* The hop leads from this port to its remoteport. */
+	const ibnd_port_t *out;
+	/* The VL is -1 if it is not known. */
+	int vl;
 };
 
 enum cli_route_end {
-	CLI_ROUTE_UNSEEN, /* it could not be followed to its end */
+	/* The route could not be followed to its end. */
+	CLI_ROUTE_UNSEEN,
 	CLI_ROUTE_ARRIVES,
 	CLI_ROUTE_BROKEN,
 };
@@ -22,14 +25,15 @@ struct cli_route {
 	struct cli_hop hop[CLI_MAX_HOPS];
 	size_t hops;
 	enum cli_route_end end;
-	struct sl_reason why; /* unless it arrives */
-	/* Where it is broken: the port, if one is to blame, and the node. */
+	/* This says why the route does not arrive. */
+	struct sl_reason why;
+	/* A broken route ends at @node, and at @port if that is not NULL. */
 	const ibnd_port_t *port;
 	const ibnd_node_t *node;
 };
 
-/* @sl is -1 if it is not known. */
-void cli_route_walk(struct cli_fabric *fabric, const ibnd_port_t *from,
-		    uint16_t dlid, int sl, struct cli_route *route);
+/* Follows the route from @from to @dlid. @sl is -1 if it is not known. */
+void cli_route_trace(struct cli_fabric *fabric, const ibnd_port_t *from,
+		     uint16_t dlid, int sl, struct cli_route *route);
 
 #endif /* CLI_ROUTE_H */

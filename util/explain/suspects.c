@@ -8,7 +8,10 @@
 /* Every busy port waits for credits now and then. */
 #define ORDINARY_WAIT 1000
 
-/* For each doubling, as one lost link says more than many bad symbols. */
+/*
+ * A counter adds its weight each time that its count doubles, so one LinkDowned
+ * outweighs several SymbolErrors.
+ */
 static const double weights[SL_STANDARD_COUNTERS] = {
 	[SL_LINK_DOWNED] = 8,
 	[SL_LINK_RECOVERIES] = 5,
@@ -48,7 +51,7 @@ const char *cli_cause_name(enum cli_cause cause)
 	return causes[cause].name;
 }
 
-static struct cli_suspect *add(struct cli_suspects *suspects)
+static struct cli_suspect *suspects_append(struct cli_suspects *suspects)
 {
 	struct cli_suspect *suspect = &suspects->entry[suspects->count++];
 
@@ -56,9 +59,9 @@ static struct cli_suspect *add(struct cli_suspects *suspects)
 	return suspect;
 }
 
-/* The link by which a route leaves @out. */
-static struct cli_suspect *add_link(struct cli_suspects *suspects,
-				    const ibnd_port_t *out)
+/* Returns the entry for the link at @out, and adds one if there is none. */
+static struct cli_suspect *suspects_add_link(struct cli_suspects *suspects,
+					     const ibnd_port_t *out)
 {
 	struct cli_suspect *link;
 
@@ -69,15 +72,15 @@ static struct cli_suspect *add_link(struct cli_suspects *suspects,
 			return link;
 		}
 	}
-	link = add(suspects);
+	link = suspects_append(suspects);
 	link->end[0].port = out;
 	link->end[0].sends = true;
 	link->end[1].port = out->remoteport;
 	return link;
 }
 
-static void blame(struct cli_suspect *suspect, const ibnd_node_t *node,
-		  const char *fault)
+static void suspect_set_broken(struct cli_suspect *suspect,
+			       const ibnd_node_t *node, const char *fault)
 {
 	suspect->cause = CLI_BROKEN_ROUTE;
 	suspect->node = node;
@@ -88,33 +91,36 @@ void cli_suspects_add_route(struct cli_suspects *suspects,
 			    const struct cli_route *route)
 {
 	for (size_t i = 0; i < route->hops; i++)
-		add_link(suspects, route->hop[i].out);
+		suspects_add_link(suspects, route->hop[i].out);
 	if (route->end == CLI_ROUTE_BROKEN)
-		blame(route->port ? add_link(suspects, route->port)
-				  : add(suspects),
-		      route->node, route->why.text);
+		suspect_set_broken(
+			route->port ? suspects_add_link(suspects, route->port)
+				    : suspects_append(suspects),
+			route->node, route->why.text);
 }
 
 void cli_suspects_add_fault(struct cli_suspects *suspects, enum cli_cause cause,
 			    const char *fault)
 {
-	struct cli_suspect *suspect = add(suspects);
+	struct cli_suspect *suspect = suspects_append(suspects);
 
 	suspect->cause = cause;
 	suspect->fault = fault;
 }
 
-uint64_t cli_end_count(const struct cli_end *end, int id)
+uint64_t cli_end_count(const struct cli_link_end *end, int id)
 {
 	return sl_counter_rise(end->watched ? &end->before.counters : NULL,
 			       &end->now.counters, id);
 }
 
-static uint64_t evidence(const struct cli_end *end, int id)
+static uint64_t end_relevant_count(const struct cli_link_end *end, int id)
 {
 	uint64_t count = cli_end_count(end, id);
 
-	/* A queue that neither route passes through does not delay them. */
+	/*
+	 * Congestion counts only on a port by which one of the routes leaves.
+	 */
 	if (sl_counter_table[id].symptom == SL_SYMPTOM_CONGESTION &&
 	    !end->sends)
 		return 0;
@@ -128,28 +134,30 @@ static uint64_t evidence(const struct cli_end *end, int id)
 	return count;
 }
 
-static double weigh(const struct cli_end *end, enum cli_cause cause)
+static double end_weigh_cause(const struct cli_link_end *end,
+			      enum cli_cause cause)
 {
 	double weight = 0;
 
 	for (int id = 0; id < SL_STANDARD_COUNTERS; id++) {
 		if (sl_counter_table[id].symptom == causes[cause].symptom)
-			weight += weights[id] *
-				  log2(1 + (double) evidence(end, id));
+			weight +=
+				weights[id] *
+				log2(1 + (double) end_relevant_count(end, id));
 	}
 	return weight;
 }
 
-static void judge(struct cli_suspect *link)
+static void suspect_find_cause(struct cli_suspect *link)
 {
 	for (int cause = CLI_BAD_LINK; cause < CLI_NO_CAUSE; cause++) {
-		double first = weigh(&link->end[0], cause);
-		double second = weigh(&link->end[1], cause);
+		double first = end_weigh_cause(&link->end[0], cause);
+		double second = end_weigh_cause(&link->end[1], cause);
 
 		if (first + second <= 0)
 			continue;
 		if (second > first) {
-			struct cli_end other = link->end[0];
+			struct cli_link_end other = link->end[0];
 
 			link->end[0] = link->end[1];
 			link->end[1] = other;
@@ -161,13 +169,13 @@ static void judge(struct cli_suspect *link)
 	}
 }
 
-static int worst_first(const void *left, const void *right)
+static int suspect_compare(const void *left, const void *right)
 {
 	const struct cli_suspect *a = left, *b = right;
 
 	if (a->cause != b->cause)
 		return (int) a->cause - (int) b->cause;
-	/* A break with a place is more use than one without. */
+	/* A break at a known node ranks above one whose place is not known. */
 	if (!a->node != !b->node)
 		return a->node ? -1 : 1;
 	return (a->weight < b->weight) - (a->weight > b->weight);
@@ -179,16 +187,17 @@ void cli_suspects_rank(struct cli_suspects *suspects)
 		struct cli_suspect *suspect = &suspects->entry[i];
 
 		if (suspect->cause == CLI_NO_CAUSE)
-			judge(suspect);
+			suspect_find_cause(suspect);
 		suspects->ranked += suspect->cause != CLI_NO_CAUSE;
 	}
 	qsort(suspects->entry, suspects->count, sizeof(*suspects->entry),
-	      worst_first);
+	      suspect_compare);
 }
 
-static bool shows(const struct cli_suspect *link, int id)
+static bool suspect_has_count(const struct cli_suspect *link, int id)
 {
-	return evidence(&link->end[0], id) || evidence(&link->end[1], id);
+	return end_relevant_count(&link->end[0], id) ||
+	       end_relevant_count(&link->end[1], id);
 }
 
 const char *cli_suspect_advice(const struct cli_suspect *suspect)
@@ -206,9 +215,9 @@ const char *cli_suspect_advice(const struct cli_suspect *suspect)
 		return "Likely a bad cable or transceiver. Reseat both ends, "
 		       "and replace the cable if the counters go on rising.";
 	case CLI_CONGESTION:
-		if (shows(suspect, SL_HOQ_DISCARDS) ||
-		    shows(suspect, SL_LIFETIME_DISCARDS) ||
-		    shows(suspect, SL_XMIT_DISCARDS))
+		if (suspect_has_count(suspect, SL_HOQ_DISCARDS) ||
+		    suspect_has_count(suspect, SL_LIFETIME_DISCARDS) ||
+		    suspect_has_count(suspect, SL_XMIT_DISCARDS))
 			return "Likely a credit loop, or severe congestion: "
 			       "packets were dropped on a sound link. Check "
 			       "that every job uses the service levels that "

@@ -6,7 +6,7 @@
 #include "perf.h"
 #include "route.h"
 
-/* The worst first. */
+/* The causes are in order of severity, with the worst first. */
 enum cli_cause {
 	CLI_BROKEN_ROUTE,
 	CLI_BAD_LINK,
@@ -15,33 +15,39 @@ enum cli_cause {
 	CLI_NO_CAUSE,
 };
 
-/* One end of a cable. */
-struct cli_end {
-	const ibnd_port_t *port; /* NULL if there is no such end */
-	bool sends;		 /* a route leaves by this port */
-	bool watched;		 /* only the rise since @before counts */
+/* This describes the port at one end of a link. */
+struct cli_link_end {
+	/* The port is NULL if the link has no such end. */
+	const ibnd_port_t *port;
+	/* One of the routes leaves by this port. */
+	bool sends;
+	/* Only the increase since @before counts. */
+	bool watched;
 	struct cli_reading before, now;
 };
 
 /*
- * A link on either route, with the end that has more against it first. A break
- * that no link is to blame for has no ends.
+ * A suspect is a link on either route, and @end[0] is the end with the worse
+ * counters. If a route breaks elsewhere than at a link, both ends are empty.
  */
 struct cli_suspect {
-	struct cli_end end[2];
-	const ibnd_node_t *node; /* where the trouble is; may be NULL */
+	struct cli_link_end end[2];
+	/* The fault is at this node. It is NULL if the place is not known. */
+	const ibnd_node_t *node;
 	enum cli_cause cause;
 	double weight;
-	const char *fault; /* what is wrong, if no counter shows it */
+	/* This describes a fault that no counter shows. */
+	const char *fault;
 };
 
-/* Each route's links, and for each route a break and a missing SA path. */
+/* Each route can add its links, one break and one missing SA path. */
 #define CLI_MAX_SUSPECTS (2 * (CLI_MAX_HOPS + 2))
 
 struct cli_suspects {
 	struct cli_suspect entry[CLI_MAX_SUSPECTS];
 	size_t count;
-	size_t ranked; /* so many, at the front, have a cause */
+	/* The first @ranked entries have a cause. */
+	size_t ranked;
 };
 
 /* These keep pointers to @route and @fault. */
@@ -50,13 +56,13 @@ void cli_suspects_add_route(struct cli_suspects *suspects,
 void cli_suspects_add_fault(struct cli_suspects *suspects, enum cli_cause cause,
 			    const char *fault);
 
-/* Call it once the ends' counters are read. */
+/* Finds each link's cause and sorts the links. Read their counters first. */
 void cli_suspects_rank(struct cli_suspects *suspects);
 
-/* What counts of a counter: its rise during a watch, or else its value. */
-uint64_t cli_end_count(const struct cli_end *end, int id);
+/* Returns the counter's increase during a watch, or else its value. */
+uint64_t cli_end_count(const struct cli_link_end *end, int id);
 
-/* As a JSON value, and in words. */
+/* These return a cause's name in JSON, and its name in the text output. */
 const char *cli_cause_key(enum cli_cause cause);
 const char *cli_cause_name(enum cli_cause cause);
 const char *cli_suspect_advice(const struct cli_suspect *suspect);

@@ -4,7 +4,7 @@
 
 #include "paths.h"
 
-static void take_row(struct cli_path *path, const struct sl_row *row)
+static void path_set_from_row(struct cli_path *path, const struct sl_row *row)
 {
 	path->status = row ? 0 : -FI_ENOENT;
 	path->source = sl_source_name(SL_SOURCE_FILE);
@@ -12,7 +12,8 @@ static void take_row(struct cli_path *path, const struct sl_row *row)
 		path->row = *row;
 }
 
-static bool covers(const union ibv_gid *gid, const struct cli_hosts *hosts)
+static bool hosts_match_gid(const union ibv_gid *gid,
+			    const struct cli_hosts *hosts)
 {
 	for (size_t i = 0; i < hosts->count; i++) {
 		if (sl_gid_equal(gid, &hosts->host[i].query.dgid))
@@ -21,8 +22,8 @@ static bool covers(const union ibv_gid *gid, const struct cli_hosts *hosts)
 	return !hosts->count || sl_gid_is_zero(gid);
 }
 
-static int list_rows(struct cli_listing *listing, const struct sl_table *table,
-		     struct sl_reason *why)
+static int listing_add_rows(struct cli_listing *listing,
+			    const struct sl_table *table, struct sl_reason *why)
 {
 	listing->path = calloc(table->count + 1, sizeof(*listing->path));
 	if (!listing->path)
@@ -30,21 +31,23 @@ static int list_rows(struct cli_listing *listing, const struct sl_table *table,
 	for (size_t i = 0; i < table->count; i++) {
 		const struct sl_row *row = &table->rows[i];
 
-		if (covers(&row->record.sgid, &listing->from) &&
-		    covers(&row->record.dgid, &listing->to))
-			take_row(&listing->path[listing->count++], row);
+		if (hosts_match_gid(&row->record.sgid, &listing->from) &&
+		    hosts_match_gid(&row->record.dgid, &listing->to))
+			path_set_from_row(&listing->path[listing->count++],
+					  row);
 	}
 	return 0;
 }
 
-static int by_gid(const void *left, const void *right)
+static int gid_compare(const void *left, const void *right)
 {
 	return memcmp(left, right, sizeof(union ibv_gid));
 }
 
-/* Unless @hosts has some already: the different GIDs of one column. */
-static int gather(struct cli_hosts *hosts, const struct sl_table *table,
-		  enum sl_column column)
+/* Fills an empty @hosts with the distinct GIDs in one column of @table. */
+static int hosts_fill_from_column(struct cli_hosts *hosts,
+				  const struct sl_table *table,
+				  enum sl_column column)
 {
 	union ibv_gid *gids;
 	size_t count = 0;
@@ -57,7 +60,7 @@ static int gather(struct cli_hosts *hosts, const struct sl_table *table,
 	for (size_t i = 0; i < table->count; i++)
 		gids[i] = column == SL_COLUMN_SGID ? table->rows[i].record.sgid
 						   : table->rows[i].record.dgid;
-	qsort(gids, table->count, sizeof(*gids), by_gid);
+	qsort(gids, table->count, sizeof(*gids), gid_compare);
 	for (size_t i = 0; i < table->count; i++) {
 		if (!count || !sl_gid_equal(&gids[i], &gids[count - 1]))
 			gids[count++] = gids[i];
@@ -77,11 +80,11 @@ int cli_listing_from_table(struct cli_listing *listing,
 	int ret;
 
 	if (!grid)
-		return list_rows(listing, table, why);
-	if (gather(&listing->from, table, SL_COLUMN_SGID) ||
-	    gather(&listing->to, table, SL_COLUMN_DGID))
+		return listing_add_rows(listing, table, why);
+	if (hosts_fill_from_column(&listing->from, table, SL_COLUMN_SGID) ||
+	    hosts_fill_from_column(&listing->to, table, SL_COLUMN_DGID))
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
-	ret = cli_listing_pair_up(listing, why);
+	ret = cli_listing_make_pairs(listing, why);
 	for (size_t i = 0; i < listing->count; i++) {
 		struct cli_path *path = &listing->path[i];
 		struct sl_path_query query = {
@@ -89,7 +92,7 @@ int cli_listing_from_table(struct cli_listing *listing,
 			.dgid = path->to->query.dgid,
 		};
 
-		take_row(path, sl_table_find(table, &query));
+		path_set_from_row(path, sl_table_find(table, &query));
 	}
 	return ret;
 }

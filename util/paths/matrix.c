@@ -5,29 +5,28 @@
 #include "common/text.h"
 #include "paths.h"
 
-#define LEVELS 16
-/* More columns than this fit a terminal only without the gaps. */
+#define SL_VALUES 16
+/* With more columns than this, the cells lose their gaps to fit a terminal. */
 #define WIDE_CELLS_MAX 48
 
-static void draw_cell(int level, int width, bool color)
+static void matrix_draw_cell(int sl, int width, bool color)
 {
-	/* Backgrounds from xterm's 256 colours, all light enough for black. */
-	static const uint8_t palette[LEVELS] = {
+	/* These xterm background colours are light enough for black text. */
+	static const uint8_t palette[SL_VALUES] = {
 		252, 117, 215, 114, 211, 186, 141, 80,
 		203, 39,  172, 148, 177, 226, 137, 195,
 	};
 
-	if (level < 0)
+	if (sl < 0)
 		printf("%*s", width, "-");
 	else if (color)
-		printf("\033[30;48;5;%dm%*x\033[0m", palette[level], width,
-		       level);
+		printf("\033[30;48;5;%dm%*x\033[0m", palette[sl], width, sl);
 	else
-		printf("%*x", width, level);
+		printf("%*x", width, sl);
 }
 
-/* Each column's number, written downwards. */
-static void draw_heading(size_t columns, int margin, int width)
+/* Prints each column's number vertically, with one digit on each line. */
+static void matrix_draw_heading(size_t columns, int margin, int width)
 {
 	size_t place = 1;
 
@@ -45,7 +44,7 @@ static void draw_heading(size_t columns, int margin, int width)
 	}
 }
 
-static bool is_square(const struct cli_listing *listing)
+static bool matrix_is_square(const struct cli_listing *listing)
 {
 	if (listing->from.count != listing->to.count)
 		return false;
@@ -57,41 +56,41 @@ static bool is_square(const struct cli_listing *listing)
 	return true;
 }
 
-static void draw_legend(const struct cli_listing *listing, bool color)
+static void matrix_draw_legend(const struct cli_listing *listing, bool color)
 {
-	size_t columns = listing->to.count, count[1 + LEVELS] = {0};
-	size_t lopsided = 0;
-	bool square = is_square(listing);
+	size_t columns = listing->to.count, count[1 + SL_VALUES] = {0};
+	size_t asymmetric = 0;
+	bool square = matrix_is_square(listing);
 
 	for (size_t i = 0; i < listing->count; i++) {
-		int level = cli_path_level(&listing->path[i]), back;
+		int sl = cli_path_sl(&listing->path[i]), back;
 
-		count[1 + level]++;
-		if (!square || level < 0)
+		count[1 + sl]++;
+		if (!square || sl < 0)
 			continue;
-		back = cli_path_level(
+		back = cli_path_sl(
 			&listing->path[i % columns * columns + i / columns]);
-		lopsided += back >= 0 && back != level;
+		asymmetric += back >= 0 && back != sl;
 	}
 
 	putchar('\n');
-	for (int level = -1; level < LEVELS; level++) {
-		if (!count[1 + level])
+	for (int sl = -1; sl < SL_VALUES; sl++) {
+		if (!count[1 + sl])
 			continue;
-		draw_cell(level, 2, color);
-		if (level < 0)
+		matrix_draw_cell(sl, 2, color);
+		if (sl < 0)
 			printf("  no path");
 		else
-			printf("  SL %-4d", level);
-		printf("%8zu of %zu\n", count[1 + level], listing->count);
+			printf("  SL %-4d", sl);
+		printf("%8zu of %zu\n", count[1 + sl], listing->count);
 	}
 	if (square)
 		printf("%zu of these paths have another SL than the way "
 		       "back.\n",
-		       lopsided);
+		       asymmetric);
 	for (size_t i = 0; !square && i < columns; i++)
 		printf("%s%4zu  %s\n", i ? "" : "\nDestinations:\n", i,
-		       cli_safe(cli_host_label(&listing->to.host[i]).text)
+		       cli_escape(cli_host_label(&listing->to.host[i]).text)
 			       .text);
 }
 
@@ -104,20 +103,20 @@ void cli_listing_draw(const struct cli_listing *listing, bool color)
 	for (size_t i = 0; i < listing->from.count; i++) {
 		struct cli_text name = cli_host_label(&listing->from.host[i]);
 
-		label = MAX(label, (int) strlen(cli_safe(name.text).text));
+		label = MAX(label, (int) strlen(cli_escape(name.text).text));
 	}
 	puts("Service levels, from each row's host to each column's:\n");
-	draw_heading(columns, label + digits + 2, width);
+	matrix_draw_heading(columns, label + digits + 2, width);
 	for (size_t i = 0; i < listing->from.count; i++) {
 		struct cli_text name = cli_host_label(&listing->from.host[i]);
 
 		printf("%*zu %-*s ", digits, i, label,
-		       cli_safe(name.text).text);
+		       cli_escape(name.text).text);
 		for (size_t j = 0; j < columns; j++)
-			draw_cell(
-				cli_path_level(&listing->path[i * columns + j]),
+			matrix_draw_cell(
+				cli_path_sl(&listing->path[i * columns + j]),
 				width, color);
 		putchar('\n');
 	}
-	draw_legend(listing, color);
+	matrix_draw_legend(listing, color);
 }

@@ -7,28 +7,30 @@
 
 #define FAILURES_SHOWN 10
 
-struct job {
+struct paths_run {
 	const struct cli_options *options;
 	struct sl_settings settings;
 	struct cli_fabric fabric;
-	struct sl_table table; /* empty unless the source is a file */
+	/* The table is empty unless the paths come from a file. */
+	struct sl_table table;
 	struct cli_listing listing;
-	size_t unknown; /* destinations that could not be found */
+	/* This counts the destinations that could not be found. */
+	size_t unknown;
 	struct sl_reason why;
 };
 
-static bool reads_file(const struct job *job)
+static bool paths_use_file(const struct paths_run *run)
 {
-	int source = job->settings.path_source;
+	int source = run->settings.path_source;
 
-	/* On InfiniBand a file counts only if the source says so. */
+	/* The auto source reads a path file on RoCE, but not on InfiniBand. */
 	return source == SL_SOURCE_FILE ||
-	       (source == SL_SOURCE_AUTO && *job->settings.path_file &&
-		job->fabric.port.link == SL_LINK_ROCE);
+	       (source == SL_SOURCE_AUTO && *run->settings.path_file &&
+		run->fabric.port.link == SL_LINK_ROCE);
 }
 
-static bool lid_in_table(const struct sl_table *table, int lid,
-			 union ibv_gid *gid)
+static bool table_find_lid(const struct sl_table *table, int lid,
+			   union ibv_gid *gid)
 {
 	for (size_t i = 0; i < table->count; i++) {
 		const struct ibv_path_record *record = &table->rows[i].record;
@@ -43,96 +45,102 @@ static bool lid_in_table(const struct sl_table *table, int lid,
 	return false;
 }
 
-/* The SA and a file can name hosts that this machine cannot see. */
-static int find_host(struct job *job, const char *text, struct cli_host *host)
+/*
+ * Finds a host. The SA or the path file may know a LID or a GID that this
+ * machine cannot discover, so those are passed on as they are.
+ */
+static int paths_find_host(struct paths_run *run, const char *text,
+			   struct cli_host *host)
 {
-	int source = job->settings.path_source, lid, ret;
+	int source = run->settings.path_source, lid, ret;
 	bool is_lid = cli_parse_number(text, SL_LID_MAX, &lid);
 
-	cli_host_init(&job->fabric.port, host);
+	cli_host_init(&run->fabric.port, host);
 	if (is_lid && (source == SL_SOURCE_UMAD || source == SL_SOURCE_QP)) {
 		host->query.dlid = lid;
 		return 0;
 	}
-	if (is_lid && lid_in_table(&job->table, lid, &host->query.dgid))
+	if (is_lid && table_find_lid(&run->table, lid, &host->query.dgid))
 		return 0;
-	ret = cli_host_find(&job->fabric, text, host, &job->why);
-	if (ret && reads_file(job) && sl_gid_parse(text, &host->query.dgid))
+	ret = cli_host_find(&run->fabric, text, host, &run->why);
+	if (ret && paths_use_file(run) && sl_gid_parse(text, &host->query.dgid))
 		return 0;
 	return ret;
 }
 
-static int make_room(struct job *job, struct cli_hosts *hosts, size_t count)
+static int paths_alloc_hosts(struct paths_run *run, struct cli_hosts *hosts,
+			     size_t count)
 {
 	hosts->host = calloc(count + 1, sizeof(*hosts->host));
 	return hosts->host ? 0
-			   : sl_fail(&job->why, -FI_ENOMEM, "out of memory");
+			   : sl_fail(&run->why, -FI_ENOMEM, "out of memory");
 }
 
-static int every_host(struct job *job, struct cli_hosts *hosts)
+static int paths_find_all_hosts(struct paths_run *run, struct cli_hosts *hosts)
 {
-	struct cli_fabric *fabric = &job->fabric;
+	struct cli_fabric *fabric = &run->fabric;
 	struct sl_reason cause;
 	int ret = cli_fabric_discover(fabric, &cause);
 
 	if (ret)
-		return sl_fail(&job->why, ret,
+		return sl_fail(&run->why, ret,
 			       "cannot list the hosts, so name them: %s",
 			       cause.text);
-	ret = make_room(job, hosts, fabric->host_count);
+	ret = paths_alloc_hosts(run, hosts, fabric->host_count);
 	for (; !ret && hosts->count < fabric->host_count; hosts->count++)
 		cli_host_from_port(fabric, fabric->hosts[hosts->count],
 				   &hosts->host[hosts->count]);
 	return ret;
 }
 
-/* One host that is down does not hide the others' paths. */
-static int find_destinations(struct job *job)
+/* Warns of a host that cannot be found, and goes on with the others. */
+static int paths_find_destinations(struct paths_run *run)
 {
-	const struct cli_options *options = job->options;
-	struct cli_hosts *to = &job->listing.to;
-	int ret = make_room(job, to, options->operand_count);
+	const struct cli_options *options = run->options;
+	struct cli_hosts *to = &run->listing.to;
+	int ret = paths_alloc_hosts(run, to, options->operand_count);
 
 	for (int i = 0; !ret && i < options->operand_count; i++) {
-		ret = find_host(job, options->operands[i],
-				&to->host[to->count]);
+		ret = paths_find_host(run, options->operands[i],
+				      &to->host[to->count]);
 		to->count += !ret;
 		if (ret && ret != -FI_EINVAL) {
-			cli_warn("%s", job->why.text);
-			job->unknown++;
+			cli_warn("%s", run->why.text);
+			run->unknown++;
 			ret = 0;
 		}
 	}
 	return ret;
 }
 
-static int find_sources(struct job *job)
+static int paths_find_sources(struct paths_run *run)
 {
-	const struct cli_options *options = job->options;
-	struct cli_hosts *from = &job->listing.from, *to = &job->listing.to;
+	const struct cli_options *options = run->options;
+	struct cli_hosts *from = &run->listing.from, *to = &run->listing.to;
 	const char *text = options->from;
 	int ret;
 
 	if (text && !strcmp(text, "all"))
-		return reads_file(job) ? 0 : every_host(job, from);
-	if (!text && reads_file(job) &&
-	    (!to->count || (!options->matrix && !job->fabric.port.device[0])))
+		return paths_use_file(run) ? 0
+					   : paths_find_all_hosts(run, from);
+	if (!text && paths_use_file(run) &&
+	    (!to->count || (!options->matrix && !run->fabric.port.device[0])))
 		return 0;
 
 	from->count = !text && options->matrix ? to->count : 1;
-	ret = make_room(job, from, from->count);
+	ret = paths_alloc_hosts(run, from, from->count);
 	if (ret)
 		return ret;
 	if (text)
-		return find_host(job, text, from->host);
+		return paths_find_host(run, text, from->host);
 	if (options->matrix)
 		memcpy(from->host, to->host, to->count * sizeof(*to->host));
 	else
-		cli_host_here(&job->fabric.port, from->host);
+		cli_host_init_local(&run->fabric.port, from->host);
 	return 0;
 }
 
-int cli_listing_pair_up(struct cli_listing *listing, struct sl_reason *why)
+int cli_listing_make_pairs(struct cli_listing *listing, struct sl_reason *why)
 {
 	size_t columns = listing->to.count;
 	size_t count = listing->from.count * columns;
@@ -154,7 +162,7 @@ int cli_listing_pair_up(struct cli_listing *listing, struct sl_reason *why)
 	return 0;
 }
 
-static size_t report_failures(const struct cli_listing *listing)
+static size_t listing_report_failures(const struct cli_listing *listing)
 {
 	size_t failures = 0;
 
@@ -168,97 +176,101 @@ static size_t report_failures(const struct cli_listing *listing)
 	return failures;
 }
 
-static enum cli_status give_up(const struct job *job, enum cli_status status)
+static enum cli_status paths_fail(const struct paths_run *run,
+				  enum cli_status status)
 {
-	cli_warn("%s", job->why.text);
+	cli_warn("%s", run->why.text);
 	return status;
 }
 
-static enum cli_status status_of(int error)
+static enum cli_status status_from_error(int error)
 {
 	return error == -FI_EINVAL || error == -FI_E2BIG ? CLI_USAGE
 							 : CLI_PROBLEM;
 }
 
-/* --from may name another port of this machine. */
-static int choose_port(struct job *job)
+/* Chooses the local port, and prefers the one whose GID --from gives. */
+static int paths_choose_port(struct paths_run *run)
 {
-	const struct cli_options *options = job->options;
+	const struct cli_options *options = run->options;
 	union ibv_gid gid;
 	bool by_gid = options->from && sl_gid_parse(options->from, &gid);
 	int ret =
-		cli_port_choose(&job->fabric.port, options->device,
-				options->port, by_gid ? &gid : NULL, &job->why);
+		cli_port_choose(&run->fabric.port, options->device,
+				options->port, by_gid ? &gid : NULL, &run->why);
 
 	if (options->device || options->port)
 		return ret;
-	return cli_settings_bypass_sa(&job->settings) ? 0 : ret;
+	return cli_settings_bypass_sa(&run->settings) ? 0 : ret;
 }
 
-static enum cli_status run(struct job *job)
+static enum cli_status paths_look_up_and_print(struct paths_run *run)
 {
-	const struct cli_options *options = job->options;
-	struct cli_listing *listing = &job->listing;
+	const struct cli_options *options = run->options;
+	struct cli_listing *listing = &run->listing;
 	bool grid = options->matrix && options->format == CLI_TABLE;
 	bool failed;
 	int ret;
 
-	if (cli_settings_read(&options->overrides, &job->settings, &job->why))
-		return give_up(job, CLI_USAGE);
-	if (choose_port(job))
-		return give_up(job, CLI_PROBLEM);
-	if (reads_file(job) &&
-	    sl_table_load(&job->table, job->settings.path_file, &job->why))
-		return give_up(job, CLI_USAGE);
+	if (cli_settings_read(&options->overrides, &run->settings, &run->why))
+		return paths_fail(run, CLI_USAGE);
+	if (paths_choose_port(run))
+		return paths_fail(run, CLI_PROBLEM);
+	if (paths_use_file(run) &&
+	    sl_table_load(&run->table, run->settings.path_file, &run->why))
+		return paths_fail(run, CLI_USAGE);
 
 	if (options->operand_count)
-		ret = find_destinations(job);
+		ret = paths_find_destinations(run);
 	else
-		ret = reads_file(job) ? 0 : every_host(job, &listing->to);
-	if (!ret && job->unknown && !listing->to.count)
+		ret = paths_use_file(run)
+			      ? 0
+			      : paths_find_all_hosts(run, &listing->to);
+	if (!ret && run->unknown && !listing->to.count)
 		return CLI_PROBLEM;
 	if (!ret)
-		ret = find_sources(job);
+		ret = paths_find_sources(run);
 	if (ret)
-		return give_up(job, status_of(ret));
+		return paths_fail(run, status_from_error(ret));
 
-	if (reads_file(job) && !(listing->from.count && listing->to.count)) {
-		ret = cli_listing_from_table(listing, &job->table, grid,
-					     &job->why);
+	if (paths_use_file(run) &&
+	    !(listing->from.count && listing->to.count)) {
+		ret = cli_listing_from_table(listing, &run->table, grid,
+					     &run->why);
 		if (!ret && !listing->count)
-			ret = sl_fail(&job->why, -FI_ENOENT,
+			ret = sl_fail(&run->why, -FI_ENOENT,
 				      "%.256s has no row for that",
-				      job->settings.path_file);
+				      run->settings.path_file);
 		failed = false;
 	} else {
-		sl_table_free(&job->table);
-		ret = cli_listing_pair_up(listing, &job->why);
+		sl_table_free(&run->table);
+		ret = cli_listing_make_pairs(listing, &run->why);
 		if (!ret)
 			ret = cli_batch_run(listing->path, listing->count,
-					    &job->fabric.port, &job->settings,
-					    &job->why);
-		failed = report_failures(listing);
+					    &run->fabric.port, &run->settings,
+					    &run->why);
+		failed = listing_report_failures(listing);
 	}
 	if (ret)
-		return give_up(job, status_of(ret));
+		return paths_fail(run, status_from_error(ret));
 
 	if (grid)
 		cli_listing_draw(listing, options->color);
 	else if (!cli_listing_print(listing, options->format))
 		return cli_out_of_memory();
-	return failed || job->unknown ? CLI_PROBLEM : CLI_OK;
+	return failed || run->unknown ? CLI_PROBLEM : CLI_OK;
 }
 
 enum cli_status cli_paths(const struct cli_options *options)
 {
-	struct job job = {.options = options};
-	enum cli_status status = run(&job);
+	struct paths_run run = {.options = options};
+	enum cli_status status = paths_look_up_and_print(&run);
 
-	cli_batch_free(job.listing.path, job.listing.count);
-	free(job.listing.path);
-	free(job.listing.from.host);
-	free(job.listing.to.host);
-	sl_table_free(&job.table);
-	cli_fabric_close(&job.fabric);
+	cli_batch_free(run.listing.path, run.listing.count);
+	free(run.listing.path);
+	free(run.listing.from.host);
+	free(run.listing.to.host);
+	sl_table_free(&run.table);
+	cli_fabric_close(&run.fabric);
 	return status;
 }

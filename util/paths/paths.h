@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What "fi_sl paths" has found, for its printers. */
+/* "fi_sl paths" collects its results here and then prints them. */
 #ifndef CLI_PATHS_H
 #define CLI_PATHS_H
 
@@ -20,15 +20,16 @@ struct cli_listing {
 };
 
 /*
- * Lists the rows of @table that apply to @listing's hosts, where it has any;
- * as a grid, it lists the row that each pair of the file's hosts gets.
+ * Lists the rows of @table that match @listing's hosts, or all rows if it has
+ * no hosts. With @grid, it lists the row that applies to each pair of hosts,
+ * and takes missing hosts from the file.
  */
 int cli_listing_from_table(struct cli_listing *listing,
 			   const struct sl_table *table, bool grid,
 			   struct sl_reason *why);
 
-/* Makes a path for each pair of @listing's hosts, with no answer yet. */
-int cli_listing_pair_up(struct cli_listing *listing, struct sl_reason *why);
+/* Allocates a path for each pair of @listing's hosts, and looks none up. */
+int cli_listing_make_pairs(struct cli_listing *listing, struct sl_reason *why);
 
 /* Returns false if memory ran out. */
 bool cli_listing_print(const struct cli_listing *listing,

@@ -6,12 +6,12 @@
 #include "common/text.h"
 #include "paths.h"
 
-static const char *name_of(const struct cli_host *host)
+static const char *host_name_or_null(const struct cli_host *host)
 {
 	return host && host->name[0] ? host->name : NULL;
 }
 
-static void print_tsv(const struct cli_listing *listing)
+static void listing_print_tsv(const struct cli_listing *listing)
 {
 	sl_row_write_header(stdout);
 	puts("\tsource");
@@ -25,15 +25,16 @@ static void print_tsv(const struct cli_listing *listing)
 	}
 }
 
-/* 0 leaves out a column that no path has. */
-static void measure(const struct cli_listing *listing, int *width, bool *names)
+/* Finds each column's width, which stays 0 if no path has that column. */
+static void listing_measure_columns(const struct cli_listing *listing,
+				    int *width, bool *names)
 {
 	struct sl_gid_text buf;
 
 	for (size_t i = 0; i < listing->count; i++) {
 		const struct cli_path *path = &listing->path[i];
 
-		*names |= name_of(path->to) != NULL;
+		*names |= host_name_or_null(path->to) != NULL;
 		for (enum sl_column c = 0; c < SL_COLUMNS; c++) {
 			size_t len;
 
@@ -46,13 +47,13 @@ static void measure(const struct cli_listing *listing, int *width, bool *names)
 	}
 }
 
-static void print_table(const struct cli_listing *listing)
+static void listing_print_table(const struct cli_listing *listing)
 {
 	int width[SL_COLUMNS] = {0};
 	struct sl_gid_text buf;
 	bool names = false;
 
-	measure(listing, width, &names);
+	listing_measure_columns(listing, width, &names);
 	if (!width[SL_COLUMN_SL])
 		return;
 	for (enum sl_column c = 0; c < SL_COLUMNS; c++) {
@@ -71,9 +72,9 @@ static void print_table(const struct cli_listing *listing)
 				printf("%-*s  ", width[c],
 				       sl_row_format(&path->row, c, &buf));
 		}
-		if (name_of(path->to))
+		if (host_name_or_null(path->to))
 			printf("%-6s  %s\n", path->source,
-			       cli_safe(path->to->name).text);
+			       cli_escape(path->to->name).text);
 		else
 			puts(path->source);
 	}
@@ -85,8 +86,7 @@ static json_t *column_to_json(const struct sl_row *row, enum sl_column column)
 
 	if (!sl_row_has(row, column))
 		return json_null();
-	/* A service ID is a string, since many JSON readers keep only 53 bits.
-	 */
+	/* A service ID is a string, as many JSON readers keep only 53 bits. */
 	if (column <= SL_COLUMN_DGID || column == SL_COLUMN_SERVICE_ID)
 		return json_string(sl_row_format(row, column, &buf));
 	if (column == SL_COLUMN_MTU)
@@ -103,7 +103,8 @@ static json_t *path_to_json(const struct cli_path *path)
 		json = cli_json_set(json, sl_column_name(c),
 				    column_to_json(&path->row, c));
 	json = cli_json_set(json, "source", cli_json_text(path->source));
-	return cli_json_set(json, "name", cli_json_text(name_of(path->to)));
+	return cli_json_set(json, "name",
+			    cli_json_text(host_name_or_null(path->to)));
 }
 
 static json_t *failure_to_json(const struct cli_path *path)
@@ -161,8 +162,8 @@ bool cli_listing_print(const struct cli_listing *listing,
 	if (format == CLI_JSON)
 		return listing_print_json(listing);
 	if (format == CLI_TSV)
-		print_tsv(listing);
+		listing_print_tsv(listing);
 	else
-		print_table(listing);
+		listing_print_table(listing);
 	return true;
 }
