@@ -160,18 +160,12 @@ int cli_port_choose(struct cli_port *port, const char *device, int number,
 
 const char *cli_port_state(enum ibv_port_state state)
 {
-	switch (state) {
-	case IBV_PORT_DOWN:
-		return "down";
-	case IBV_PORT_INIT:
+	/* The released output and JSON have other words for these states. */
+	if (state == IBV_PORT_INIT)
 		return "initializing";
-	case IBV_PORT_ARMED:
-		return "armed";
-	case IBV_PORT_ACTIVE:
-		return "active";
-	default:
+	if (state < IBV_PORT_DOWN || state > IBV_PORT_ACTIVE)
 		return "in an unknown state";
-	}
+	return ibv_port_state_str(state);
 }
 
 const char *cli_link_name(enum sl_link link)
