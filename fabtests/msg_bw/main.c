@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fi_msg_bw: takes a client, a server or both through their runs. */
+/* fi_msg_bw runs a client, a server, or both in one process. */
 #include <netdb.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "greeting.h"
+#include "cm_data.h"
 #include "report.h"
 #include "util.h"
 
 struct end {
 	const struct options *options;
-	struct link link;
+	struct conn conn;
 	struct traffic traffic;
-	int status; /* of a server in a thread of its own */
+	/* A server that runs in its own thread leaves its result here. */
+	int status;
 };
 
-static int measure_all(struct end *end, bool print)
+static int end_measure_all(struct end *end, bool print)
 {
 	const struct options *options = end->options;
 	const struct list *reads = &options->read_counts;
@@ -28,7 +29,7 @@ static int measure_all(struct end *end, bool print)
 	if (!results)
 		return checked("calloc", -FI_ENOMEM);
 	if (table)
-		report_table_head(options, &end->link);
+		report_table_head(options, &end->conn);
 	for (size_t i = 0; i < count && !ret; i++) {
 		ret = traffic_measure(
 			&end->traffic, options->sizes.value[i / reads->count],
@@ -37,86 +38,86 @@ static int measure_all(struct end *end, bool print)
 			report_table_row(options, &results[i]);
 	}
 	if (!ret && print && options->json)
-		ret = report_json(options, &end->link, results, count);
+		ret = report_json(options, &end->conn, results, count);
 	free(results);
 	return ret;
 }
 
-static int connect_end(struct end *end)
+static int end_connect(struct end *end)
 {
-	uint8_t greeting[LINK_GREETING_SIZE];
+	uint8_t cm_data[CONN_CM_DATA_SIZE];
 	int ret;
 
-	ret = traffic_open(&end->traffic, end->options, &end->link);
+	ret = traffic_open(&end->traffic, end->options, &end->conn);
 	if (ret)
 		return ret;
 	/* A server accepts even a mismatch, so the client can name it too. */
-	greeting_write(end->options, greeting);
-	ret = link_establish(&end->link, greeting);
+	cm_data_write(end->options, cm_data);
+	ret = conn_establish(&end->conn, cm_data);
 	if (ret)
 		return ret;
-	if (greeting_matches(end->options, end->link.greeting))
+	if (cm_data_matches(end->options, end->conn.cm_data))
 		return 0;
 	return -FI_EINVAL;
 }
 
-static void close_end(struct end *end)
+static void end_close(struct end *end)
 {
-	link_close(&end->link);
+	conn_close(&end->conn);
 	traffic_close(&end->traffic);
 }
 
-static int open_listener(struct end *server)
+static int server_listen(struct end *server)
 {
-	struct link_config config = traffic_link_config(server->options, false);
+	struct conn_config config = traffic_conn_config(server->options, false);
 
-	return link_listen(&server->link, &config);
+	return conn_listen(&server->conn, &config);
 }
 
-static int open_client(struct end *client, struct link *local)
+static int client_open(struct end *client, struct conn *local)
 {
-	struct link_config config = traffic_link_config(client->options, true);
+	struct conn_config config = traffic_conn_config(client->options, true);
 
-	return link_open_client(&client->link, &config, local);
+	return conn_open_client(&client->conn, &config, local);
 }
 
 /* The client disconnects first: only it knows that the last answer came. */
-static int serve(struct end *server)
+static int server_serve(struct end *server)
 {
-	int ret = link_open_server(&server->link);
+	int ret = conn_open_server(&server->conn);
 
 	if (!ret)
-		ret = connect_end(server);
+		ret = end_connect(server);
 	if (!ret)
-		ret = measure_all(server, !server->options->loopback);
-	return ret ?: link_await_close(&server->link);
+		ret = end_measure_all(server, !server->options->loopback);
+	return ret ?: conn_await_close(&server->conn);
 }
 
-static int run_server(const struct options *options)
+static int server_run(const struct options *options)
 {
 	struct end server = {.options = options};
 	char address[NI_MAXHOST];
-	int ret = open_listener(&server);
+	int ret = server_listen(&server);
 
 	if (!ret) {
-		link_describe(&server.link, address, sizeof(address));
-		complain("listening on %s", address);
-		ret = serve(&server);
+		conn_format_address(&server.conn, address, sizeof(address));
+		log_line("listening on %s", address);
+		ret = server_serve(&server);
 	}
-	close_end(&server);
+	end_close(&server);
 	return ret;
 }
 
-static int run_client(const struct options *options)
+static int client_run(const struct options *options)
 {
 	struct end client = {.options = options};
-	int ret = open_client(&client, NULL);
+	int ret = client_open(&client, NULL);
 
 	if (!ret)
-		ret = connect_end(&client);
+		ret = end_connect(&client);
 	if (!ret)
-		ret = measure_all(&client, true);
-	close_end(&client);
+		ret = end_measure_all(&client, true);
+	end_close(&client);
 	return ret;
 }
 
@@ -124,41 +125,42 @@ static void *server_thread(void *arg)
 {
 	struct end *server = arg;
 
-	server->status = serve(server);
-	close_end(server);
+	server->status = server_serve(server);
+	end_close(server);
 	return NULL;
 }
 
-static int run_loopback(const struct options *options)
+static int loopback_run(const struct options *options)
 {
 	struct end server = {.options = options};
 	struct end client = {.options = options};
 	pthread_t thread;
 	int ret;
 
-	ret = open_listener(&server);
+	ret = server_listen(&server);
 	if (!ret)
-		ret = open_client(&client, &server.link);
+		ret = client_open(&client, &server.conn);
 	if (!ret)
 		ret = checked(
 			"pthread_create",
 			-pthread_create(&thread, NULL, server_thread, &server));
 	if (ret) {
-		close_end(&client);
-		close_end(&server);
+		end_close(&client);
+		end_close(&server);
 		return ret;
 	}
 
 	/*
-	 * A server that no request reached would wait out its timeout. Ending
-	 * it takes _Exit(), as exit() would unload libfabric under it.
+	 * The server thread would wait for a request until its timeout. exit()
+	 * would unload libfabric while that thread uses it, so this calls
+	 * _Exit().
 	 */
-	if (connect_end(&client))
+	if (end_connect(&client))
 		_Exit(EXIT_FAILURE);
-	ret = measure_all(&client, true);
-	link_hang_up(&client.link);
+	ret = end_measure_all(&client, true);
+	conn_disconnect(&client.conn);
 	pthread_join(thread, NULL);
-	close_end(&client);
+	end_close(&client);
 	return ret ?: server.status;
 }
 
@@ -169,13 +171,13 @@ int main(int argc, char **argv)
 
 	options_parse(&options, argc, argv);
 	if (options.loopback)
-		ret = run_loopback(&options);
-	else if (options.link.server)
-		ret = run_client(&options);
+		ret = loopback_run(&options);
+	else if (options.conn.server)
+		ret = client_run(&options);
 	else
-		ret = run_server(&options);
+		ret = server_run(&options);
 	if (fflush(stdout) || ferror(stdout)) {
-		complain("could not write the results");
+		log_line("could not write the results");
 		return EXIT_FAILURE;
 	}
 	return ret ? EXIT_FAILURE : EXIT_SUCCESS;

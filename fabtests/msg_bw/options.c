@@ -27,7 +27,7 @@
 #define MAX_PORT 65535
 #define MAX_TIMEOUT 86400
 
-/* These have no letter, as libfabric's fi_msg_bw has given most a meaning. */
+/* These have no short form, as libfabric's fi_msg_bw uses most letters. */
 enum {
 	OPT_READ_COUNT = 256,
 	OPT_MORE,
@@ -105,23 +105,23 @@ static const struct {
 	{"safe", FI_THREAD_SAFE},
 };
 
-static _Noreturn void refuse(const char *reason)
+static _Noreturn void usage_fail(const char *reason)
 {
 	if (reason)
-		complain("%s", reason);
+		log_line("%s", reason);
 	fputs("Try 'fi_msg_bw --help'.\n", stderr);
 	exit(EXIT_USAGE);
 }
 
-static _Noreturn void refuse_value(const char *flag, const char *text,
-				   const char *wanted)
+static _Noreturn void usage_fail_value(const char *flag, const char *text,
+				       const char *wanted)
 {
-	complain("%s: \"%s\" is not %s", flag, text, wanted);
-	refuse(NULL);
+	log_line("%s: \"%s\" is not %s", flag, text, wanted);
+	usage_fail(NULL);
 }
 
 /* Reads a number with an optional k, m or g, and moves @text past it. */
-static bool scan_number(const char **text, size_t min, size_t max,
+static bool number_scan(const char **text, size_t min, size_t max,
 			size_t *value)
 {
 	static const char suffixes[] = "kmg";
@@ -146,23 +146,23 @@ static bool scan_number(const char **text, size_t min, size_t max,
 	return true;
 }
 
-static bool scan_list(const char *text, size_t min, size_t max,
+static bool list_scan(const char *text, size_t min, size_t max,
 		      struct list *list)
 {
 	list->count = 0;
 	do {
 		if (list->count == LIST_MAX ||
-		    !scan_number(&text, min, max, &list->value[list->count++]))
+		    !number_scan(&text, min, max, &list->value[list->count++]))
 			return false;
 	} while (*text++ == ',');
 	return !text[-1];
 }
 
-static bool scan_range(const char *text, struct list *sizes)
+static bool range_scan(const char *text, struct list *sizes)
 {
 	size_t first, step, last;
 
-	if (!scan_list(text, 0, GIB, sizes) || sizes->count != 3)
+	if (!list_scan(text, 0, GIB, sizes) || sizes->count != 3)
 		return false;
 	first = sizes->value[0];
 	step = sizes->value[1];
@@ -175,108 +175,109 @@ static bool scan_range(const char *text, struct list *sizes)
 	return true;
 }
 
-static void parse_sizes(const char *text, struct list *sizes)
+static void sizes_parse(const char *text, struct list *sizes)
 {
 	if (!strcmp(text, "all")) {
 		sizes->count = 0;
 		for (size_t size = 1; size <= 8 * MIB; size *= 2)
 			sizes->value[sizes->count++] = size;
 	} else if (!strncmp(text, "r:", 2)) {
-		if (!scan_range(text + 2, sizes))
-			refuse_value("-S", text,
-				     "r:FIRST,STEP,LAST with 1 to 1024 sizes "
-				     "from 0 to 1g");
-	} else if (!scan_list(text, 0, GIB, sizes)) {
-		refuse_value(
+		if (!range_scan(text + 2, sizes))
+			usage_fail_value(
+				"-S", text,
+				"r:FIRST,STEP,LAST with 1 to 1024 sizes "
+				"from 0 to 1g");
+	} else if (!list_scan(text, 0, GIB, sizes)) {
+		usage_fail_value(
 			"-S", text,
 			"a list of sizes from 0 to 1g, a range or \"all\"");
 	}
 }
 
-static size_t parse_number(const char *flag, const char *text, size_t min,
+static size_t number_parse(const char *flag, const char *text, size_t min,
 			   size_t max)
 {
 	const char *rest = text;
 	char wanted[64];
 	size_t value;
 
-	if (scan_number(&rest, min, max, &value) && !*rest)
+	if (number_scan(&rest, min, max, &value) && !*rest)
 		return value;
 	snprintf(wanted, sizeof(wanted), "a number from %zu to %zu", min, max);
-	refuse_value(flag, text, wanted);
+	usage_fail_value(flag, text, wanted);
 }
 
 /* A port goes to libfabric as text, so it may have no suffix. */
-static const char *parse_port(const char *flag, const char *text, size_t min)
+static const char *port_parse(const char *flag, const char *text, size_t min)
 {
-	parse_number(flag, text, min, MAX_PORT);
+	number_parse(flag, text, min, MAX_PORT);
 	if (text[strspn(text, "0123456789")])
-		refuse_value(flag, text, "a port number");
+		usage_fail_value(flag, text, "a port number");
 	return text;
 }
 
-static const char *parse_name(const char *flag, const char *text)
+static const char *name_parse(const char *flag, const char *text)
 {
 	if (!*text)
-		refuse_value(flag, text, "a name");
+		usage_fail_value(flag, text, "a name");
 	return text;
 }
 
-static enum fi_threading parse_threading(const char *text)
+static enum fi_threading threading_parse(const char *text)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(threading_levels); i++) {
 		if (!strcmp(text, threading_levels[i].name))
 			return threading_levels[i].level;
 	}
-	refuse_value("--threading", text, "domain, completion or safe");
+	usage_fail_value("--threading", text, "domain, completion or safe");
 }
 
-static void parse_option(struct options *options, int key, const char *text)
+static void options_apply(struct options *options, int key, const char *text)
 {
-	struct link_config *link = &options->link;
+	struct conn_config *conn = &options->conn;
 
 	switch (key) {
 	case 'p':
-		link->provider = parse_name("-p", text);
+		conn->provider = name_parse("-p", text);
 		break;
 	case 'd':
-		link->domain = parse_name("-d", text);
+		conn->domain = name_parse("-d", text);
 		break;
 	case 's':
-		link->source = parse_name("-s", text);
+		conn->source = name_parse("-s", text);
 		break;
 	case 'B':
-		link->source_port = parse_port("-B", text, 0);
+		conn->source_port = port_parse("-B", text, 0);
 		break;
 	case 'P':
-		link->server_port = parse_port("-P", text, 1);
+		conn->server_port = port_parse("-P", text, 1);
 		break;
 	case OPT_LOOPBACK:
 		options->loopback = true;
 		break;
 	case OPT_THREADING:
-		link->threading = parse_threading(text);
+		conn->threading = threading_parse(text);
 		break;
 	case OPT_TIMEOUT:
-		link->timeout = parse_number("--timeout", text, 0, MAX_TIMEOUT);
+		conn->timeout = number_parse("--timeout", text, 0, MAX_TIMEOUT);
 		break;
 	case 'S':
-		parse_sizes(text, &options->sizes);
+		sizes_parse(text, &options->sizes);
 		break;
 	case 'I':
 		options->iterations =
-			parse_number("-I", text, 1, MAX_ITERATIONS);
+			number_parse("-I", text, 1, MAX_ITERATIONS);
 		break;
 	case 'w':
-		options->warmup = parse_number("-w", text, 0, MAX_ITERATIONS);
+		options->warmup = number_parse("-w", text, 0, MAX_ITERATIONS);
 		break;
 	case 'W':
-		options->window = parse_number("-W", text, 1, MAX_WINDOW);
+		options->window = number_parse("-W", text, 1, MAX_WINDOW);
 		break;
 	case OPT_READ_COUNT:
-		if (!scan_list(text, 1, MAX_WINDOW, &options->read_counts))
-			refuse_value("--read-count", text,
-				     "a list of numbers from 1 to 65536");
+		if (!list_scan(text, 1, MAX_WINDOW, &options->read_counts))
+			usage_fail_value("--read-count", text,
+					 "a list of numbers from 1 to 65536");
 		break;
 	case OPT_LATENCY:
 		options->latency = true;
@@ -298,33 +299,33 @@ static void parse_option(struct options *options, int key, const char *text)
 		exit(EXIT_SUCCESS);
 	default:
 		/* getopt_long() has named the option. */
-		refuse(NULL);
+		usage_fail(NULL);
 	}
 }
 
-static void refuse_conflicts(const struct options *options)
+static void options_check_conflicts(const struct options *options)
 {
-	if (options->loopback && options->link.server)
-		refuse("--loopback takes no server address");
-	if (options->link.server_port && !options->link.server)
-		refuse("-P is for a client; a server's own port is -B");
+	if (options->loopback && options->conn.server)
+		usage_fail("--loopback takes no server address");
+	if (options->conn.server_port && !options->conn.server)
+		usage_fail("-P is for a client; a server's own port is -B");
 	if (options->latency && options->window > 1)
-		refuse("-W: --latency sends one message at a time");
+		usage_fail("-W: --latency sends one message at a time");
 	if (options->latency && options->more)
-		refuse("--more: --latency sends one message at a time");
+		usage_fail("--more: --latency sends one message at a time");
 }
 
-static void fill_defaults(struct options *options)
+static void options_fill_defaults(struct options *options)
 {
-	struct link_config *link = &options->link;
+	struct conn_config *conn = &options->conn;
 	struct list *counts = &options->read_counts;
 
-	if (link->server && !link->server_port)
-		link->server_port = DEFAULT_PORT;
-	if (!link->server && !link->source_port && !options->loopback)
-		link->source_port = DEFAULT_PORT;
+	if (conn->server && !conn->server_port)
+		conn->server_port = DEFAULT_PORT;
+	if (!conn->server && !conn->source_port && !options->loopback)
+		conn->source_port = DEFAULT_PORT;
 	if (!options->sizes.count)
-		parse_sizes(DEFAULT_SIZES, &options->sizes);
+		sizes_parse(DEFAULT_SIZES, &options->sizes);
 	if (!options->window)
 		options->window = options->latency ? 1 : DEFAULT_WINDOW;
 	if (!counts->count) {
@@ -339,19 +340,19 @@ void options_parse(struct options *options, int argc, char **argv)
 	int key;
 
 	*options = (struct options){
-		.link.threading = FI_THREAD_DOMAIN,
-		.link.timeout = DEFAULT_TIMEOUT,
+		.conn.threading = FI_THREAD_DOMAIN,
+		.conn.timeout = DEFAULT_TIMEOUT,
 		.warmup = DEFAULT_WARMUP,
 	};
 	while ((key = getopt_long(argc, argv, "p:d:s:B:P:S:I:w:W:vh",
 				  long_options, NULL)) != -1)
-		parse_option(options, key, optarg);
+		options_apply(options, key, optarg);
 	if (optind < argc)
-		options->link.server = parse_name("SERVER", argv[optind++]);
+		options->conn.server = name_parse("SERVER", argv[optind++]);
 	if (optind < argc)
-		refuse("there can be only one server address");
-	refuse_conflicts(options);
-	fill_defaults(options);
+		usage_fail("there can be only one server address");
+	options_check_conflicts(options);
+	options_fill_defaults(options);
 }
 
 size_t options_iterations(const struct options *options, size_t size)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The command line of fi_msg_bw; see fi_msg_bw(1). */
+/* Parses the command line of fi_msg_bw; see fi_msg_bw(1). */
 #ifndef OPTIONS_H
 #define OPTIONS_H
 
-#include "link.h"
+#include "conn.h"
 
 #define EXIT_USAGE 2
 #define LIST_MAX 1024
@@ -14,10 +14,12 @@ struct list {
 };
 
 struct options {
-	struct link_config link; /* but for its depth and buffer size */
+	/* traffic_conn_config() adds the depth and the buffer size. */
+	struct conn_config conn;
 	struct list sizes;
 	struct list read_counts;
-	size_t iterations; /* 0 to choose by size */
+	/* If this is 0, the count depends on the message size. */
+	size_t iterations;
 	size_t warmup;
 	size_t window;
 	bool verify;

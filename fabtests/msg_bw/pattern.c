@@ -25,7 +25,7 @@ bool pattern_check(const uint8_t *data, size_t size, uint64_t message)
 	for (size_t i = 0; i < size; i++) {
 		if (data[i] == pattern_byte(message, i))
 			continue;
-		complain("message %" PRIu64 " is corrupt: byte %zu of %zu is "
+		log_line("message %" PRIu64 " is corrupt: byte %zu of %zu is "
 			 "0x%02x, not 0x%02x",
 			 message, i, size, data[i], pattern_byte(message, i));
 		return false;

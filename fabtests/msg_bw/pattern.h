@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The bytes that -v sends. They depend on the message and on the offset, so
- * that stale, swapped and shifted data fail the check as changed data does.
+ * -v sends this pattern. Each byte depends on the message's number and on its
+ * offset, so the check also finds stale, swapped and shifted data.
  */
 #ifndef PATTERN_H
 #define PATTERN_H
@@ -12,7 +12,7 @@
 
 void pattern_fill(uint8_t *data, size_t size, uint64_t message);
 
-/* Describes the first wrong byte on stderr. */
+/* Returns false if a byte is wrong, and describes the first such on stderr. */
 bool pattern_check(const uint8_t *data, size_t size, uint64_t message);
 
 #endif /* PATTERN_H */

@@ -12,11 +12,12 @@ struct rates {
 	double bytes_per_second;
 	double usec_per_message;
 	double completions_per_read;
-	double nsec_per_completion; /* only if result->drained */
+	/* This is valid only if result->drained is not 0. */
+	double nsec_per_completion;
 };
 
-static struct rates derive(const struct options *options,
-			   const struct result *result)
+static struct rates result_compute_rates(const struct options *options,
+					 const struct result *result)
 {
 	/* Each iteration of a latency test is a message in each direction. */
 	double messages =
@@ -35,30 +36,30 @@ static struct rates derive(const struct options *options,
 	};
 }
 
-static const char *test_name(const struct options *options)
+static const char *options_test_name(const struct options *options)
 {
 	return options->latency ? "latency" : "stream";
 }
 
-static const char *role_name(const struct options *options)
+static const char *options_role_name(const struct options *options)
 {
 	if (options->loopback)
 		return "loopback";
-	return options->link.server ? "client" : "server";
+	return options->conn.server ? "client" : "server";
 }
 
 /* A server that listens on every device learns its own from the request. */
-static const char *domain_name(const struct link *link)
+static const char *conn_domain_name(const struct conn *conn)
 {
-	return (link->request ?: link->info)->domain_attr->name ?: "";
+	return (conn->request ?: conn->info)->domain_attr->name ?: "";
 }
 
-void report_table_head(const struct options *options, const struct link *link)
+void report_table_head(const struct options *options, const struct conn *conn)
 {
 	printf("# %s on %s: %s, %s, window %zu, threading %s%s%s\n",
-	       link->info->fabric_attr->prov_name, domain_name(link),
-	       role_name(options), test_name(options), options->window,
-	       options_threading_name(options->link.threading),
+	       conn->info->fabric_attr->prov_name, conn_domain_name(conn),
+	       options_role_name(options), options_test_name(options),
+	       options->window, options_threading_name(options->conn.threading),
 	       options->more ? ", FI_MORE" : "",
 	       options->verify ? ", verified" : "");
 	printf("%10s %6s %10s %11s %10s %10s %10s %10s\n", "bytes", "read",
@@ -69,7 +70,7 @@ void report_table_head(const struct options *options, const struct link *link)
 void report_table_row(const struct options *options,
 		      const struct result *result)
 {
-	struct rates rates = derive(options, result);
+	struct rates rates = result_compute_rates(options, result);
 
 	printf("%10zu %6zu %10zu %11.0f %10.2f %10.2f %10.1f ", result->size,
 	       result->read_count, result->iterations,
@@ -85,7 +86,7 @@ void report_table_row(const struct options *options,
 static json_t *result_to_json(const struct options *options,
 			      const struct result *result)
 {
-	struct rates rates = derive(options, result);
+	struct rates rates = result_compute_rates(options, result);
 	json_t *json =
 		json_pack("{sI sI sI}", "size", (json_int_t) result->size,
 			  "read_count", (json_int_t) result->read_count,
@@ -110,20 +111,23 @@ static json_t *result_to_json(const struct options *options,
 }
 
 static json_t *run_to_json(const struct options *options,
-			   const struct link *link)
+			   const struct conn *conn)
 {
-	const char *threading = options_threading_name(options->link.threading);
+	const char *threading = options_threading_name(options->conn.threading);
 	uint32_t version = fi_version();
 	json_t *json = json_object();
 
 	json = cli_json_set(json, "provider",
-			    cli_json_text(link->info->fabric_attr->prov_name));
-	json = cli_json_set(json, "domain", cli_json_text(domain_name(link)));
+			    cli_json_text(conn->info->fabric_attr->prov_name));
+	json = cli_json_set(json, "domain",
+			    cli_json_text(conn_domain_name(conn)));
 	json = cli_json_set(
 		json, "libfabric",
 		json_sprintf("%u.%u", FI_MAJOR(version), FI_MINOR(version)));
-	json = cli_json_set(json, "role", json_string(role_name(options)));
-	json = cli_json_set(json, "test", json_string(test_name(options)));
+	json = cli_json_set(json, "role",
+			    json_string(options_role_name(options)));
+	json = cli_json_set(json, "test",
+			    json_string(options_test_name(options)));
 	json = cli_json_set(json, "threading", json_string(threading));
 	json = cli_json_set(json, "window",
 			    json_integer((json_int_t) options->window));
@@ -137,10 +141,10 @@ static json_t *run_to_json(const struct options *options,
  * Scripts rely on one line for each field of the run and one for each result.
  * jansson has no such layout, so the outer brackets are printed here.
  */
-int report_json(const struct options *options, const struct link *link,
+int report_json(const struct options *options, const struct conn *conn,
 		const struct result *results, size_t count)
 {
-	json_t *run = run_to_json(options, link), *value;
+	json_t *run = run_to_json(options, conn), *value;
 	const char *key;
 	bool ok = true;
 

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The timed exchanges of one end.
+ * Runs and times the message exchanges of one end.
  *
- * The client sends a window of messages, and the server answers once it has
+ * The client sends a window of messages, and the server replies once it has
  * them all and has reposted their receives. So no message ever finds the
- * receive queue empty. A latency test is a window of one, with an answer as
- * long as the message.
+ * receive queue empty. A latency test is a window of one, with a reply as long
+ * as the message.
  *
- * Calls return 0 or a negative FI_E* code, and have said why when they fail.
+ * Calls return 0 or a negative FI_E* code, and print the reason for a failure.
  */
 #ifndef TRAFFIC_H
 #define TRAFFIC_H
@@ -19,21 +19,28 @@ struct result {
 	size_t read_count;
 	size_t iterations;
 	uint64_t elapsed_ns;
-	/* Reads that returned completions of the messages, not the answers. */
+	/*
+	 * This counts the CQ reads that returned entries, but not for replies.
+	 */
 	uint64_t reads;
-	/* Send completions read after their answer came, and how long for. */
+	/*
+	 * The client read @drained send completions after the reply to their
+	 * window had arrived, and that took @drain_ns.
+	 */
 	uint64_t drained;
 	uint64_t drain_ns;
 };
 
-/* The operations of one direction, which use their slots in turn. */
-struct lane {
+/* A queue tracks the sends or the receives. They use its slots in turn. */
+struct queue {
 	struct fid_cq *cq;
 	struct fi_context2 *contexts;
 	uint8_t *buffer;
 	size_t slots;
-	size_t stride; /* 0 if the slots share their memory */
-	size_t next;   /* the slot of the next post */
+	/* The stride is 0 if all slots share one buffer. */
+	size_t stride;
+	/* The next post uses this slot. */
+	size_t next;
 	uint64_t posted;
 	uint64_t completed;
 	uint64_t reads;
@@ -41,29 +48,31 @@ struct lane {
 
 struct traffic {
 	const struct options *options;
-	struct link *link;
+	struct conn *conn;
 	bool client;
-	struct lane tx;
-	struct lane rx;
-	size_t rx_room;	    /* the length of each posted receive */
-	size_t rx_expected; /* the length of the messages now arriving */
+	struct queue tx;
+	struct queue rx;
+	/* Each receive is posted with this length. */
+	size_t rx_size;
+	/* The messages that now arrive must have this length. */
+	size_t rx_expected;
 	struct fi_cq_msg_entry *entries;
 	size_t read_count;
 };
 
-/* The settings for the link of an end that is to run these options. */
-struct link_config traffic_link_config(const struct options *options,
+/* Returns the connection settings that an end needs to run @options. */
+struct conn_config traffic_conn_config(const struct options *options,
 				       bool client);
 
-/* Posts the first receives, on a link that is open and not yet established. */
+/* Posts the first receives. @conn must be open but not yet established. */
 int traffic_open(struct traffic *traffic, const struct options *options,
-		 struct link *link);
+		 struct conn *conn);
 
 /* Warms up, then measures. The peer must make the same calls. */
 int traffic_measure(struct traffic *traffic, size_t size, size_t read_count,
 		    struct result *result);
 
-/* Follows link_close(), since the provider owns the contexts until then. */
+/* Call this after conn_close(): the provider owns the contexts until then. */
 void traffic_close(struct traffic *traffic);
 
 #endif /* TRAFFIC_H */

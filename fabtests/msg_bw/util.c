@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The clock and the error messages. */
+/* Reads the clock, and prints error messages. */
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -17,19 +17,19 @@ uint64_t now_ns(void)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
-void complain(const char *format, ...)
+void log_line(const char *format, ...)
 {
 	char text[512];
 	va_list args;
 
-	/* One write, so that the lines of two ends do not mingle. */
+	/* The line is written at once, so two ends cannot mix their lines. */
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
 }
 
-void complain_of_call(const char *call, long ret)
+void log_call_error(const char *call, long ret)
 {
-	complain("%s: %s", call, fi_strerror((int) -ret));
+	log_line("%s: %s", call, fi_strerror((int) -ret));
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The clock and the error messages that all parts of the program share. */
+/* All parts of the program share this clock and these error messages. */
 #ifndef UTIL_H
 #define UTIL_H
 
@@ -11,15 +11,15 @@
 uint64_t now_ns(void);
 
 /* Prints one line on stderr, after the program's name. */
-void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-void complain_of_call(const char *call, long ret);
+void log_call_error(const char *call, long ret);
 
 /* Returns @ret, a libfabric status, and names @call on stderr if it failed. */
 static inline int checked(const char *call, long ret)
 {
 	if (ret)
-		complain_of_call(call, ret);
+		log_call_error(call, ret);
 	return (int) ret;
 }
 

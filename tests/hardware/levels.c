@@ -14,7 +14,7 @@
 #include <rdma/fi_ext_sl.h>
 #include <rdma/rdma_cma.h>
 
-#include "link.h"
+#include "conn.h"
 #include "util.h"
 
 #define PATIENCE_S 120
@@ -63,10 +63,10 @@ static int reference_level(const struct fi_sl_path *path, const char *port,
 	return ret;
 }
 
-static int compare(struct link *link, const char *port)
+static int compare(struct conn *conn, const char *port)
 {
 	struct fi_sl_path path;
-	int level = -1, ret = CALL(fi_sl_get_path, &link->ep->fid, 0, &path);
+	int level = -1, ret = CALL(fi_sl_get_path, &conn->ep->fid, 0, &path);
 	bool agree;
 
 	if (!ret)
@@ -76,31 +76,31 @@ static int compare(struct link *link, const char *port)
 	agree = path.sl == level && path.device_sl == level;
 	printf("%s end, %s to %s, %s port %u: SL %u from the %s source, %u on "
 	       "the QP, %d by the kernel's route: %s\n",
-	       link->listener ? "accepting" : "connecting", path.local.address,
+	       conn->listener ? "accepting" : "connecting", path.local.address,
 	       path.peer.address, path.device, path.port, path.sl, path.source,
 	       path.device_sl, level, agree ? "agree" : "DIFFER");
 	return agree ? 0 : -FI_EOTHER;
 }
 
-static int complete(struct link *link, struct fid_cq *cq)
+static int complete(struct conn *conn, struct fid_cq *cq)
 {
 	struct fi_cq_msg_entry entry;
-	struct link_wait wait = {0};
+	struct conn_wait wait = {0};
 	ssize_t ret;
 
 	while ((ret = fi_cq_read(cq, &entry, 1)) == -FI_EAGAIN) {
-		if (link_idle(link, &wait))
+		if (conn_yield(conn, &wait))
 			return -FI_ETIMEDOUT;
 	}
-	return ret < 0 ? link_cq_failed(cq, (int) ret) : 0;
+	return ret < 0 ? conn_report_cq_error(cq, (int) ret) : 0;
 }
 
-static int send_message(struct link *link, struct fi_context2 *context)
+static int send_message(struct conn *conn, struct fi_context2 *context)
 {
-	uint8_t *out = link->buffer + sizeof(message);
+	uint8_t *out = conn->buffer + sizeof(message);
 
 	memcpy(out, message, sizeof(message));
-	return CALL(fi_send, link->ep, out, sizeof(message), link->desc, 0,
+	return CALL(fi_send, conn->ep, out, sizeof(message), conn->desc, 0,
 		    context);
 }
 
@@ -108,42 +108,42 @@ static int send_message(struct link *link, struct fi_context2 *context)
  * The server answers the client's message, and the client hangs up on the
  * answer, so neither leaves before the other has looked at its QP.
  */
-static int converse(struct link *link, const char *port)
+static int converse(struct conn *conn, const char *port)
 {
-	uint8_t greeting[LINK_GREETING_SIZE] = {0};
+	uint8_t cm_data[CONN_CM_DATA_SIZE] = {0};
 	struct fi_context2 contexts[2];
 	int verdict, ret;
 
-	ret = CALL(fi_recv, link->ep, link->buffer, sizeof(message), link->desc,
+	ret = CALL(fi_recv, conn->ep, conn->buffer, sizeof(message), conn->desc,
 		   0, &contexts[0]);
-	ret = ret ?: link_establish(link, greeting);
+	ret = ret ?: conn_establish(conn, cm_data);
 	if (ret)
 		return ret;
-	verdict = compare(link, port);
+	verdict = compare(conn, port);
 
-	if (!link->listener)
-		ret = send_message(link, &contexts[1]);
-	ret = ret ?: complete(link, link->rx_cq);
-	if (!ret && memcmp(link->buffer, message, sizeof(message)) != 0)
+	if (!conn->listener)
+		ret = send_message(conn, &contexts[1]);
+	ret = ret ?: complete(conn, conn->rx_cq);
+	if (!ret && memcmp(conn->buffer, message, sizeof(message)) != 0)
 		ret = checked("comparing the message", -FI_EIO);
-	if (!ret && link->listener)
-		ret = send_message(link, &contexts[1])
-			      ?: link_await_close(link);
+	if (!ret && conn->listener)
+		ret = send_message(conn, &contexts[1])
+			      ?: conn_await_close(conn);
 	return ret ?: verdict;
 }
 
 static void *serve(void *arg)
 {
-	struct link *link = arg;
+	struct conn *conn = arg;
 
-	if (link_open_server(link) || converse(link, link->config.source_port))
-		return link;
+	if (conn_open_server(conn) || converse(conn, conn->config.source_port))
+		return conn;
 	return NULL;
 }
 
-static struct link_config config_for(const char *source)
+static struct conn_config config_for(const char *source)
 {
-	return (struct link_config){
+	return (struct conn_config){
 		.provider = "verbs;ofi_sl",
 		.source = source,
 		.depth = 1,
@@ -152,30 +152,30 @@ static struct link_config config_for(const char *source)
 	};
 }
 
-static int listen_on(struct link *link, const char *address, const char *port)
+static int listen_on(struct conn *conn, const char *address, const char *port)
 {
-	struct link_config config = config_for(address);
+	struct conn_config config = config_for(address);
 	int ret;
 
 	config.source_port = port;
-	ret = link_listen(link, &config);
+	ret = conn_listen(conn, &config);
 	if (!ret)
-		complain("listening on %s port %s", address, port);
+		log_line("listening on %s port %s", address, port);
 	return ret;
 }
 
-static int open_client(struct link *link, const char *address,
+static int open_client(struct conn *conn, const char *address,
 		       const char *server, const char *port)
 {
-	struct link_config config = config_for(address);
+	struct conn_config config = config_for(address);
 
 	config.server = server;
 	config.server_port = port;
-	return link_open_client(link, &config, NULL);
+	return conn_open_client(conn, &config, NULL);
 }
 
-/* The client's domain outlives the thread: link_hang_up() says why it must. */
-static int run_both(struct link *client, struct link *server, const char *port)
+/* The client's domain must outlive the thread; see conn_disconnect(). */
+static int run_both(struct conn *client, struct conn *server, const char *port)
 {
 	void *failed = NULL;
 	pthread_t thread;
@@ -185,7 +185,7 @@ static int run_both(struct link *client, struct link *server, const char *port)
 	if (ret)
 		return ret;
 	ret = converse(client, port);
-	link_hang_up(client);
+	conn_disconnect(client);
 	pthread_join(thread, &failed);
 	return failed ? -FI_EOTHER : ret;
 }
@@ -195,11 +195,11 @@ int main(int argc, char **argv)
 	const char *role = argc == 5 ? argv[1] : "";
 	bool serves = !strcmp(role, "server") || !strcmp(role, "both");
 	bool connects = !strcmp(role, "client") || !strcmp(role, "both");
-	struct link server = {0}, client = {0};
+	struct conn server = {0}, client = {0};
 	int ret = 0;
 
 	if (!serves && !connects) {
-		complain("usage: levels server|client|both CLIENT-ADDRESS "
+		log_line("usage: levels server|client|both CLIENT-ADDRESS "
 			 "SERVER-ADDRESS PORT");
 		return 2;
 	}
@@ -214,7 +214,7 @@ int main(int argc, char **argv)
 		ret = converse(&client, argv[4]);
 	else if (!ret && serve(&server))
 		ret = -FI_EOTHER;
-	link_close(&client);
-	link_close(&server);
+	conn_close(&client);
+	conn_close(&server);
 	return ret ? EXIT_FAILURE : EXIT_SUCCESS;
 }

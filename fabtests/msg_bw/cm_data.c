@@ -4,10 +4,10 @@
 #include <assert.h>
 #include <string.h>
 
-#include "greeting.h"
+#include "cm_data.h"
 #include "util.h"
 
-/* "MBW" and a version, which changes with this layout or the exchanges. */
+/* The ID is "MBW" and a version. Raise it if the protocol changes. */
 #define PROTOCOL_ID 0x4d425701
 
 enum field {
@@ -22,8 +22,8 @@ enum field {
 	FIELD_COUNT,
 };
 
-static_assert(FIELD_COUNT * sizeof(uint32_t) <= LINK_GREETING_SIZE,
-	      "the greeting must fit in the connection data");
+static_assert(FIELD_COUNT * sizeof(uint32_t) <= CONN_CM_DATA_SIZE,
+	      "the fields must fit in the connection data");
 
 static const char *const flags[FIELD_COUNT] = {
 	[LATENCY] = "--latency",
@@ -35,8 +35,8 @@ static const char *const flags[FIELD_COUNT] = {
 	[READ_COUNTS] = "--read-count",
 };
 
-/* A list is too long to send, so its FNV-style hash stands for it. */
-static uint32_t hash_list(const struct list *list)
+/* A list does not fit in the connection data, so its FNV-1a hash is sent. */
+static uint32_t list_hash(const struct list *list)
 {
 	uint32_t hash = 2166136261;
 
@@ -49,43 +49,44 @@ static uint32_t hash_list(const struct list *list)
 	return hash;
 }
 
-void greeting_write(const struct options *options, uint8_t *greeting)
+void cm_data_write(const struct options *options, uint8_t *cm_data)
 {
 	uint32_t fields[FIELD_COUNT] = {
 		[PROTOCOL] = htonl(PROTOCOL_ID),
 		[LATENCY] = htonl(options->latency),
 		[VERIFY] = htonl(options->verify),
-		[SIZES] = htonl(hash_list(&options->sizes)),
+		[SIZES] = htonl(list_hash(&options->sizes)),
 		[ITERATIONS] = htonl(options->iterations),
 		[WARMUP] = htonl(options->warmup),
 		[WINDOW] = htonl(options->window),
-		[READ_COUNTS] = htonl(hash_list(&options->read_counts)),
+		[READ_COUNTS] = htonl(list_hash(&options->read_counts)),
 	};
 
-	memset(greeting, 0, LINK_GREETING_SIZE);
-	memcpy(greeting, fields, sizeof(fields));
+	memset(cm_data, 0, CONN_CM_DATA_SIZE);
+	memcpy(cm_data, fields, sizeof(fields));
 }
 
-static bool differs(const uint8_t *a, const uint8_t *b, enum field field)
+static bool cm_data_field_differs(const uint8_t *a, const uint8_t *b,
+				  enum field field)
 {
 	size_t offset = field * sizeof(uint32_t);
 
 	return memcmp(a + offset, b + offset, sizeof(uint32_t)) != 0;
 }
 
-bool greeting_matches(const struct options *options, const uint8_t *greeting)
+bool cm_data_matches(const struct options *options, const uint8_t *cm_data)
 {
-	uint8_t own[LINK_GREETING_SIZE];
+	uint8_t own[CONN_CM_DATA_SIZE];
 	bool matches = true;
 
-	greeting_write(options, own);
-	if (differs(own, greeting, PROTOCOL)) {
-		complain("the peer is not this version of fi_msg_bw");
+	cm_data_write(options, own);
+	if (cm_data_field_differs(own, cm_data, PROTOCOL)) {
+		log_line("the peer is not this version of fi_msg_bw");
 		return false;
 	}
 	for (enum field field = PROTOCOL + 1; field < FIELD_COUNT; field++) {
-		if (differs(own, greeting, field)) {
-			complain("the two ends differ in %s", flags[field]);
+		if (cm_data_field_differs(own, cm_data, field)) {
+			log_line("the two ends differ in %s", flags[field]);
 			matches = false;
 		}
 	}
