@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Posts more receives than the device holds, and asks ofi_sl where they are.
+ * Posts more receives than the device holds, and prints how many are waiting.
  *
  *   cc stats.c $(pkg-config --cflags --libs ofi_sl) -o stats
  *   FI_PROVIDER="verbs;ofi_sl" ./stats ADAPTER-IP-ADDRESS

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# What the suites of fi_sl share.
+# The suites of fi_sl share these helpers.
 
-# ends STATUS COMMAND...: leaves its output in $out and its errors in $err.
+# ends STATUS COMMAND...: the command must exit with STATUS. Its stdout is left
+# in $out and its stderr in $err.
 ends() {
 	local want=$1 got=0 errors
 	shift
@@ -13,26 +14,28 @@ ends() {
 	[ "$got" -eq "$want" ]
 }
 
-# holds [JQ-OPTION...] FILTER: is true of $out.
+# holds [JQ-OPTION...] FILTER: the jq filter must be true for $out.
 holds() {
 	echo "# $*"
 	[ -n "$out" ] && jq -e "$@" <<<"$out"
 }
 
-# says PATTERN: $out or $err has it, however its lines are folded.
+# says PATTERN: $out or $err must match, with line breaks taken as spaces.
 says() {
 	echo "# $1"
 	tr -s '\n ' ' ' <<<"$out $err" | grep -Eq -- "$1"
 }
 
-# refuses STATUS PATTERN ARGUMENT...
+# refuses STATUS PATTERN ARGUMENT...: fi_sl must fail with that status and
+# message, and print nothing on stdout.
 refuses() {
 	ends "$1" fi_sl "${@:3}"
 	says "$2"
 	[ -z "$out" ]
 }
 
-# found CHECK RESULT [PATTERN]: in the JSON of "fi_sl check".
+# found CHECK RESULT [PATTERN]: the JSON of "fi_sl check" in $out must give that
+# check this result, and its detail or fix must match the pattern.
 found() {
 	# shellcheck disable=SC2016
 	holds --arg name "$1" --arg result "$2" --arg pattern "${3-}" \
@@ -41,7 +44,7 @@ found() {
 		(.fix != null) == ($result == "failed" or $result == "warning")'
 }
 
-# levels: the sgid, dgid and sl of each row of a TSV table, sorted.
+# levels: prints the sgid, dgid and sl of each row of a TSV table, sorted.
 levels() {
 	tail -n +2 | cut -f 1-3 | sort
 }

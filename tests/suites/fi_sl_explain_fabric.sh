@@ -1,5 +1,5 @@
 #!/bin/bash
-# "fi_sl explain" against OpenSM on ibsim, with faults planted in the fabric.
+# Tests "fi_sl explain" against OpenSM on ibsim, with faults in the fabric.
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
 # shellcheck source=tests/suites/fi_sl.bash
@@ -8,20 +8,20 @@
 bad_cable=(LinkDownedCounter=1 PortRcvErrors=125 PortXmitDiscards=10
 	PortXmitData=4294967295)
 
-# explain STATUS [ARGUMENT...]: by default from H1 to H35, a route that leaves
+# explain STATUS [ARGUMENT...]: the default route, from H1 to H35, leaves
 # S0_1_0 by port 3 and S5_1_0 by port 5.
 explain() {
 	[ $# -gt 1 ] || set -- "$1" H1 H35
 	ends "$1" on_h1 fi_sl explain --format json "${@:2}"
 }
 
-# plant NODE PORT NAME=VALUE...: until the test ends.
+# plant NODE PORT NAME=VALUE...: sets a port's counters until the test ends.
 plant() {
 	echo "${*/=*/=0}" >>planted
 	ctl counter "$@"
 }
 
-check_and_mend() {
+check_and_reset() {
 	local words
 	: >planted
 	check "$@"
@@ -30,7 +30,7 @@ check_and_mend() {
 	done <planted
 }
 
-# trace FROM TO: both ends of each hop, as ibtracert finds them.
+# trace FROM TO: prints both ends of each hop, as ibtracert finds them.
 trace() {
 	on_h1 ibtracert "$(ctl lid "$1")" "$(ctl lid "$2")" |
 		awk -F '[]["]' -v node="$1" '/^\[/ {
@@ -46,7 +46,7 @@ follows_the_tables() {
 		'.routes[].hops[] | .from, .to | "\(.node) \(.port)"' <<<"$out")
 }
 
-shows_levels_and_lanes() {
+shows_sls_and_vls() {
 	local node in port vl
 	explain 0
 	holds '[.routes[].hops[].sl] | unique == [3]'
@@ -65,21 +65,21 @@ takes_each_form() {
 	holds '.src.name == "H7" and .dst.name == "H20"'
 }
 
-# The decoy's errors are worse, so it would win if it were looked at.
-ranks_a_placement() {
-	local from to ends node port decoy
+# A port off the route gets worse errors, so it would rank first if it were read.
+blames_the_port_on_the_route() {
+	local from to ends node port off_route
 	RANDOM=$1
 	from=$((RANDOM % 36))
 	to=$(((from + 1 + RANDOM % 35) % 36))
 	mapfile -t ends < <(trace H$from H$to && trace H$to H$from)
 	read -r node port <<<"${ends[RANDOM % ${#ends[@]}]}"
-	decoy=${ends[0]}
-	while printf '%s\n' "${ends[@]}" | grep -qx "$decoy"; do
-		decoy="S$((RANDOM % 6))_$((RANDOM % 6))_0 $((1 + RANDOM % 5))"
+	off_route=${ends[0]}
+	while printf '%s\n' "${ends[@]}" | grep -qx "$off_route"; do
+		off_route="S$((RANDOM % 6))_$((RANDOM % 6))_0 $((1 + RANDOM % 5))"
 	done
 
 	plant "$node" "$port" "${bad_cable[@]}"
-	plant "${decoy% *}" "${decoy#* }" LinkDownedCounter=9 PortRcvErrors=9000
+	plant "${off_route% *}" "${off_route#* }" LinkDownedCounter=9 PortRcvErrors=9000
 	explain 1 H$from H$to
 	holds "[.suspects[] | [.cause, .node, .port]] ==
 		[[\"bad_link\", \"$node\", $port]]"
@@ -125,7 +125,7 @@ watch_counts_the_rise() {
 	"$SL_FABRIC_CTL" on H1 fi_sl explain --format json --watch "$1" H1 H35 \
 		>watched 2>notes &
 	pid=$!
-	# It is stopped, so that its interval lasts until the counter is set.
+	# fi_sl is stopped, so that its interval lasts until the counter is set.
 	{
 		grep -qm 1 watching
 		kill -STOP $pid || true
@@ -146,7 +146,7 @@ watch_counts_the_rise() {
 		[["S5_1_0", "PortRcvErrors", 107, 7]]'
 }
 
-points_out_a_wrong_level() {
+points_out_a_wrong_sl() {
 	ends 0 on_h1 fi_sl explain --sl 0 H1 H35
 	says 'SL 0 \(fixed\), but the subnet administrator gives SL 3'
 }
@@ -170,7 +170,7 @@ finds_a_lost_host() {
 		["broken_route", "S3_2_0", 1]'
 }
 
-refuses_a_slip() {
+refuses_an_unknown_name() {
 	ends 2 on_h1 fi_sl explain H1 H99
 	says 'named "H99"'
 }
@@ -184,20 +184,20 @@ walks_without_an_sm() {
 
 torus() {
 	check "explain follows both routes as ibtracert does" follows_the_tables
-	check "each hop has the SL and the switch's VL" shows_levels_and_lanes
+	check "each hop has the SL and the switch's VL" shows_sls_and_vls
 	check "a host is a GID or a LID too" takes_each_form
 	for seed in {1..20}; do
-		check_and_mend "the port on the route is the only suspect (seed $seed)" \
-			ranks_a_placement "$seed"
+		check_and_reset "the port on the route is the only suspect (seed $seed)" \
+			blames_the_port_on_the_route "$seed"
 	done
-	check_and_mend "a bad cable reads as one, and its counters stay" reads_a_bad_cable
-	check_and_mend "a bad link, congestion and a credit loop differ" tells_causes_apart
-	check_and_mend "--watch counts only what rises" watch_counts_the_rise 2
-	check "a level that is not the SA's is pointed out" points_out_a_wrong_level
-	check "an unknown name is refused" refuses_a_slip
+	check_and_reset "a bad cable is reported, and its counters are not reset" reads_a_bad_cable
+	check_and_reset "a bad link, congestion and a credit loop differ" tells_causes_apart
+	check_and_reset "--watch counts only what rises" watch_counts_the_rise 2
+	check "an SL that is not the SA's is pointed out" points_out_a_wrong_sl
+	check "an unknown name is refused" refuses_an_unknown_name
 	check "a pulled cable is a broken route until the sweep" finds_a_pulled_cable
 	check "a lost host is traced to its switch port" finds_a_lost_host
-	check "with no SM the route is walked, and the SL unseen" walks_without_an_sm
+	check "with no SM the route is traced, and the SL is unknown" walks_without_an_sm
 }
 
 escapes_names() {
@@ -224,7 +224,8 @@ finds_no_entry() {
 		(.fault | test("no route to LID 999"))'
 }
 
-# misroute SWITCHES PORT PATTERN: those send H9's packets by that port.
+# misroute SWITCHES PORT PATTERN: makes the switches forward H9's packets to
+# PORT. The fault that explain reports must match the pattern.
 misroute() {
 	(
 		cd "$SL_FABRIC"
@@ -246,9 +247,11 @@ misroute() {
 fat_tree() {
 	check "control characters in names are escaped" escapes_names
 	check "no path in the partition is a broken route" finds_no_shared_partition
-	check "so is a LID that no switch knows" finds_no_entry
-	check "so is a route that circles" misroute 'P[0-3]' 002 'circle back to L1'
-	check "so is one that ends at another host" misroute L2 001 'delivered to H8'
+	check "a LID that no switch knows is a broken route" finds_no_entry
+	check "a route that loops is broken" \
+		misroute 'P[0-3]' 002 'circle back to L1'
+	check "a route that ends at another host is broken" \
+		misroute L2 001 'delivered to H8'
 }
 
 in_fabric torus

@@ -1,5 +1,5 @@
 #!/bin/bash
-# fi_sl on Soft-RoCE.
+# Tests fi_sl on Soft-RoCE.
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
 # shellcheck source=tests/suites/fi_sl.bash
@@ -7,7 +7,8 @@
 
 enter_guest
 export FI_PROVIDER='verbs;ofi_sl'
-# As root without capabilities, since another user may not reach the build.
+# This stays root but drops all capabilities, because another user may not be
+# able to read the build.
 unprivileged=(setpriv --bounding-set -all --inh-caps -all)
 
 shows_the_kernels_route() {
@@ -20,14 +21,14 @@ shows_the_kernels_route() {
 	says 'RoCE has none'
 }
 
-lays_a_file_over_it() {
+takes_the_sl_from_a_file() {
 	printf 'sgid dgid sl\n* %s 5\n' "$SL_ADDRESS" >"$TMPDIR/paths"
 	FI_OFI_SL_PATH_FILE=$TMPDIR/paths \
 		ends 0 fi_sl paths --format json "$SL_ADDRESS"
 	holds '.paths[0] | [.sl, .mtu, .source] == [5, 1024, "file"]'
 }
 
-passes_a_sound_host() {
+passes_a_working_host() {
 	ends 0 "${unprivileged[@]}" fi_sl check --format json "$SL_ADDRESS"
 	holds '.ok and [.checks[] | select(.result != "ok") | [.name, .result]] ==
 		[["sa", "skipped"], ["levels", "skipped"]]'
@@ -45,7 +46,7 @@ finds_no_address() {
 	found bound failed 'IP address.*FI_VERBS_IFACE'
 }
 
-finds_a_dead_port() {
+finds_a_down_port() {
 	ends 3 fi_sl explain "$SL_ADDRESS" "$SL_ADDRESS"
 	says 'Local port: rxe0 port 1, RoCE, active.*only InfiniBand switches'
 	ip link set "$SL_NETDEV" down
@@ -57,8 +58,8 @@ finds_a_dead_port() {
 }
 
 check "paths shows the kernel's route on RoCE" shows_the_kernels_route
-check "paths lays a file's level over that route" lays_a_file_over_it
-check "check passes a sound host without privileges" passes_a_sound_host
+check "paths takes the SL from a path file and the rest from the kernel" takes_the_sl_from_a_file
+check "check passes a working host without privileges" passes_a_working_host
 check "check finds a low memory limit and a wrong filter" finds_a_memory_limit
 check "check finds that verbs has no address to use" finds_no_address
-check "check and explain find a link that is down" finds_a_dead_port
+check "check and explain find a link that is down" finds_a_down_port

@@ -1,5 +1,5 @@
 #!/bin/bash
-# "fi_sl paths", and the SA's part of "fi_sl check", against OpenSM on ibsim.
+# Tests "fi_sl paths" and the SA checks of "fi_sl check" with OpenSM on ibsim.
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
 # shellcheck source=tests/suites/fi_sl.bash
@@ -71,7 +71,8 @@ check_sees_all_levels() {
 	found levels failed 'gives 396 of them another'
 }
 
-# Not frozen, since ibsim blocks once a few hundred queries wait for OpenSM.
+# OpenSM is stopped and not frozen, because ibsim blocks once a few hundred
+# queries are waiting for it.
 silent_sm() {
 	ctl stop
 	# Progress is due a second after the lookups have all been started.
@@ -88,11 +89,12 @@ torus() {
 	check "its TSV, as a path file, gives the same paths" file_gives_the_same
 	check "each field is what saquery prints" agrees_with_saquery
 	check "a host is a GID, a LID or a name" takes_each_form
-	check "so it is with --source umad" takes_each_form --source umad
-	check "a failed lookup leaves the rest" failures_leave_the_rest
+	check "--source umad also takes a GID, a LID or a name" \
+		takes_each_form --source umad
+	check "the other paths are printed after a failed lookup" failures_leave_the_rest
 	check "--matrix draws all pairs" draws_all_pairs
-	check "check sees the levels that other hosts use" check_sees_all_levels
-	check "a silent SM gives progress, reasons and an end" silent_sm
+	check "check sees the SLs that other hosts use" check_sees_all_levels
+	check "with no SM, paths shows progress, gives reasons and exits" silent_sm
 }
 
 has_no_credit_loop() {
@@ -128,7 +130,7 @@ keeps_a_lid_of_several() {
 fat_tree() {
 	check "an idle resolver wakes for the next lookup" \
 		ctl on H1 timeout 60 "$SL_BUILD/tests/fi_sl/after_idle"
-	check "check sees that a fat tree has one level" check_sees_one_level
+	check "check sees that a fat tree has one SL" check_sees_one_level
 	check "a name is a description's first word" takes_a_description
 	check "with an LMC, a LID keeps its own path" keeps_a_lid_of_several
 }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# fi_sl on the simulated InfiniBand adapter, mostly without privileges.
+# Tests fi_sl on the simulated InfiniBand adapter, mostly without privileges.
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
 # shellcheck source=tests/suites/fi_sl.bash
@@ -7,18 +7,19 @@
 
 enter_sim
 export FI_PROVIDER='verbs;ofi_sl'
-# The default level from host 0 to host N is 1 + 2N mod 7.
+# The default SL from host 0 to host N is 1 + 2N mod 7.
 peers=(fe80::2:c903:0:21 fe80::2:c903:0:31)
 
-# scene WORDS STATUS ARGUMENT...: tests/fi_sl/scene.c has the words.
+# scene WORDS STATUS ARGUMENT...: runs fi_sl on an adapter that is set up as
+# WORDS say. tests/fi_sl/scene.c lists the words.
 scene() {
 	ends "$2" env SL_SCENE="$1" \
 		LD_PRELOAD="${LD_PRELOAD-} $SL_BUILD/tests/fi_sl/.libs/scene.so" \
 		fi_sl "${@:3}" --format json
 }
 
-# The memory limit is the test machine's, so the status is left open.
-checkup() {
+# Any exit status passes, since it depends on the machine's memlock limit.
+run_check() {
 	scene "$1" 0 check "${@:2}" || [ -n "$out" ]
 }
 
@@ -33,7 +34,7 @@ uses_port_two() {
 	holds '.paths[0].sgid != .paths[1].sgid and .paths[0].slid != .paths[1].slid'
 }
 
-completes_a_fixed_level() {
+completes_a_fixed_sl() {
 	scene '' 0 paths --sl 6 "${peers[0]}"
 	holds '.paths[0] | .sl == 6 and .dlid > 0 and .mtu > 0'
 }
@@ -45,17 +46,17 @@ names_the_permission() {
 	says 'cannot list the hosts, so name them.*umad'
 }
 
-passes_a_sound_host() {
-	checkup '' "${peers[@]}"
+passes_a_working_host() {
+	run_check '' "${peers[@]}"
 	holds '[.checks[] | select(.result != "ok") | .name] - ["memlock"] == []'
 	found levels ok 'more than one service level \(SL 3, 5\)'
-	checkup one-level "${peers[@]}"
+	run_check one-level "${peers[@]}"
 	found levels ok '^one service level'
-	checkup ''
+	run_check ''
 	found levels skipped 'name some hosts'
 }
 
-finds_a_dead_port() {
+finds_a_down_port() {
 	scene link-down 1 check --device sim000 --port 1
 	found port failed 'sim000 port 1 is down.*cable'
 	found connection skipped
@@ -72,7 +73,7 @@ finds_a_forbidden_source() {
 	found sa failed 'CAP_NET_RAW'
 }
 
-finds_a_stray_level() {
+finds_a_wrong_fixed_sl() {
 	FI_OFI_SL_SERVICE_LEVEL=2 scene '' 1 check
 	found settings failed 'PATH_SOURCE=fixed'
 	scene '' 1 check --sl 3 "${peers[@]}"
@@ -110,13 +111,13 @@ check "paths asks the kernel by default" asks_through cm ''
 check "paths asks through umad" asks_through umad root --source umad
 check "paths asks through a QP" asks_through qp root --source qp
 check "paths starts at the port that reaches the address" uses_port_two
-check "paths completes a fixed level with the route" completes_a_fixed_level
+check "paths adds the kernel's route to a fixed SL" completes_a_fixed_sl
 check "paths names the permission that it lacks" names_the_permission
-check "check passes a sound host, and counts its levels" passes_a_sound_host
-check "check finds a port that is down" finds_a_dead_port
+check "check passes a working host, and counts its SLs" passes_a_working_host
+check "check finds a port that is down" finds_a_down_port
 check "check finds a silent SA" finds_a_silent_sa
 check "check finds a source that needs privileges" finds_a_forbidden_source
-check "check finds a level that overrules the SA" finds_a_stray_level
+check "check finds a fixed SL that differs from the SA's" finds_a_wrong_fixed_sl
 check "check finds the rows that a file lacks" finds_a_missing_row
 check "explain without umad shows the local port" explains_the_local_port
 check "JSON has every digit of a 64-bit counter" prints_a_huge_count

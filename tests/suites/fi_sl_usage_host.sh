@@ -1,5 +1,5 @@
 #!/bin/bash
-# fi_sl's command line and path files, which need no device.
+# Tests fi_sl's command line and path files, which need no device.
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
 # shellcheck source=tests/suites/fi_sl.bash
@@ -51,6 +51,13 @@ names_only_the_bad_flag() {
 check_lists_its_flags() {
 	out=$(FI_OFI_SL_PATH_FILE=none fi_sl check --sl 3 --format json) || true
 	found settings ok '^FI_OFI_SL_SERVICE_LEVEL=3 FI_OFI_SL_PATH_SOURCE=fixed null$'
+}
+
+# A LID is a number too, so only a third operand can be the interval.
+watch_takes_a_separate_interval() {
+	refuses 2 '"0" .*1 to 86400' explain --watch 0 a b
+	refuses 2 'two hosts' explain --watch=1 0 a b
+	refuses 2 'no RDMA device named none' explain --device none --watch 0 b
 }
 
 missing_row_fails_alone() {
@@ -142,6 +149,8 @@ check "a bad source names its flag" refuses 2 '--source: .*umad' paths --source 
 check "a bad setting names a flag only if that flag gave it" \
 	names_only_the_bad_flag
 check "a bad interval is refused" refuses 2 '1 to 86400' explain --watch=0 a b
+check "the word after --watch is its interval if two hosts remain" \
+	watch_takes_a_separate_interval
 check "a bad GID is refused" refuses 2 'not a valid GID' paths --sl 1 fe80:::1
 check "a multicast LID is refused" refuses 2 'not a LID' paths --sl 1 0xc000
 check "explain needs two hosts" refuses 2 'two hosts' explain fe80::1
