@@ -10,6 +10,7 @@ const struct contender contenders[] = {
 	{"raw", &subject_ibverbs, NULL, MIB, "all", NULL, NULL},
 	{"raw-single", &subject_ibverbs, "single", MIB, "message,overhead",
 	 NULL, NULL},
+	{"raw-wr", &subject_ibverbs_wr, NULL, 8, "overhead", NULL, NULL},
 	{"verbs", &subject_msg, "verbs", MIB, "all", NULL, NULL},
 	{"ofi_sl", &subject_msg, "verbs;ofi_sl", MIB, "all", NULL, NULL},
 	{"pool", &subject_msg, "verbs;ofi_sl", 64 * KIB, "size",
@@ -26,7 +27,8 @@ const struct contender contenders[] = {
 
 #define OVERHEAD(name, work)                                                   \
 	POINT("overhead", name, work, 8, 64, 64),                              \
-		.contenders = "raw-single,verbs,ofi_sl"
+		.tallied = true,                                               \
+		.contenders = "raw-single,raw-wr,verbs,ofi_sl"
 #define READ(count) POINT("read", #count, MESSAGES, 8, 256, count)
 #define SIZE(name, size, window) POINT("size", name, MESSAGES, size, window, 64)
 #define LATENCY(name, size) POINT("latency", name, MESSAGES, size, 1, 1)

@@ -35,6 +35,10 @@ POINT_TITLES = {
 # Each of ofi_sl's points in the overhead section has a point of libibverbs as
 # its baseline. libibverbs has no threading models: it always locks.
 OVERHEAD_BASELINES = {"send": "send", "safe": "send", "chained": "chained"}
+OVERHEAD_COLUMNS = {
+    "raw-single": "`ibv_post_send`",
+    "raw-wr": "`ibv_wr_*`",
+}
 
 SPEED_PAIRS = [
     ("ofi_sl", "verbs"),
@@ -89,21 +93,36 @@ def pair_title(contender: str, base: str) -> str:
 
 def overhead_table(results: Results) -> Table:
     """Compares ofi_sl with libibverbs that posts its receives one by one."""
-    table = Table("ofi_sl against libibverbs with single receives",
+    table = Table("Three ways to send 8 bytes, against libibverbs",
                   "instructions")
+    if not any(results.instructions(Run("overhead", "send", contender))
+               for contender in OVERHEAD_COLUMNS):
+        return table
     for point, base_point in OVERHEAD_BASELINES.items():
-        run = Run("overhead", point, "ofi_sl")
-        count = results.instructions(run)
-        base = results.instructions(Run("overhead", base_point, "raw-single"))
-        if not count or not base:
+        count = results.instructions(Run("overhead", point, "ofi_sl"))
+        if not count:
             continue
         row = point_title("overhead", point)
-        table.cells[row, "libibverbs"] = f"{base:.0f}"
+        if stock := results.instructions(Run("overhead", point, "verbs")):
+            table.cells[row, "stock verbs"] = f"{stock:.0f}"
         table.cells[row, "ofi_sl"] = f"{count:.0f}"
-        table.cells[row, "ratio"] = f"{count / base:.3f}"
-        for layer in ("in-ofi_sl", "in-driver"):
-            share = results.get(run, layer) or 0
-            table.cells[row, f"in {LAYERS[layer]}"] = f"{share:.0f}"
+        for contender, column in OVERHEAD_COLUMNS.items():
+            base = results.instructions(Run("overhead", base_point, contender))
+            if base:
+                table.cells[row, column] = f"{base:.0f}"
+                table.cells[row, f"ofi_sl / {column}"] = f"{count / base:.3f}"
+    return table
+
+
+def overhead_layers_table(results: Results) -> Table:
+    """Divides ofi_sl's counts in the overhead section among the layers."""
+    table = Table("Where ofi_sl's three ways spend their instructions")
+    for point in OVERHEAD_BASELINES:
+        run = Run("overhead", point, "ofi_sl")
+        for layer, column in LAYERS.items():
+            if share := results.get(run, layer):
+                row = point_title("overhead", point)
+                table.cells[row, column] = f"{share:.0f}"
     return table
 
 
@@ -150,6 +169,7 @@ def speed_table(results: Results, section: str) -> Table:
 def tables(results: Results) -> Iterator[Table]:
     """Yields every table of the report, including the empty ones."""
     yield overhead_table(results)
+    yield overhead_layers_table(results)
     yield message_table(results, "Where a message's instructions go",
                         LAYERS | {"instructions": "total"}, 0)
     yield message_table(results, "Calls into the driver for a message",

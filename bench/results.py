@@ -9,6 +9,7 @@ from typing import NamedTuple
 CONTENDERS = {
     "raw": "libibverbs",
     "raw-single": "libibverbs with single receives",
+    "raw-wr": "libibverbs with `ibv_wr_*`",
     "verbs": "verbs",
     "ofi_sl": "ofi_sl",
     "pool": "ofi_sl with a pool",

@@ -55,7 +55,7 @@ struct subject {
 	void (*read_empty)(void *pair, const struct load *load);
 };
 
-extern const struct subject subject_ibverbs;
+extern const struct subject subject_ibverbs, subject_ibverbs_wr;
 extern const struct subject subject_msg;
 extern const struct subject subject_rdm;
 extern const struct subject subject_ucx;

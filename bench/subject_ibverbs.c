@@ -3,7 +3,8 @@
  * This subject calls libibverbs directly, so it is the baseline for providers.
  * Small sends are inline. Every send is signalled, except that a chain signals
  * only its last send. Receives are chained, as in a tuned program. The variant
- * "single" posts them one by one wherever the libfabric subject does.
+ * "single" posts them one by one wherever the libfabric subject does. So does
+ * subject_ibverbs_wr, which sends small messages with the ibv_wr_*() calls.
  */
 #include <err.h>
 #include <errno.h>
@@ -33,6 +34,7 @@ struct pair {
 	struct end sender, receiver;
 	size_t size_max;
 	bool single_recvs;
+	struct ibv_qp_ex *qp_ex; /* the sender's, for subject_ibverbs_wr */
 	struct ibv_send_wr sends[WINDOW_MAX];
 	struct ibv_recv_wr recvs[WINDOW_MAX];
 };
@@ -49,19 +51,21 @@ static void must(const char *call, int ret)
 
 #define MUST(function, ...) must(#function, function(__VA_ARGS__))
 
-static void open_end(struct end *end, size_t size)
+static void open_end(struct end *end, size_t size, bool extended)
 {
-	struct ibv_qp_init_attr attr = {
+	struct ibv_qp_init_attr_ex attr = {
 		.qp_type = IBV_QPT_RC,
 		.cap.max_send_wr = DEPTH,
 		.cap.max_recv_wr = DEPTH,
 		.cap.max_send_sge = 1,
 		.cap.max_recv_sge = 1,
 		.cap.max_inline_data = INLINE_MAX,
+		.comp_mask = extended ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0,
+		.send_ops_flags = extended ? IBV_QP_EX_WITH_SEND : 0,
 	};
 
 	/* librdmacm supplies the protection domain and both CQs. */
-	MUST(rdma_create_qp, end->id, NULL, &attr);
+	MUST(rdma_create_qp_ex, end->id, &attr);
 	end->mr = ibv_reg_mr(end->id->pd, allocate(size), size,
 			     IBV_ACCESS_LOCAL_WRITE);
 	if (!end->mr)
@@ -75,12 +79,12 @@ static void *accept_sender(void *arg)
 	struct pair *pair = arg;
 
 	MUST(rdma_get_request, pair->listener, &pair->receiver.id);
-	open_end(&pair->receiver, pair->size_max);
+	open_end(&pair->receiver, pair->size_max, false);
 	MUST(rdma_accept, pair->receiver.id, NULL);
 	return NULL;
 }
 
-static void *ibverbs_open(const struct setup *setup)
+static struct pair *open_pair(const struct setup *setup, bool extended)
 {
 	struct rdma_addrinfo hints = {
 		.ai_flags = RAI_PASSIVE,
@@ -103,9 +107,24 @@ static void *ibverbs_open(const struct setup *setup)
 	MUST(rdma_resolve_addr, pair->sender.id, NULL,
 	     rdma_get_local_addr(pair->listener), TIMEOUT_MS);
 	MUST(rdma_resolve_route, pair->sender.id, TIMEOUT_MS);
-	open_end(&pair->sender, pair->size_max);
+	open_end(&pair->sender, pair->size_max, extended);
 	MUST(rdma_connect, pair->sender.id, NULL);
 	pthread_join(thread, NULL);
+	return pair;
+}
+
+static void *ibverbs_open(const struct setup *setup)
+{
+	return open_pair(setup, false);
+}
+
+static void *wr_open(const struct setup *setup)
+{
+	struct pair *pair = open_pair(setup, true);
+
+	pair->qp_ex = ibv_qp_to_qp_ex(pair->sender.id->qp);
+	if (!pair->qp_ex)
+		errx(EXIT_FAILURE, "the driver has no ibv_wr_*() calls");
 	return pair;
 }
 
@@ -209,6 +228,50 @@ static void ibverbs_post_chained_sends(void *pair, const struct load *load)
 	post_sends_chained(pair, load->window, flags);
 }
 
+static inline void wr_add_send(struct ibv_qp_ex *qp, int id, unsigned int flags,
+			       void *data, size_t size)
+{
+	qp->wr_id = id;
+	qp->wr_flags = flags;
+	ibv_wr_send(qp);
+	ibv_wr_set_inline_data(qp, data, size);
+}
+
+static void wr_post(void *arg, const struct load *load)
+{
+	struct pair *pair = arg;
+	unsigned int flags = start_window(pair, load);
+	struct ibv_qp_ex *qp = pair->qp_ex;
+	void *data = pair->sender.mr->addr;
+	int window = load->window;
+	size_t size = load->size;
+
+	post_recvs_singly(pair, window);
+	for (int i = 0; i < window; i++) {
+		ibv_wr_start(qp);
+		wr_add_send(qp, i, flags, data, size);
+		MUST(ibv_wr_complete, qp);
+	}
+}
+
+static void wr_post_chained_sends(void *arg, const struct load *load)
+{
+	struct pair *pair = arg;
+	unsigned int flags = start_window(pair, load);
+	struct ibv_qp_ex *qp = pair->qp_ex;
+	void *data = pair->sender.mr->addr;
+	int last = load->window - 1;
+	size_t size = load->size;
+
+	post_recvs_singly(pair, load->window);
+	ibv_wr_start(qp);
+	for (int i = 0; i < last; i++)
+		wr_add_send(qp, i, flags & ~IBV_SEND_SIGNALED, data, size);
+	wr_add_send(qp, last, flags, data, size);
+	pair->sender.left = 1;
+	MUST(ibv_wr_complete, qp);
+}
+
 /* Returns how many of @left completions are still to come. */
 static int drain_cq(struct ibv_cq *cq, int left, int count)
 {
@@ -261,4 +324,12 @@ const struct subject subject_ibverbs = {
 	.post_chained_sends = ibverbs_post_chained_sends,
 	.drain = ibverbs_drain,
 	.read_empty = ibverbs_read_empty,
+};
+
+const struct subject subject_ibverbs_wr = {
+	.window_max = WINDOW_MAX,
+	.open = wr_open,
+	.post = wr_post,
+	.post_chained_sends = wr_post_chained_sends,
+	.drain = ibverbs_drain,
 };

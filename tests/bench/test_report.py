@@ -11,6 +11,8 @@ from results import Results
 RATIOS = """\
 overhead send raw-single instructions 400
 overhead chained raw-single instructions 300
+overhead send raw-wr instructions 250
+overhead chained raw-wr instructions 200
 overhead send ofi_sl instructions 500
 overhead chained ofi_sl instructions 450
 overhead safe ofi_sl instructions 700
@@ -25,10 +27,10 @@ def rows(text: str) -> list[str]:
 class ReportTest(unittest.TestCase):
     def test_each_ratio_has_its_own_baseline(self) -> None:
         lines = rows(RATIOS)
-        for row in ("| `fi_send` | 400 | 500 | 1.250 |",
-                    "| `fi_send`, `FI_THREAD_SAFE` | 400 | 700 | 1.750 |",
-                    "| sends chained with `FI_MORE` | 300 | 450 | 1.500 |"):
-            self.assertTrue(any(line.startswith(row) for line in lines), lines)
+        for row in ("| `fi_send` | 500 | 400 | 1.250 | 250 | 2.000 |",
+                    "_SAFE` | 700 | 400 | 1.750 | 250 | 2.800 |",
+                    "`FI_MORE` | 450 | 300 | 1.500 | 200 | 2.250 |"):
+            self.assertIn(row, "\n".join(lines))
 
     def test_speed_ratios_are_taken_turn_by_turn(self) -> None:
         # The turns' ratios are 4, 1, 3, 5 and 2. The medians' ratio is 5.
