@@ -12,19 +12,34 @@ python() {
 	PYTHONPATH=$bench /usr/bin/python3 -B "$@"
 }
 
-# holds CONDITION: evaluates a Python expression over the message section.
+# Users run a build without assertions, so that is the one to count.
+count_without_assertions() {
+	local build=$SL_BUILD
+	if grep -q '^DEBUG_CPPFLAGS = .' "$build/Makefile"; then
+		build=$SL_BUILD/no-debug
+		mkdir -p "$build"
+		[ -f "$build/Makefile" ] ||
+			(cd "$build" && "$SL_SOURCE/configure" --quiet)
+	fi
+	env -u MAKEFLAGS "$bench/run" -b "$build" -o "$work" -B sim -m count \
+		-s message,overhead
+}
+
+# holds CONDITION: evaluates a Python expression over the results.
 holds() {
 	grep -E 'instructions|polls|in-ofi_sl' "$work/sim/results"
 	python - "$work/sim/results" <<-EOF
 		import sys
 		from results import Results, Run
 		results = Results.load(sys.argv[1])
-		def metric(point, contender, name):
-		    value = results.get(Run("message", point, contender), name)
+		def metric(point, contender, name, section="message"):
+		    value = results.get(Run(section, point, contender), name)
 		    assert value is not None, (point, contender, name)
 		    return value
 		def count(point, contender):
 		    return metric(point, contender, "instructions")
+		def share(section, point):
+		    return metric(point, "ofi_sl", "in-ofi_sl", section)
 		sys.exit(not ($1))
 	EOF
 }
@@ -42,8 +57,7 @@ if ! grep -q '^CFLAGS = .*-O2' "$SL_BUILD/Makefile"; then
 	skip "the counts" "they are for a build with -O2"
 	exit
 fi
-check "the benchmark runs" "$bench/run" -b "$SL_BUILD" -o "$work" -B sim \
-	-m count -s message
+check "the benchmark runs" count_without_assertions
 check "the layers' shares add up to the count" holds '
 	(metric("send", "rdm", "in-program") + metric("send", "rdm", "in-library") +
 	 metric("send", "rdm", "in-ofi_sl") + metric("send", "rdm", "in-driver") -
@@ -54,12 +68,15 @@ check "stock polls for each completion, and ofi_sl for each window" holds '
 check "a read of one entry, and an empty read, cost no more than stock's" holds '
 	count("read-1", "ofi_sl") <= count("read-1", "verbs") and
 	count("empty-1", "ofi_sl") <= count("empty-1", "verbs")'
-name="ofi_sl's share is no more than the bounds against libibverbs leave it"
+# Each number is the "in-ofi_sl" share that was last accepted.
+name="ofi_sl's own instructions have grown by at most 10%"
 if readelf -p .comment "$FI_PROVIDER_PATH/libverbs_sl-fi.so" |
 	grep -q 'Debian 12\.' && [ "$(uname -m)" = x86_64 ]; then
 	check "$name" holds '
-		metric("send", "ofi_sl", "in-ofi_sl") < 119 and
-		metric("more", "ofi_sl", "in-ofi_sl") < 190.5'
+		share("overhead", "send") <= 1.1 * 117 and
+		share("overhead", "safe") <= 1.1 * 310 and
+		share("overhead", "chained") <= 1.1 * 155 and
+		share("message", "more") <= 1.1 * 179'
 else
 	skip "$name" "the shares are for Debian's gcc 12 on x86-64"
 fi
