@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Sleeping on a CQ or an EQ: nothing that is ready may be slept through. */
+/*
+ * A thread that sleeps on a CQ or an EQ must wake when an entry is ready.
+ * RUN_TESTS() postpones the stall timer, so nothing else wakes it.
+ */
 #include <poll.h>
 
 #include "support/e2e.h"
@@ -89,16 +92,10 @@ static void a_message_wakes_a_blocking_read(void **state)
 
 static void a_message_makes_the_descriptor_readable(void **state)
 {
-	struct node *a, *b;
-	struct pair pair;
-	struct fid *cq;
+	struct pair pair = pair_open(NULL, *state);
+	struct node *a = pair.client, *b = pair.server;
+	struct fid *cq = &b->rx_cq->fid;
 
-	/* The timer that looks for stalls makes it readable too. */
-	set_env("FI_OFI_SL_STALL_TIMEOUT", "1h");
-	pair = pair_open(NULL, *state);
-	a = pair.client;
-	b = pair.server;
-	cq = &b->rx_cq->fid;
 	recv_words(b, 0, 3);
 	for (size_t i = 0; i < 3; i++) {
 		OK(try_wait(b, cq));

@@ -75,12 +75,9 @@ static long wait_for_event(void *eq)
 
 static void an_event_wakes_a_program_that_sleeps_on_its_eq(void **state)
 {
-	struct node *a;
+	struct node *a = hosts_pair(NULL, NULL).client;
 	struct thread *sleeper;
 
-	/* Or the timer that looks for stalls would wake it. */
-	set_env("FI_OFI_SL_STALL_TIMEOUT", "0");
-	a = hosts_pair(NULL, NULL).client;
 	capture_start();
 	sleeper = thread_start(wait_for_event, a->eq);
 	thread_wait_asleep(sleeper);

@@ -28,6 +28,11 @@ void test_select(int argc, char **argv)
 {
 	/* Keeps results in step with stderr, and saves them from a crash. */
 	setvbuf(stdout, NULL, _IOLBF, 0);
+	/*
+	 * The stall timer wakes every CQ's sleeper four times in each timeout,
+	 * which would hide a lost wake-up. Tests of stalls set their own.
+	 */
+	setenv("FI_OFI_SL_STALL_TIMEOUT", "1h", 1);
 	if (argc > 1)
 		cmocka_set_test_filter(argv[1]);
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <ctype.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "thread.h"
@@ -46,20 +48,35 @@ struct thread *thread_start(long (*body)(void *arg), void *arg)
 	return thread;
 }
 
-static bool is_asleep(int id)
+static bool read_task_file(int id, const char *name, char *text, int size)
 {
-	char text[512];
-	const char *state = NULL;
 	FILE *file;
+	bool found;
 
-	snprintf(text, sizeof(text), "/proc/self/task/%d/stat", id);
+	snprintf(text, size, "/proc/self/task/%d/%s", id, name);
 	file = fopen(text, "r");
 	if (!file)
 		return false;
-	if (fgets(text, sizeof(text), file))
-		state = strrchr(text, ')');
+	found = fgets(text, size, file);
 	fclose(file);
-	return state && state[2] == 'S';
+	return found;
+}
+
+/* A thread that waits for a mutex has not reached its intended sleep yet. */
+static bool is_asleep(int id)
+{
+	char text[512];
+	const char *name_end;
+
+	if (!read_task_file(id, "stat", text, sizeof(text)))
+		return false;
+	name_end = strrchr(text, ')');
+	if (!name_end || name_end[2] != 'S')
+		return false;
+	/* Where this file exists, it says "running" or a call's number. */
+	if (!read_task_file(id, "syscall", text, sizeof(text)))
+		return true;
+	return isdigit(text[0]) && strtol(text, NULL, 10) != SYS_futex;
 }
 
 void thread_wait_asleep(struct thread *thread)

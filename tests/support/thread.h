@@ -14,7 +14,7 @@ extern atomic_bool threads_must_stop;
 
 struct thread *thread_start(long (*body)(void *arg), void *arg);
 
-/* Waits until the thread is blocked in the kernel, or has ended. */
+/* Waits until the thread sleeps, other than on a mutex, or has ended. */
 void thread_wait_asleep(struct thread *thread);
 bool thread_has_ended(struct thread *thread);
 
