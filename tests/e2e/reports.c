@@ -3,6 +3,7 @@
  * Each kind of failure gets its own report, and traffic resumes where it can.
  */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "support/e2e.h"
 
@@ -186,8 +187,12 @@ static void a_receiver_without_buffers_is_a_stall_at_both_ends(void **state)
 	send_words(a, 0, 10);
 	sender = await_report(a);
 	receiver = await_report(b);
-	for (int64_t end = now_ms() + 600; now_ms() < end;)
-		expect_no_entry(a->tx_cq);
+	/* Empty reads drive the watchdog. Give it three more timeouts. */
+	for (int timeouts = 0; timeouts < 3; timeouts++) {
+		usleep(200 * 1000);
+		for (int reads = 0; reads < 256; reads++)
+			expect_no_entry(a->tx_cq);
+	}
 	assert_int_equal(occurrences(capture_stop(), "peer has no receive"), 1);
 
 	assert_int_equal(sender.report.err, FI_EAGAIN);

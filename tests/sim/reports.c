@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A report reaches the error that it belongs to, and stderr only so often. */
+#include <unistd.h>
+
 #include <rdma/fi_tagged.h>
 
 #include "support/failures.h"
@@ -110,7 +112,7 @@ static void rxms_own_errors_do_not_get_an_earlier_report(void **state)
 	CONTAINS(text_of(a->rx_cq, &entry), "longer than its buffer");
 }
 
-static void knock(struct node *node)
+static void try_to_send(struct node *node)
 {
 	RETURNS(send_word(node, 0, 0), -FI_EAGAIN);
 	nodes_progress();
@@ -131,11 +133,17 @@ static void an_rdm_peer_that_has_closed_is_reported_once(void **state)
 	capture_start();
 	WAIT_WHILE(fi_sl_get_report(&a->domain->fid, NULL, &report, NULL) ||
 		   report.err != FI_EAGAIN)
-		knock(a);
+		try_to_send(a);
 	assert_int_equal(report.cause, FI_SL_CAUSE_PEER_CLOSED);
 	CONTAINS(report.text, sim_address(1, 1));
-	for (int64_t until = now_ms() + 150; now_ms() < until;)
-		knock(a);
+	/* rxm posts receives for each attempt, so this awaits three more. */
+	for (int attempts = 0; attempts < 3; attempts++) {
+		uint64_t posted = stats_of(&a->domain->fid).rx_requests;
+
+		usleep(50 * 1000);
+		WAIT_WHILE(stats_of(&a->domain->fid).rx_requests == posted)
+			try_to_send(a);
+	}
 	assert_int_equal(count_reports(capture_stop()), 1);
 }
 
