@@ -69,10 +69,10 @@ lists_every_setting() {
 	local listed name count=0
 	listed=$(env "$@" fi_info -e | tr -d '\0')
 	while read -r name; do
-		grep -A1 "^# FI_OFI_SL_${name^^}:" <<<"$listed" | grep 'default: '
+		grep -A1 "^# $name:" <<<"$listed" | grep 'default: '
 		count=$((count + 1))
-	done < <(sed -n 's/^\t{FIELD(\([a-z_]*\)).*/\1/p' \
-		"$SL_SOURCE/prov/verbs_sl/src/base/settings.c")
+	done < <(sed -n 's/^\.B \(FI_OFI_SL_[A-Z_]*\)$/\1/p' \
+		"$SL_SOURCE/man/fi_ofi_sl.7")
 	[ "$count" -ge 8 ]
 }
 
