@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The levels of a path file, on a real kernel. The two directions need two
+ * The SLs of a path file, on a real kernel. The two directions need two
  * addresses: SL_ADDRESS, which the file calls A, and SL_OTHER_ADDRESS, B.
  */
 #include <arpa/inet.h>
@@ -57,16 +57,16 @@ static struct pair open_ends(enum fi_ep_type type)
 	return pair;
 }
 
-static void expect_path(struct node *node, const char *source, int level)
+static void expect_path(struct node *node, const char *source, int sl)
 {
 	struct fi_sl_path path = {0};
 
 	OK(fi_sl_get_path(&node->ep->fid, node->peer, &path));
-	assert_int_equal(path.sl, level);
+	assert_int_equal(path.sl, sl);
 	assert_string_equal(path.source, source);
 }
 
-static void expect_both_levels(struct pair pair)
+static void expect_both_sls(struct pair pair)
 {
 	transfer(pair.client, pair.server, 0, 10);
 	transfer(pair.server, pair.client, 0, 10);
@@ -76,35 +76,35 @@ static void expect_both_levels(struct pair pair)
 			 1 << B_TO_A);
 }
 
-static void expect_qp_levels(void)
+static void expect_qp_sls(void)
 {
 	assert_int_equal(spy.qp_count, 2);
 	assert_int_equal(spy.qps[0].path.sl, B_TO_A);
 	assert_int_equal(spy.qps[1].path.sl, A_TO_B);
 }
 
-static void each_qp_gets_the_level_of_its_direction(void **state)
+static void each_qp_gets_the_sl_of_its_direction(void **state)
 {
 	struct pair pair;
 
 	use_file(true, true);
 	pair = open_ends(FI_EP_MSG);
 	connect_nodes(pair.client, pair.server);
-	expect_both_levels(pair);
-	expect_qp_levels();
+	expect_both_sls(pair);
+	expect_qp_sls();
 	expect_path(pair.client, "file", A_TO_B);
 	expect_path(pair.server, "file", B_TO_A);
 }
 
-static void each_rdm_qp_gets_the_level_of_its_direction(void **state)
+static void each_rdm_qp_gets_the_sl_of_its_direction(void **state)
 {
 	struct pair pair;
 
 	use_file(true, true);
 	pair = open_ends(FI_EP_RDM);
 	node_introduce(pair.client, pair.server);
-	expect_both_levels(pair);
-	expect_qp_levels();
+	expect_both_sls(pair);
+	expect_qp_sls();
 }
 
 /* A datagram address starts with the GID, which on RoCE is the IP address. */
@@ -117,7 +117,7 @@ static struct node *open_datagrams_on(const char *address)
 	return node_open(OPTIONS(.type = FI_EP_DGRAM, .datagram_name = name));
 }
 
-static void each_address_handle_gets_the_level_of_its_direction(void **state)
+static void each_address_handle_gets_the_sl_of_its_direction(void **state)
 {
 	struct pair pair;
 
@@ -125,7 +125,7 @@ static void each_address_handle_gets_the_level_of_its_direction(void **state)
 	pair.client = open_datagrams_on(test_address());
 	pair.server = open_datagrams_on(other_address());
 	node_introduce(pair.client, pair.server);
-	expect_both_levels(pair);
+	expect_both_sls(pair);
 	assert_int_equal(spy.ah_count, 2);
 	assert_int_equal(spy.ahs[0].sl, A_TO_B);
 	assert_int_equal(spy.ahs[1].sl, B_TO_A);
@@ -187,7 +187,7 @@ static void the_fallback_serves_where_a_row_is_missing(void **state)
 	capture_start();
 	connect_nodes(pair.client, pair.server);
 	capture_stop();
-	expect_qp_levels();
+	expect_qp_sls();
 	expect_path(pair.server, "fallback", B_TO_A);
 }
 
@@ -213,9 +213,9 @@ static void rdm_reports_a_missing_path_and_serves_other_peers(void **state)
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(each_qp_gets_the_level_of_its_direction),
-		TEST(each_rdm_qp_gets_the_level_of_its_direction),
-		TEST(each_address_handle_gets_the_level_of_its_direction),
+		TEST(each_qp_gets_the_sl_of_its_direction),
+		TEST(each_rdm_qp_gets_the_sl_of_its_direction),
+		TEST(each_address_handle_gets_the_sl_of_its_direction),
 		TEST(a_missing_row_fails_the_connection),
 		TEST(a_missing_way_back_fails_both_ends),
 		TEST(the_fallback_serves_where_a_row_is_missing),

@@ -19,28 +19,28 @@ static struct pair connect_watched(const struct node_options *client,
 	return pair;
 }
 
-static void fix_level(const char *level)
+static void fix_sl(const char *sl)
 {
 	set_env("FI_OFI_SL_PATH_SOURCE", "fixed");
-	set_env("FI_OFI_SL_SERVICE_LEVEL", level);
+	set_env("FI_OFI_SL_SERVICE_LEVEL", sl);
 }
 
-static void a_fixed_level_reaches_both_qps(void **state)
+static void a_fixed_sl_reaches_both_qps(void **state)
 {
-	fix_level("5");
+	fix_sl("5");
 	connect_watched(NULL, NULL);
 	assert_int_equal(CLIENT_QP->path.sl, 5);
 	assert_int_equal(SERVER_QP->path.sl, 5);
 }
 
-static void each_end_uses_its_own_level(void **state)
+static void each_end_uses_its_own_sl(void **state)
 {
 	struct node *a, *b;
 
 	spy_start();
-	fix_level("3");
+	fix_sl("3");
 	a = node_open(NULL);
-	fix_level("6");
+	fix_sl("6");
 	b = node_open(NULL);
 	connect_nodes(a, b);
 	assert_int_equal(CLIENT_QP->path.sl, 3);
@@ -48,15 +48,15 @@ static void each_end_uses_its_own_level(void **state)
 	transfer(a, b, 0, 1);
 }
 
-static void a_stock_server_learns_the_level_from_the_request(void **state)
+static void a_stock_server_learns_the_sl_from_the_request(void **state)
 {
-	fix_level("5");
+	fix_sl("5");
 	connect_watched(NULL, OPTIONS(.provider = STOCK));
 	assert_int_equal(CLIENT_QP->path.sl, 5);
 	assert_int_equal(SERVER_QP->path.sl, 5);
 }
 
-static void on_roce_a_level_needs_no_source(void **state)
+static void on_roce_an_sl_needs_no_source(void **state)
 {
 	require_roce();
 	set_env("FI_OFI_SL_SERVICE_LEVEL", "4");
@@ -65,7 +65,7 @@ static void on_roce_a_level_needs_no_source(void **state)
 	assert_int_equal(SERVER_QP->path.sl, 4);
 }
 
-static void on_roce_a_level_above_7_is_refused(void **state)
+static void on_roce_an_sl_above_7_is_refused(void **state)
 {
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
@@ -74,7 +74,7 @@ static void on_roce_a_level_above_7_is_refused(void **state)
 	int ret;
 
 	require_roce();
-	fix_level("8");
+	fix_sl("8");
 	OK(fi_getinfo(API_VERSION, test_address(), NULL, FI_SOURCE,
 		      node_hints(NULL), &info));
 	OK(fi_fabric(own_info(info)->fabric_attr, &fabric, NULL));
@@ -139,7 +139,7 @@ static void defaults_match_stock_and_settings_spare_it(void **state)
 	connect_watched(NULL, NULL);
 	expect_same(before);
 
-	fix_level("5");
+	fix_sl("5");
 	set_retries();
 	connect_watched(NULL, NULL);
 	connect_watched(stock, stock);
@@ -192,7 +192,7 @@ static void the_endpoint_tclass_overrides_that_of_the_domain(void **state)
 static void an_accepting_end_uses_its_own_tclass(void **state)
 {
 	require_roce();
-	fix_level("2");
+	fix_sl("2");
 	connect_watched(OPTIONS(.tclass = fi_tc_dscp_set(26)),
 			OPTIONS(.tclass = fi_tc_dscp_set(12)));
 	assert_int_equal(CLIENT_QP->path.grh.traffic_class, 26 << 2);
@@ -268,11 +268,11 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(defaults_match_stock_and_settings_spare_it),
-		TEST(a_fixed_level_reaches_both_qps),
-		TEST(each_end_uses_its_own_level),
-		TEST(a_stock_server_learns_the_level_from_the_request),
-		TEST(on_roce_a_level_needs_no_source),
-		TEST(on_roce_a_level_above_7_is_refused),
+		TEST(a_fixed_sl_reaches_both_qps),
+		TEST(each_end_uses_its_own_sl),
+		TEST(a_stock_server_learns_the_sl_from_the_request),
+		TEST(on_roce_an_sl_needs_no_source),
+		TEST(on_roce_an_sl_above_7_is_refused),
 		TEST(retries_and_timers_reach_the_qps),
 		TEST(without_rnr_retries_a_send_to_no_receive_fails),
 		TEST(tclass_becomes_the_traffic_class),

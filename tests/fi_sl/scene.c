@@ -15,7 +15,7 @@ static bool has(const char *word)
 	return scene && strstr(scene, word);
 }
 
-static int one_level(int from, int to, const struct ibv_path_record *asked)
+static int one_sl(int from, int to, const struct ibv_path_record *asked)
 {
 	return 0;
 }
@@ -25,7 +25,7 @@ static __attribute__((constructor)) void set_scene(void)
 	sim_setup(&(struct sim_config){.unprivileged = !has("root")});
 	sim_set_sa(&(struct sim_sa){
 		.frozen = has("frozen-sa"),
-		.level = has("one-level") ? one_level : NULL,
+		.sl = has("one-level") ? one_sl : NULL,
 	});
 	if (has("link-down"))
 		sim_set_link(0, 1, false);

@@ -385,14 +385,14 @@ static void two_limited_members_cannot_talk(void **state)
 	expect(a, IBV_WC_RETRY_EXC_ERR);
 }
 
-static void the_levels_of_data_and_acknowledgements_are_recorded(void **state)
+static void the_sls_of_data_and_acknowledgements_are_recorded(void **state)
 {
 	connect_ends();
 	OK(receive(8));
 	OK(send_bytes(8));
 	assert_int_equal(expect(b, IBV_WC_SUCCESS).sl, 3);
-	assert_int_equal(sim_flow(0, 1).levels, 1 << 3);
-	assert_int_equal(sim_flow(1, 0).levels, 1 << 4);
+	assert_int_equal(sim_flow(0, 1).sls, 1 << 3);
+	assert_int_equal(sim_flow(1, 0).sls, 1 << 4);
 	assert_int_equal(sim_flow(1, 0).messages, 0);
 }
 
@@ -455,14 +455,14 @@ static void stock_verbs_overruns_a_small_cq(void **state)
 	assert_int_equal(sim_counts(1).cq_overruns - before, 1);
 }
 
-static void stock_verbs_answers_on_the_level_of_the_request(void **state)
+static void stock_verbs_answers_on_the_sl_of_the_request(void **state)
 {
 	struct pair pair = hosts_pair(OPTIONS(.provider = STOCK),
 				      OPTIONS(.provider = STOCK));
 
 	transfer(pair.server, pair.client, 0, 1);
-	assert_int_not_equal(sim_default_level(0, 1), sim_default_level(1, 0));
-	assert_int_equal(sim_flow(1, 0).levels, 1 << sim_default_level(0, 1));
+	assert_int_not_equal(sim_default_sl(0, 1), sim_default_sl(1, 0));
+	assert_int_equal(sim_flow(1, 0).sls, 1 << sim_default_sl(0, 1));
 	assert_int_equal(sim_sa_counts().queries, 1);
 }
 
@@ -485,12 +485,12 @@ int main(int argc, char **argv)
 		SIM_TEST(a_send_without_a_receive_uses_up_its_rnr_retries),
 		SIM_TEST(a_send_over_a_dead_link_uses_up_its_retries),
 		SIM_TEST(two_limited_members_cannot_talk),
-		SIM_TEST(the_levels_of_data_and_acknowledgements_are_recorded),
+		SIM_TEST(the_sls_of_data_and_acknowledgements_are_recorded),
 		SIM_TEST(a_datagram_needs_a_receive_and_the_right_qkey),
 		SIM_TEST(a_destroyed_qp_takes_its_completions_along),
 		SIM_TEST(only_a_completion_after_the_arming_raises_an_event),
 		SIM_TEST(stock_verbs_overruns_a_small_cq),
-		SIM_TEST(stock_verbs_answers_on_the_level_of_the_request),
+		SIM_TEST(stock_verbs_answers_on_the_sl_of_the_request),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

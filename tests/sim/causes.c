@@ -103,7 +103,7 @@ static void a_path_that_stopped_is_reported_with_all_its_facts(void **state)
 	assert_int_equal(seen->path.local.qp_num, far.peer.qp_num);
 	assert_string_equal(seen->path.device, sim_device_name(0));
 	assert_string_equal(seen->path.source, "cm");
-	assert_int_equal(seen->path.sl, sim_default_level(0, 1));
+	assert_int_equal(seen->path.sl, sim_default_sl(0, 1));
 	assert_int_equal(seen->path.retry_count, 2);
 	CONTAINS(seen->text, "the SA now has no path");
 	CONTAINS(seen->text, "fi_sl explain");
@@ -132,19 +132,19 @@ static void a_path_that_only_brought_messages_has_worked(void **state)
 }
 
 /* For the end that connected, or the one that accepted. */
-static void a_level_that_the_sa_has_changed_is_named(void **state)
+static void an_sl_that_the_sa_has_changed_is_named(void **state)
 {
 	struct pair pair = open_pair();
 	int host = *state != NULL;
 	struct failure *seen;
 
 	transfer(pair.client, pair.server, 0, 1);
-	SET_SA(.level = swept_level);
+	SET_SA(.sl = swept_sl);
 	lose_next_send(host);
 	seen = expect_silence(host ? pair.server : pair.client,
 			      FI_SL_CAUSE_PATH_CHANGED);
-	assert_int_equal(seen->path.sl, sim_default_level(host, !host));
-	assert_int_equal(seen->report.new_sl, swept_level(host, !host, NULL));
+	assert_int_equal(seen->path.sl, sim_default_sl(host, !host));
+	assert_int_equal(seen->report.new_sl, swept_sl(host, !host, NULL));
 }
 
 static void a_frozen_sa_does_not_hold_the_report_back(void **state)
@@ -206,18 +206,18 @@ static void counters_that_rose_or_are_saturated_blame_the_cable(void **state)
 	CONTAINS(seen->text, "own cable");
 }
 
-static void a_link_counter_that_rose_outweighs_a_changed_level(void **state)
+static void a_link_counter_that_rose_outweighs_a_changed_sl(void **state)
 {
 	struct pair pair = open_pair();
 
 	defer(clear_counters, NULL);
 	transfer(pair.client, pair.server, 0, 1);
-	SET_SA(.level = swept_level);
+	SET_SA(.sl = swept_sl);
 	sim_set_counter(0, 1, "port_rcv_errors", 5);
 	lose_next_send(0);
 	assert_int_equal(
 		expect_silence(pair.client, FI_SL_CAUSE_STOPPED)->report.new_sl,
-		swept_level(0, 1, NULL));
+		swept_sl(0, 1, NULL));
 }
 
 static void a_receiver_that_is_not_ready_is_told_so(void **state)
@@ -315,14 +315,14 @@ int main(int argc, char **argv)
 		SIM_TEST(a_path_that_stopped_is_reported_with_all_its_facts),
 		SIM_TEST(a_path_that_carried_only_injects_has_worked),
 		SIM_TEST(a_path_that_only_brought_messages_has_worked),
-		SIM_TEST_WITH(a_level_that_the_sa_has_changed_is_named,
+		SIM_TEST_WITH(an_sl_that_the_sa_has_changed_is_named,
 			      "connecting end", NULL),
-		SIM_TEST_WITH(a_level_that_the_sa_has_changed_is_named,
+		SIM_TEST_WITH(an_sl_that_the_sa_has_changed_is_named,
 			      "accepting end", "accepting"),
 		SIM_TEST(a_frozen_sa_does_not_hold_the_report_back),
 		SIM_TEST(a_local_port_that_is_down_is_blamed),
 		SIM_TEST(counters_that_rose_or_are_saturated_blame_the_cable),
-		SIM_TEST(a_link_counter_that_rose_outweighs_a_changed_level),
+		SIM_TEST(a_link_counter_that_rose_outweighs_a_changed_sl),
 		SIM_TEST(a_receiver_that_is_not_ready_is_told_so),
 		SIM_TEST(both_ends_learn_that_a_message_was_too_long),
 		SIM_TEST(both_ends_learn_of_a_bad_key),

@@ -16,8 +16,7 @@ static void reconnect_and_send(struct node *a, struct node *b)
 	transfer(a, b, 0, 10);
 }
 
-static void
-a_new_connection_gets_the_new_level_only_after_a_failure(void **state)
+static void a_new_connection_gets_the_new_sl_only_after_a_failure(void **state)
 {
 	struct node *a, *b;
 
@@ -26,16 +25,16 @@ a_new_connection_gets_the_new_level_only_after_a_failure(void **state)
 	a = host_open(0, NULL);
 	b = host_open(1, NULL);
 	connect_nodes(a, b);
-	SET_SA(.level = swept_level);
+	SET_SA(.sl = swept_sl);
 	reconnect_and_send(a, b);
-	EXPECT_SA_LEVEL(0, 1);
+	EXPECT_SA_SL(0, 1);
 
 	lose_next_send(0);
 	send_words(a, 0, 1);
 	expect_error(a->tx_cq, 0);
 	event_expect(a, FI_SHUTDOWN);
 	reconnect_and_send(a, b);
-	EXPECT_LEVEL(0, 1, swept_level(0, 1, NULL));
+	EXPECT_SL(0, 1, swept_sl(0, 1, NULL));
 }
 
 static void a_failure_leaves_another_peers_connection_and_path(void **state)
@@ -80,7 +79,7 @@ static size_t count_failures(struct node *node, size_t sent)
 	return failures;
 }
 
-static void rdm_carries_on_by_itself_on_the_new_level(void **state)
+static void rdm_carries_on_by_itself_on_the_new_sl(void **state)
 {
 	struct node *a, *b, *other;
 
@@ -94,7 +93,7 @@ static void rdm_carries_on_by_itself_on_the_new_level(void **state)
 	node_introduce(a, b);
 	transfer(a, b, 0, 1);
 
-	SET_SA(.level = swept_level);
+	SET_SA(.sl = swept_sl);
 	sim_hold_sends(0, true);
 	send_words(a, 0, IN_FLIGHT);
 	sim_fail_completion(0, SIM_SEND_QUEUE, 6, IBV_WC_RETRY_EXC_ERR);
@@ -106,13 +105,13 @@ static void rdm_carries_on_by_itself_on_the_new_level(void **state)
 
 	sim_clear_flows();
 	transfer(a, b, 5, 100);
-	EXPECT_LEVEL(0, 1, swept_level(0, 1, NULL));
+	EXPECT_SL(0, 1, swept_sl(0, 1, NULL));
 	transfer(b, a, 0, 100);
 	expect_no_entry(a->tx_cq);
 
 	node_introduce(a, other);
 	transfer(a, other, 1, 10);
-	EXPECT_SA_LEVEL(0, 2);
+	EXPECT_SA_SL(0, 2);
 }
 
 /* The peer hears nothing of the old connection's end while it is cut off. */
@@ -145,9 +144,9 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		EACH_SOURCE(
-			a_new_connection_gets_the_new_level_only_after_a_failure),
+			a_new_connection_gets_the_new_sl_only_after_a_failure),
 		SIM_TEST(a_failure_leaves_another_peers_connection_and_path),
-		EACH_SOURCE(rdm_carries_on_by_itself_on_the_new_level),
+		EACH_SOURCE(rdm_carries_on_by_itself_on_the_new_sl),
 		SIM_TEST_WITH(rdm_resumes_when_a_link_is_back,
 			      "the connecting end sends", NULL),
 		SIM_TEST_WITH(rdm_resumes_when_a_link_is_back,

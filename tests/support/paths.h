@@ -25,11 +25,9 @@ static inline void use_source(void **state)
 	sim_clear_flows();
 }
 
-/* All that @from has sent to @to, acknowledgements too, was on @level. */
-#define EXPECT_LEVEL(from, to, level)                                          \
-	RETURNS(sim_flow(from, to).levels, 1L << (level))
-#define EXPECT_SA_LEVEL(from, to)                                              \
-	EXPECT_LEVEL(from, to, sim_default_level(from, to))
+/* All that @from has sent to @to, acknowledgements too, was on @sl. */
+#define EXPECT_SL(from, to, sl) RETURNS(sim_flow(from, to).sls, 1L << (sl))
+#define EXPECT_SA_SL(from, to) EXPECT_SL(from, to, sim_default_sl(from, to))
 
 /*
  * The @count lookups made one after another since @start, a now_ms(), have cost
@@ -44,17 +42,17 @@ static inline uint64_t expect_queries(uint64_t count, int64_t start)
 	return queries;
 }
 
-/* For sim_sa.level: after a re-sweep, and with no path to host 2. */
-static inline int swept_level(int from, int to,
-			      const struct ibv_path_record *asked)
+/* For sim_sa.sl: after a re-sweep, and with no path to host 2. */
+static inline int swept_sl(int from, int to,
+			   const struct ibv_path_record *asked)
 {
-	return 8 + sim_default_level(from, to);
+	return 8 + sim_default_sl(from, to);
 }
 
 static inline int none_to_host_2(int from, int to,
 				 const struct ibv_path_record *asked)
 {
-	return to == 2 ? -1 : sim_default_level(from, to);
+	return to == 2 ? -1 : sim_default_sl(from, to);
 }
 
 /* For sim_sa.ignores. */

@@ -129,7 +129,7 @@ struct sim_packet {
 /* What one host has sent towards another, whether or not it was accepted. */
 struct sim_flow {
 	uint64_t messages;
-	uint16_t levels; /* a bit for each SL used, also by acknowledgements */
+	uint16_t sls; /* a bit for each SL used, also by acknowledgements */
 	struct sim_packet last; /* of the last message */
 };
 
@@ -150,10 +150,10 @@ struct sim_sa {
 	bool (*ignores)(int to);
 
 	/*
-	 * The rest is for the built-in SA. @level returns the SL, or -1 for
+	 * The rest is for the built-in SA. @sl returns the SL, or -1 for
 	 * "no such path". Neither function may call into the adapter.
 	 */
-	int (*level)(int from, int to, const struct ibv_path_record *asked);
+	int (*sl)(int from, int to, const struct ibv_path_record *asked);
 	uint8_t path_bits;  /* added to both LIDs, unless the query has them */
 	enum ibv_rate rate; /* 100 Gb/s */
 };
@@ -161,7 +161,7 @@ struct sim_sa {
 void sim_set_sa(const struct sim_sa *behaviour);
 
 /* The built-in SA's default: never 0, and not the same in both directions. */
-static inline int sim_default_level(int from, int to)
+static inline int sim_default_sl(int from, int to)
 {
 	return 1 + (from + 2 * to) % 7;
 }
@@ -178,9 +178,9 @@ void sim_clear_sa_counts(void);
  * A bit for each SL that the SA has given for this pair since its counts were
  * cleared. Some routing engines have several valid answers.
  */
-uint16_t sim_sa_levels(int from, int to);
+uint16_t sim_sa_sls(int from, int to);
 
 /* Asks the SA, past all faults and counts. The SL, or -1 without a path. */
-int sim_sa_level(int from, int to);
+int sim_sa_sl(int from, int to);
 
 #endif /* SIM_H */

@@ -40,8 +40,7 @@ static bool advance(struct hop *hop)
 
 static bool is_wrong(struct hop hop)
 {
-	return sim_flow(hop.from, hop.to).levels &
-	       ~sim_sa_levels(hop.from, hop.to);
+	return sim_flow(hop.from, hop.to).sls & ~sim_sa_sls(hop.from, hop.to);
 }
 
 /*
@@ -57,12 +56,12 @@ static int count_wrong(void)
 		learned = false;
 		wrong = 0;
 		for (struct hop hop = {0}; advance(&hop);) {
-			uint16_t known = sim_sa_levels(hop.from, hop.to);
+			uint16_t known = sim_sa_sls(hop.from, hop.to);
 
 			if (!is_wrong(hop))
 				continue;
-			REQUIRE(sim_sa_level(hop.from, hop.to) >= 0);
-			learned |= sim_sa_levels(hop.from, hop.to) != known;
+			REQUIRE(sim_sa_sl(hop.from, hop.to) >= 0);
+			learned |= sim_sa_sls(hop.from, hop.to) != known;
 			wrong += is_wrong(hop);
 		}
 	} while (learned);
@@ -77,13 +76,13 @@ static const char *check_credit_loops(void)
 
 	REQUIRE(check);
 	for (struct hop hop = {0}; advance(&hop);) {
-		uint16_t levels = sim_flow(hop.from, hop.to).levels;
+		uint16_t sls = sim_flow(hop.from, hop.to).sls;
 
-		for (int level = 0; level < 16; level++) {
-			if (levels & 1 << level)
+		for (int sl = 0; sl < 16; sl++) {
+			if (sls & 1 << sl)
 				fprintf(check, "%u %u %d\n",
 					sim_lid(hop.from, 1),
-					sim_lid(hop.to, 1), level);
+					sim_lid(hop.to, 1), sl);
 		}
 	}
 	status = pclose(check);

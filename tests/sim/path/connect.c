@@ -42,30 +42,29 @@ static void accept_while_frozen(struct node *client, struct node *server)
 	await_queries(server, queries + 1);
 }
 
-static void each_direction_has_its_own_level(void **state)
+static void each_direction_has_its_own_sl(void **state)
 {
 	use_source(state);
 	connect_and_talk(on_host(0), on_host(1));
-	EXPECT_SA_LEVEL(0, 1);
-	EXPECT_SA_LEVEL(1, 0);
+	EXPECT_SA_SL(0, 1);
+	EXPECT_SA_SL(1, 0);
 }
 
-static int level_of_service(int from, int to,
-			    const struct ibv_path_record *asked)
+static int sl_of_service(int from, int to, const struct ibv_path_record *asked)
 {
 	return asked->service_id ? 5 : 2;
 }
 
-static void a_services_level_holds_in_both_directions(void **state)
+static void a_services_sl_holds_in_both_directions(void **state)
 {
 	use_source(state);
-	SET_SA(.level = level_of_service);
+	SET_SA(.sl = sl_of_service);
 	connect_and_talk(on_host(0), on_host(1));
-	EXPECT_LEVEL(0, 1, 5);
-	EXPECT_LEVEL(1, 0, 5);
+	EXPECT_SL(0, 1, 5);
+	EXPECT_SL(1, 0, 5);
 }
 
-static int level_of_class(int from, int to, const struct ibv_path_record *asked)
+static int sl_of_class(int from, int to, const struct ibv_path_record *asked)
 {
 	return be16toh(asked->qosclass_sl) >> 4;
 }
@@ -74,13 +73,13 @@ static void the_qos_class_reaches_the_sa(void **state)
 {
 	use_source(state);
 	set_env("FI_OFI_SL_QOS_CLASS", "11");
-	SET_SA(.level = level_of_class);
+	SET_SA(.sl = sl_of_class);
 	connect_and_talk(on_host(0), on_host(1));
-	EXPECT_LEVEL(0, 1, 11);
-	EXPECT_LEVEL(1, 0, 11);
+	EXPECT_SL(0, 1, 11);
+	EXPECT_SL(1, 0, 11);
 }
 
-static int level_of_lid(int from, int to, const struct ibv_path_record *asked)
+static int sl_of_lid(int from, int to, const struct ibv_path_record *asked)
 {
 	return 1 + (be16toh(asked->dlid) & 3) + 4 * from;
 }
@@ -94,10 +93,10 @@ static void the_way_back_is_for_the_lids_of_the_request(void **state)
 	use_source(state);
 	client = on_host(0);
 	server = on_host(1);
-	SET_SA(.level = level_of_lid, .path_bits = 2);
+	SET_SA(.sl = sl_of_lid, .path_bits = 2);
 	connect_start(client, server);
 	request = event_expect(server, FI_CONNREQ);
-	SET_SA(.level = level_of_lid);
+	SET_SA(.sl = sl_of_lid);
 	capture_start();
 	OK(fi_accept(node_endpoint(server, request->info), NULL, 0));
 	if (!strcmp(*state, "cm")) {
@@ -108,8 +107,8 @@ static void the_way_back_is_for_the_lids_of_the_request(void **state)
 	event_expect(client, FI_CONNECTED);
 	event_expect(server, FI_CONNECTED);
 	talk(client, server);
-	EXPECT_LEVEL(0, 1, 3);
-	EXPECT_LEVEL(1, 0, 7);
+	EXPECT_SL(0, 1, 3);
+	EXPECT_SL(1, 0, 7);
 }
 
 static void a_thousand_connections_cost_one_query_each_way(void **state)
@@ -127,8 +126,8 @@ static void a_thousand_connections_cost_one_query_each_way(void **state)
 	for (int i = 1; i < 1000; i++)
 		connect_nodes(client, server);
 	talk(client, server);
-	EXPECT_SA_LEVEL(0, 1);
-	EXPECT_SA_LEVEL(1, 0);
+	EXPECT_SA_SL(0, 1);
+	EXPECT_SA_SL(1, 0);
 	RETURNS(sim_sa_counts().queries, queries);
 }
 
@@ -160,8 +159,8 @@ static void a_file_with_whole_records_needs_no_sa(void **state)
 {
 	use_file(state);
 	connect_and_talk(on_host(0), on_host(1));
-	EXPECT_LEVEL(0, 1, 13);
-	EXPECT_LEVEL(1, 0, 14);
+	EXPECT_SL(0, 1, 13);
+	EXPECT_SL(1, 0, 14);
 	RETURNS(sim_sa_counts().queries, 0);
 }
 
@@ -189,8 +188,8 @@ static void connect_all_pairs(void)
 		hosts[to] = on_host(to);
 		for (int from = 0; from < to; from++) {
 			connect_and_talk(hosts[from], hosts[to]);
-			EXPECT_SA_LEVEL(from, to);
-			EXPECT_SA_LEVEL(to, from);
+			EXPECT_SA_SL(from, to);
+			EXPECT_SA_SL(to, from);
 		}
 	}
 }
@@ -208,7 +207,7 @@ static void lost_queries_change_nothing(void **state)
 	use_source(state);
 	SET_SA(.drop_next = 1);
 	connect_and_talk(on_host(0), on_host(1));
-	EXPECT_SA_LEVEL(0, 1);
+	EXPECT_SA_SL(0, 1);
 	RETURNS(sim_sa_counts().dropped, 1);
 }
 
@@ -238,7 +237,7 @@ static void no_way_back_fails_both_ends(void **state)
 	server = on_host(1);
 	capture_start();
 	accept_while_frozen(client, server);
-	SET_SA(.level = none_to_host_2);
+	SET_SA(.sl = none_to_host_2);
 	RETURNS(-event_expect(server, EVENT_ERROR)->error.err,
 		-FI_EHOSTUNREACH);
 	RETURNS(-event_expect(client, EVENT_ERROR)->error.err,
@@ -246,16 +245,16 @@ static void no_way_back_fails_both_ends(void **state)
 	CONTAINS(capture_stop(), destination(2, *state));
 }
 
-static void the_fallback_level_serves_a_way_back_that_is_not_found(void **state)
+static void the_fallback_sl_serves_a_way_back_that_is_not_found(void **state)
 {
 	use_source(state);
 	set_env("FI_OFI_SL_FALLBACK_LEVEL", "12");
-	SET_SA(.level = none_to_host_2);
+	SET_SA(.sl = none_to_host_2);
 	capture_start();
 	connect_and_talk(on_host(2), on_host(1));
 	CONTAINS(capture_stop(), "FI_OFI_SL_FALLBACK_LEVEL=12");
-	EXPECT_SA_LEVEL(2, 1);
-	EXPECT_LEVEL(1, 2, 12);
+	EXPECT_SA_SL(2, 1);
+	EXPECT_SL(1, 2, 12);
 }
 
 static void a_dead_peer_does_not_hold_up_a_live_one(void **state)
@@ -273,15 +272,15 @@ static void a_dead_peer_does_not_hold_up_a_live_one(void **state)
 	REQUIRE(!event_poll(client));
 }
 
-static bool uses_swept_levels(struct node *client, struct node *server)
+static bool uses_swept_sls(struct node *client, struct node *server)
 {
 	sim_clear_flows();
 	connect_and_talk(client, server);
-	return sim_flow(0, 1).levels == 1 << swept_level(0, 1, NULL) &&
-	       sim_flow(1, 0).levels == 1 << swept_level(1, 0, NULL);
+	return sim_flow(0, 1).sls == 1 << swept_sl(0, 1, NULL) &&
+	       sim_flow(1, 0).sls == 1 << swept_sl(1, 0, NULL);
 }
 
-static void after_a_resweep_new_connections_use_the_new_levels(void **state)
+static void after_a_resweep_new_connections_use_the_new_sls(void **state)
 {
 	struct node *client, *server;
 
@@ -289,11 +288,11 @@ static void after_a_resweep_new_connections_use_the_new_levels(void **state)
 	client = on_host(0);
 	server = on_host(1);
 	connect_nodes(client, server);
-	SET_SA(.level = swept_level);
-	REQUIRE(!uses_swept_levels(client, server));
+	SET_SA(.sl = swept_sl);
+	REQUIRE(!uses_swept_sls(client, server));
 	sim_raise_port_event(0, 1, IBV_EVENT_CLIENT_REREGISTER);
 	sim_raise_port_event(1, 1, IBV_EVENT_CLIENT_REREGISTER);
-	WAIT_UNTIL(uses_swept_levels(client, server));
+	WAIT_UNTIL(uses_swept_sls(client, server));
 }
 
 static void exceeding_the_retries_makes_the_path_stale(void **state)
@@ -304,7 +303,7 @@ static void exceeding_the_retries_makes_the_path_stale(void **state)
 	client = on_host(0);
 	server = on_host(1);
 	connect_nodes(client, server);
-	SET_SA(.level = swept_level);
+	SET_SA(.sl = swept_sl);
 	sim_fail_completion(0, SIM_SEND_QUEUE, 1, IBV_WC_RETRY_EXC_ERR);
 	capture_start();
 	send_words(client, 0, 1);
@@ -314,7 +313,7 @@ static void exceeding_the_retries_makes_the_path_stale(void **state)
 
 	sim_clear_flows();
 	connect_and_talk(on_host(0), on_host(1));
-	EXPECT_LEVEL(0, 1, swept_level(0, 1, NULL));
+	EXPECT_SL(0, 1, swept_sl(0, 1, NULL));
 }
 
 static void a_lookup_outlives_the_sm_that_it_asked(void **state)
@@ -327,11 +326,11 @@ static void a_lookup_outlives_the_sm_that_it_asked(void **state)
 	SET_SA(.drop_percent = 100);
 	connect_start(client, server);
 	await_queries(client, 1);
-	SET_SA(.level = swept_level);
+	SET_SA(.sl = swept_sl);
 	sim_raise_port_event(0, 1, IBV_EVENT_SM_CHANGE);
 	connect_finish(client, server);
 	talk(client, server);
-	EXPECT_LEVEL(0, 1, swept_level(0, 1, NULL));
+	EXPECT_SL(0, 1, swept_sl(0, 1, NULL));
 }
 
 static void an_endpoint_closes_while_it_looks_for_its_path(void **state)
@@ -375,8 +374,8 @@ static void a_fabric_closes_with_a_query_in_flight(void **state)
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
-		EACH_SOURCE(each_direction_has_its_own_level),
-		EACH_SOURCE(a_services_level_holds_in_both_directions),
+		EACH_SOURCE(each_direction_has_its_own_sl),
+		EACH_SOURCE(a_services_sl_holds_in_both_directions),
 		EACH_SOURCE(the_qos_class_reaches_the_sa),
 		EACH_SOURCE(the_way_back_is_for_the_lids_of_the_request),
 		EACH_SOURCE(a_thousand_connections_cost_one_query_each_way),
@@ -389,9 +388,9 @@ int main(int argc, char **argv)
 		EACH_SOURCE(a_frozen_sm_fails_the_connection_with_its_cause),
 		EACH_SOURCE(no_way_back_fails_both_ends),
 		EACH_SOURCE(
-			the_fallback_level_serves_a_way_back_that_is_not_found),
+			the_fallback_sl_serves_a_way_back_that_is_not_found),
 		EACH_SOURCE(a_dead_peer_does_not_hold_up_a_live_one),
-		EACH_SOURCE(after_a_resweep_new_connections_use_the_new_levels),
+		EACH_SOURCE(after_a_resweep_new_connections_use_the_new_sls),
 		EACH_SOURCE(exceeding_the_retries_makes_the_path_stale),
 		EACH_SOURCE(a_lookup_outlives_the_sm_that_it_asked),
 		EACH_SOURCE(an_endpoint_closes_while_it_looks_for_its_path),

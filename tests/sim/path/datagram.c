@@ -12,11 +12,11 @@ static struct star *star_with_paths(int hosts)
 	return star;
 }
 
-static void expect_sa_levels(struct star *star)
+static void expect_sa_sls(struct star *star)
 {
 	for (int to = 1; to < star->hosts; to++) {
 		star_send(star, to);
-		EXPECT_SA_LEVEL(0, to);
+		EXPECT_SA_SL(0, to);
 	}
 }
 
@@ -38,14 +38,14 @@ static void an_insert_keeps_many_queries_in_flight(void **state)
 	WAIT_UNTIL(sim_sa_counts().in_flight >= 64);
 	SET_SA(0);
 	RETURNS(thread_result(thread), HOSTS - 1);
-	expect_sa_levels(star);
+	expect_sa_sls(star);
 }
 
 static void every_lookup_ends_right_with_30_percent_lost(void **state)
 {
 	use_source(state);
 	SET_SA(.drop_percent = 30);
-	expect_sa_levels(star_with_paths(17));
+	expect_sa_sls(star_with_paths(17));
 	REQUIRE(sim_sa_counts().dropped > 0);
 }
 
@@ -53,7 +53,7 @@ static void every_lookup_ends_right_with_30_percent_busy(void **state)
 {
 	use_source(state);
 	SET_SA(.busy_percent = 30);
-	expect_sa_levels(star_with_paths(HOSTS));
+	expect_sa_sls(star_with_paths(HOSTS));
 	REQUIRE(sim_sa_counts().busy > 0);
 }
 
@@ -61,7 +61,7 @@ static void duplicate_and_foreign_replies_change_nothing(void **state)
 {
 	use_source(state);
 	SET_SA(.duplicate = true, .foreign = true);
-	expect_sa_levels(star_with_paths(HOSTS));
+	expect_sa_sls(star_with_paths(HOSTS));
 }
 
 static void sync_err_tells_which_addresses_failed(void **state)
@@ -70,14 +70,14 @@ static void sync_err_tells_which_addresses_failed(void **state)
 
 	use_source(state);
 	star = star_open(4);
-	SET_SA(.level = none_to_host_2);
+	SET_SA(.sl = none_to_host_2);
 	capture_start();
 	RETURNS(star_insert(star), 2);
 	CONTAINS(capture_stop(), destination(2, *state));
 	assert_memory_equal(&star->errors[1], ((int[]){0, FI_EHOSTUNREACH, 0}),
 			    3 * sizeof(int));
 	REQUIRE(star->addresses[2] == FI_ADDR_NOTAVAIL);
-	RETURNS(star_send(star, 3).sl, sim_default_level(0, 3));
+	RETURNS(star_send(star, 3).sl, sim_default_sl(0, 3));
 }
 
 static void a_frozen_sm_fails_every_address(void **state)
@@ -95,7 +95,7 @@ static void a_frozen_sm_fails_every_address(void **state)
 		RETURNS(star->errors[to], FI_ETIMEDOUT);
 }
 
-static void the_fallback_level_serves_while_the_sm_is_frozen(void **state)
+static void the_fallback_sl_serves_while_the_sm_is_frozen(void **state)
 {
 	struct star *star;
 
@@ -109,10 +109,10 @@ static void the_fallback_level_serves_while_the_sm_is_frozen(void **state)
 	CONTAINS(capture_stop(), "FI_OFI_SL_FALLBACK_LEVEL=12");
 	RETURNS(star_send(star, 1).sl, 12);
 	SET_SA(0);
-	WAIT_UNTIL(star_send(star, 1).sl == sim_default_level(0, 1));
+	WAIT_UNTIL(star_send(star, 1).sl == sim_default_sl(0, 1));
 }
 
-static void after_a_resweep_datagrams_use_the_new_levels(void **state)
+static void after_a_resweep_datagrams_use_the_new_sls(void **state)
 {
 	static const enum ibv_event_type events[] = {
 		IBV_EVENT_CLIENT_REREGISTER, IBV_EVENT_SM_CHANGE,
@@ -124,12 +124,11 @@ static void after_a_resweep_datagrams_use_the_new_levels(void **state)
 	use_source(state);
 	star = star_with_paths(2);
 	for (size_t i = 0; i < COUNT(events); i++) {
-		int level = i % 2 ? sim_default_level(0, 1)
-				  : swept_level(0, 1, NULL);
+		int sl = i % 2 ? sim_default_sl(0, 1) : swept_sl(0, 1, NULL);
 
-		SET_SA(.level = i % 2 ? NULL : swept_level);
+		SET_SA(.sl = i % 2 ? NULL : swept_sl);
 		sim_raise_port_event(0, 1, events[i]);
-		WAIT_UNTIL(star_send(star, 1).sl == level);
+		WAIT_UNTIL(star_send(star, 1).sl == sl);
 	}
 }
 
@@ -140,8 +139,8 @@ static void a_resweep_without_an_event_is_seen_with_age(void **state)
 	use_source(state);
 	set_env("FI_OFI_SL_PATH_CACHE_AGE", "50ms");
 	star = star_with_paths(2);
-	SET_SA(.level = swept_level);
-	WAIT_UNTIL(star_send(star, 1).sl == swept_level(0, 1, NULL));
+	SET_SA(.sl = swept_sl);
+	WAIT_UNTIL(star_send(star, 1).sl == swept_sl(0, 1, NULL));
 }
 
 static void datagrams_keep_their_path_while_the_sm_is_silent(void **state)
@@ -155,7 +154,7 @@ static void datagrams_keep_their_path_while_the_sm_is_silent(void **state)
 	WAIT_WHILE(!sim_sa_counts().in_flight)
 		star_send(star, 1);
 	star_send(star, 1);
-	EXPECT_SA_LEVEL(0, 1);
+	EXPECT_SA_SL(0, 1);
 }
 
 static void an_address_vector_closes_in_the_middle_of_a_lookup(void **state)
@@ -199,7 +198,7 @@ static void the_second_port_serves_when_the_first_is_down(void **state)
 	packet = star_send(star_with_paths(2), 1);
 	RETURNS(packet.port, 2);
 	RETURNS(packet.slid, sim_lid(0, 2));
-	RETURNS(packet.sl, sim_default_level(0, 1));
+	RETURNS(packet.sl, sim_default_sl(0, 1));
 }
 
 static int leave_partition(void *unused)
@@ -220,7 +219,7 @@ static void a_limited_member_sends_in_its_partition(void **state)
 	sim_set_pkey(1, 1, 3, 0x8005);
 	packet = star_send(star_with_paths(2), 1);
 	RETURNS(packet.pkey, 0x0005);
-	RETURNS(packet.sl, sim_default_level(0, 1));
+	RETURNS(packet.sl, sim_default_sl(0, 1));
 }
 
 /* Far more retries, and replies of every kind, than its queue has places. */
@@ -243,7 +242,7 @@ static void the_qp_source_keeps_its_receives_posted(void **state)
 	WAIT_UNTIL(sim_counts(0).posted_receives == before.posted_receives);
 	RETURNS(sim_counts(0).refused_posts, before.refused_posts);
 	RETURNS(sim_counts(0).cq_overruns, before.cq_overruns);
-	expect_sa_levels(star);
+	expect_sa_sls(star);
 }
 
 static void the_qp_source_outlives_replies_that_come_too_late(void **state)
@@ -263,7 +262,7 @@ static void the_qp_source_outlives_replies_that_come_too_late(void **state)
 	WAIT_UNTIL(!sim_sa_counts().in_flight);
 	star->hosts = 2;
 	WAIT_UNTIL(star_insert(star) == 1);
-	expect_sa_levels(star);
+	expect_sa_sls(star);
 	WAIT_UNTIL(sim_counts(0).posted_receives == 128);
 }
 
@@ -276,8 +275,8 @@ int main(int argc, char **argv)
 		EACH_SOURCE(duplicate_and_foreign_replies_change_nothing),
 		EACH_SOURCE(sync_err_tells_which_addresses_failed),
 		EACH_SOURCE(a_frozen_sm_fails_every_address),
-		EACH_SOURCE(the_fallback_level_serves_while_the_sm_is_frozen),
-		EACH_SOURCE(after_a_resweep_datagrams_use_the_new_levels),
+		EACH_SOURCE(the_fallback_sl_serves_while_the_sm_is_frozen),
+		EACH_SOURCE(after_a_resweep_datagrams_use_the_new_sls),
 		EACH_SOURCE(a_resweep_without_an_event_is_seen_with_age),
 		EACH_SOURCE(an_address_vector_closes_in_the_middle_of_a_lookup),
 		EACH_SOURCE(datagrams_keep_their_path_while_the_sm_is_silent),

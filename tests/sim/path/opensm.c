@@ -25,10 +25,10 @@ static void control(const char *action, const char *argument)
 	RETURNS(status, 0);
 }
 
-static void expect_opensms_levels(struct star *star)
+static void expect_opensms_sls(struct star *star)
 {
 	for (int to = 1; to < star->hosts; to++)
-		RETURNS(star_send(star, to).sl, sim_sa_level(0, to));
+		RETURNS(star_send(star, to).sl, sim_sa_sl(0, to));
 }
 
 static long insert(void *star)
@@ -49,7 +49,7 @@ static void lookups_end_right_across_an_sm_restart(void **state)
 	WAIT_UNTIL(sim_sa_counts().queries >= (uint64_t) star->hosts - 1);
 	control("start", "lash");
 	RETURNS(thread_result(thread), star->hosts - 1);
-	expect_opensms_levels(star);
+	expect_opensms_sls(star);
 }
 
 static void a_frozen_opensm_fails_a_lookup_with_its_cause(void **state)
@@ -87,10 +87,10 @@ static void datagrams_follow_a_change_of_routing(void **state)
 	/* A new SM causes this event, but ibsim passes none on. */
 	sim_raise_port_event(0, 1, IBV_EVENT_CLIENT_REREGISTER);
 	for (int to = 1; to < star->hosts; to++) {
-		int level = sim_sa_level(0, to);
+		int sl = sim_sa_sl(0, to);
 
-		WAIT_UNTIL(star_send(star, to).sl == level);
-		changed += level != old[to];
+		WAIT_UNTIL(star_send(star, to).sl == sl);
+		changed += sl != old[to];
 	}
 	REQUIRE(changed > 0);
 }

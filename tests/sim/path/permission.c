@@ -7,8 +7,8 @@ static void the_default_source_needs_no_permission(void **state)
 	struct pair pair = hosts_pair(NULL, NULL);
 
 	transfer(pair.client, pair.server, 0, 1);
-	EXPECT_SA_LEVEL(0, 1);
-	EXPECT_SA_LEVEL(1, 0);
+	EXPECT_SA_SL(0, 1);
+	EXPECT_SA_SL(1, 0);
 }
 
 static void a_source_names_the_permission_that_it_lacks(void **state)

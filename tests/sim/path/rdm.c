@@ -49,8 +49,8 @@ static void ranks_on_one_host_share_one_query_each_way(void **state)
 		if (!i)
 			queries = expect_queries(2, start);
 	}
-	EXPECT_SA_LEVEL(0, 1);
-	EXPECT_SA_LEVEL(1, 0);
+	EXPECT_SA_SL(0, 1);
+	EXPECT_SA_SL(1, 0);
 	RETURNS(sim_sa_counts().queries, queries);
 }
 
@@ -62,7 +62,7 @@ static struct pair fail_to_send(void **state, int from, int to)
 	sender = rank_on(from);
 	receiver = rank_on(to);
 	node_introduce(sender, receiver);
-	SET_SA(.level = none_to_host_2);
+	SET_SA(.sl = none_to_host_2);
 	capture_start();
 	RETURNS(try_sending(sender, receiver), -FI_EHOSTUNREACH);
 	CONTAINS(capture_stop(), destination(2, *state));

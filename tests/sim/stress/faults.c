@@ -89,7 +89,7 @@ void faults_arm_one(struct worker *worker)
 	int host = (int) roll(worker, SIDES);
 
 	worker->tally.faults++;
-	switch (roll(worker, weather == BROKEN ? 14 : 10)) {
+	switch (roll(worker, fault_mode == FAILING_POLLS ? 14 : 10)) {
 	case 0:
 	case 1:
 		set_countdown((int) nth);

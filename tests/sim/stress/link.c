@@ -54,7 +54,7 @@ static void dial(struct link *link)
 	if (!open_end(end, info) ||
 	    !TRY(fi_connect(end->ep, info->dest_addr, &link->serial,
 			    sizeof(link->serial)),
-		 weather != CALM))
+		 fault_mode != NO_FAULTS))
 		link_close_end(end);
 	fi_freeinfo(info);
 }
@@ -67,7 +67,7 @@ static void learn_peer(struct end *end)
 	ALWAYS(fi_getname(&end->peer->ep->fid, name, &length));
 	end->up = fi_av_insert(end->side->av, name, 1, &end->address, 0,
 			       NULL) == 1;
-	MUST(end->up || weather != CALM);
+	MUST(end->up || fault_mode != NO_FAULTS);
 	end->link->down |= !end->up;
 }
 
@@ -182,13 +182,14 @@ void link_read_events(struct side *side)
 	if (ret == -FI_EAVAIL) {
 		MUST(fi_eq_readerr(side->eq, &error, 0) > 0 && error.err > 0);
 		if (error.fid == &side->site->domain->fid)
-			MUST(error.err == FI_ENETDOWN && weather != CALM);
+			MUST(error.err == FI_ENETDOWN &&
+			     fault_mode != NO_FAULTS);
 		/* A client that gives up before the answer is news too. */
 		else if (!side->worker->pep ||
 			 error.fid != &side->worker->pep->fid)
 			take_event(end_of(side, error.fid), false);
 	} else if (ret < 0) {
-		TRY(ret, ret == -FI_EAGAIN || weather != CALM);
+		TRY(ret, ret == -FI_EAGAIN || fault_mode != NO_FAULTS);
 	} else if (type == FI_CONNREQ) {
 		answer(side->worker, &buf.entry);
 	} else {
@@ -208,7 +209,7 @@ void link_shut_down(struct end *end)
 		end->up = false;
 		end->link->down = true;
 	} else if (TRY(fi_shutdown(end->ep, 0),
-		       weather == BROKEN || !end->up)) {
+		       fault_mode == FAILING_POLLS || !end->up)) {
 		end->link->down = true;
 	}
 }

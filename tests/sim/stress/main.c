@@ -16,7 +16,7 @@ static const char usage[] =
 	"Runs rounds with the seeds from SEED (1) on: 30, or ROUNDS. A round\n"
 	"has up to THREADS (4) workers. With -f, a CQ cannot be resized.\n";
 
-enum weather weather;
+enum fault_mode fault_mode;
 bool datagrams, pooled;
 static uint64_t seed = 1;
 
@@ -36,18 +36,17 @@ static void *work(void *worker)
 	return NULL;
 }
 
-static void choose_settings(struct worker *dice)
+static void choose_settings(struct worker *rng)
 {
 	static const char *const batches[] = {"1", "2", "7", "64"};
 	static const char *const sources[] = {"cm", "umad", "qp"};
 
-	datagrams = !roll(dice, 4);
-	pooled = !roll(dice, 4);
+	datagrams = !roll(rng, 4);
+	pooled = !roll(rng, 4);
 	if (pooled)
-		set_env("FI_OFI_SL_RX_POOL",
-			roll(dice, 2) ? "2x400" : "30x400");
-	set_env("FI_OFI_SL_CQ_BATCH", batches[roll(dice, COUNT(batches))]);
-	set_env("FI_OFI_SL_PATH_SOURCE", sources[roll(dice, COUNT(sources))]);
+		set_env("FI_OFI_SL_RX_POOL", roll(rng, 2) ? "2x400" : "30x400");
+	set_env("FI_OFI_SL_CQ_BATCH", batches[roll(rng, COUNT(batches))]);
+	set_env("FI_OFI_SL_PATH_SOURCE", sources[roll(rng, COUNT(sources))]);
 	/* Retries that take microseconds. */
 	set_env("FI_OFI_SL_ACK_TIMEOUT", "3");
 	set_env("FI_OFI_SL_RNR_TIMER", "8");
@@ -71,11 +70,11 @@ static void run_round(uint32_t max_workers, struct tally *tally)
 
 	for (int i = 0; i < MAX_WORKERS; i++)
 		workers[i].random = scramble(seed * MAX_WORKERS + i);
-	weather = seed % WEATHERS;
+	fault_mode = seed % FAULT_MODES;
 	count = 1 + roll(workers, MAX_WORKERS) % max_workers;
 	domains = roll(workers, 3) ? 1 : count;
 	choose_settings(workers);
-	if (weather != CALM)
+	if (fault_mode != NO_FAULTS)
 		faults_arm_one(workers);
 
 	for (uint32_t i = 0; i < count; i++) {

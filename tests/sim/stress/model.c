@@ -128,8 +128,8 @@ static void pass_over(struct queue *queue, const struct op *next)
 {
 	while (length_of(queue) && op_at(queue, queue->head) != next) {
 		struct op *op = op_at(queue, queue->head);
-		bool unknown = op->inject ||
-			       (weather == BROKEN && op->kind != OP_RECEIVE);
+		bool unknown = op->inject || (fault_mode == FAILING_POLLS &&
+					      op->kind != OP_RECEIVE);
 
 		MUST(op->quiet);
 		MUST(unknown || !queue->failed);
@@ -148,7 +148,7 @@ static struct op *reach(void *op_context, bool failed)
 
 	MUST(op && op->open && !op->inject);
 	queue = op->queue;
-	if (failed && weather == BROKEN && op->kind != OP_RECEIVE) {
+	if (failed && fault_mode == FAILING_POLLS && op->kind != OP_RECEIVE) {
 		/*
 		 * A quiet send whose flush could not be seen may report late.
 		 */
@@ -186,7 +186,7 @@ void model_error(struct side *side, const struct fi_cq_err_entry *entry)
 		queue->end->received++;
 	} else if (queue->end) {
 		/* If its QP could not be halted, it has a cause of its own. */
-		bool late = weather == BROKEN && op->quiet &&
+		bool late = fault_mode == FAILING_POLLS && op->quiet &&
 			    op->kind != OP_RECEIVE;
 
 		MUST(may_fail(queue->end->link));
@@ -195,7 +195,7 @@ void model_error(struct side *side, const struct fi_cq_err_entry *entry)
 		queue->failed = !datagrams;
 		queue->end->link->down = true;
 	} else {
-		MUST(weather != CALM);
+		MUST(fault_mode != NO_FAULTS);
 	}
 	retire(op);
 	side->worker->tally.errors++;
@@ -207,7 +207,7 @@ void model_finish(struct link *link)
 		pass_over(&link->ends[i].tx, NULL);
 		pass_over(&link->ends[i].rx, NULL);
 	}
-	if (weather == BROKEN || datagrams || pooled)
+	if (fault_mode == FAILING_POLLS || datagrams || pooled)
 		return;
 	for (int i = 0; i < SIDES; i++)
 		MUST(link->ends[i].confirmed <= link->ends[!i].received);

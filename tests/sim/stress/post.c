@@ -62,7 +62,7 @@ static bool finish(struct request *r, ssize_t ret)
 		r->end->link->down = true;
 		return false;
 	}
-	if (!TRY(ret, weather != CALM || (ret == -FI_EAGAIN && full)))
+	if (!TRY(ret, fault_mode != NO_FAULTS || (ret == -FI_EAGAIN && full)))
 		return false;
 	op->open = true;
 	op->quiet =

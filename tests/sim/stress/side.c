@@ -108,7 +108,7 @@ bool side_read(struct side *side, int cq)
 		int ret = fi_trywait(side->site->fabric,
 				     &(struct fid *){&fid->fid}, 1);
 
-		TRY(ret, ret == -FI_EAGAIN || weather == BROKEN);
+		TRY(ret, ret == -FI_EAGAIN || fault_mode == FAILING_POLLS);
 	}
 	got = waits ? fi_cq_sread(fid, entries, count, NULL, 0)
 		    : fi_cq_read(fid, entries, count);
@@ -117,7 +117,7 @@ bool side_read(struct side *side, int cq)
 	if (got == -FI_EAVAIL)
 		read_error(side, fid);
 	else if (got < 0)
-		TRY(got, weather == BROKEN);
+		TRY(got, fault_mode == FAILING_POLLS);
 	else
 		MUST(got && got <= count);
 	for (ssize_t i = 0; i < got; i++)

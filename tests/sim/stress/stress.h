@@ -18,11 +18,11 @@
 #define RING 128     /* the most operations that a queue has open */
 #define MAX_SIZE 400 /* above the inject size */
 
-enum weather {
-	CALM,	/* nothing fails but what a worker breaks itself */
-	STORM,	/* any operation or allocation may fail */
-	BROKEN, /* so may the calls that tell how an operation ended */
-	WEATHERS
+enum fault_mode {
+	NO_FAULTS,     /* nothing fails but what a worker breaks itself */
+	FAILING_OPS,   /* any operation or allocation may fail */
+	FAILING_POLLS, /* so may the calls that tell how an operation ended */
+	FAULT_MODES
 };
 
 enum op_kind {
@@ -111,7 +111,7 @@ struct worker {
 };
 
 /* main.c. These change only between rounds. */
-extern enum weather weather;
+extern enum fault_mode fault_mode;
 extern bool datagrams; /* instead of connections */
 extern bool pooled;    /* FI_OFI_SL_RX_POOL is set */
 
@@ -127,7 +127,8 @@ _Noreturn void violation(const char *file, int line, const char *text,
 
 /* Repeats a call that a fault has hit. */
 #define PERSIST(call)                                                          \
-	for (int tries_ = 0; !TRY(call, weather != CALM && tries_ < 1000);)    \
+	for (int tries_ = 0;                                                   \
+	     !TRY(call, fault_mode != NO_FAULTS && tries_ < 1000);)            \
 	tries_++
 
 static inline bool tried(long ret, bool excused, const char *file, int line,
@@ -153,7 +154,7 @@ static inline uint32_t roll(struct worker *worker, uint32_t limit)
 
 static inline bool may_fail(const struct link *link)
 {
-	return weather != CALM || link->doomed;
+	return fault_mode != NO_FAULTS || link->doomed;
 }
 
 /* What precedes a message in its receive buffer. */

@@ -80,7 +80,7 @@ static void disturb(struct worker *worker, struct end *end)
 		link_close_end(end);
 		break;
 	default:
-		if (weather != CALM)
+		if (fault_mode != NO_FAULTS)
 			faults_arm_one(worker);
 	}
 }
@@ -107,7 +107,7 @@ static void step(struct worker *worker)
 		settle_link(worker, link);
 	} else if (!end->ep) {
 		return;
-	} else if (choice == 99 || (choice == 98 && weather != CALM)) {
+	} else if (choice == 99 || (choice == 98 && fault_mode != NO_FAULTS)) {
 		disturb(worker, end);
 	} else if (choice % 2) {
 		while (burst-- && post_receive(end))
@@ -135,7 +135,7 @@ static int start_listening(struct side *side, struct fid_pep **pep)
 
 void worker_run(struct worker *worker, unsigned int steps)
 {
-	if (weather != CALM)
+	if (fault_mode != NO_FAULTS)
 		faults_arm_one(worker);
 	for (int i = 0; i < SIDES; i++)
 		side_open(&worker->sides[i]);

@@ -51,7 +51,7 @@ static void timed_out(struct sim_timer *timer)
 }
 
 /* The kernel reports BUSY and "no such path" alike. */
-static void take_reply(struct sim_port *port, uint64_t asker,
+static void take_reply(struct sim_port *port, uint64_t requester,
 		       const struct sim_mad *reply)
 {
 	struct cm_id *id;

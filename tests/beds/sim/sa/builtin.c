@@ -61,7 +61,7 @@ static bool find_path(struct sim_mad *mad, const struct sim_sa *sa)
 	const struct sim_port *to = sim_query_destination(mad);
 	struct ibv_path_record *path = &mad->path;
 	uint16_t pkey;
-	int level;
+	int sl;
 
 	if (!from || !to || !from->up || !to->up)
 		return false;
@@ -81,17 +81,16 @@ static bool find_path(struct sim_mad *mad, const struct sim_sa *sa)
 	path->sgid = from->gid;
 	path->dgid = to->gid;
 
-	level = sa->level
-			? sa->level(from->host->index, to->host->index, path)
-			: sim_default_level(from->host->index, to->host->index);
+	sl = sa->sl ? sa->sl(from->host->index, to->host->index, path)
+		    : sim_default_sl(from->host->index, to->host->index);
 	path->qosclass_sl =
-		htobe16((be16toh(path->qosclass_sl) & ~0xf) | (level & 0xf));
+		htobe16((be16toh(path->qosclass_sl) & ~0xf) | (sl & 0xf));
 	path->flowlabel_hoplimit = 0;
 	path->reversible_numpath = IBV_PATH_RECORD_REVERSIBLE;
 	path->mtu = EXACTLY | IBV_MTU_4096;
 	path->rate = EXACTLY | (sa->rate ? sa->rate : IBV_RATE_100_GBPS);
 	path->packetlifetime = EXACTLY | PACKET_LIFE;
-	return pkey && level >= 0;
+	return pkey && sl >= 0;
 }
 
 void sim_builtin_answer(struct sim_mad *mad, const struct sim_sa *sa)

@@ -16,14 +16,14 @@ struct query {
 	bool counted;
 	struct sim_port *port;
 	sim_reply_fn *reply;
-	uint64_t asker;
+	uint64_t requester;
 	struct sim_timer timer;
 	struct query *prev, *next;
 };
 
 static struct sim_sa sa;
 static struct sim_sa_counts counts;
-static uint16_t levels[SIM_MAX_HOSTS][SIM_MAX_HOSTS];
+static uint16_t sls[SIM_MAX_HOSTS][SIM_MAX_HOSTS];
 static struct query *queries;
 static uint32_t last_serial;
 
@@ -39,7 +39,7 @@ static bool happens(unsigned int percent, unsigned int *next)
 	return percent && (unsigned int) nrand48(seed) % 100 < percent;
 }
 
-static int level_of(const struct sim_mad *reply)
+static int sl_of(const struct sim_mad *reply)
 {
 	return reply->header.status ? -1
 				    : be16toh(reply->path.qosclass_sl) & 0xf;
@@ -50,15 +50,14 @@ static void note(const struct sim_mad *reply)
 	const struct sim_port *from = sim_port_by_gid(&reply->path.sgid);
 	const struct sim_port *to = sim_port_by_gid(&reply->path.dgid);
 
-	if (from && to && level_of(reply) >= 0)
-		levels[from->host->index][to->host->index] |=
-			1U << level_of(reply);
+	if (from && to && sl_of(reply) >= 0)
+		sls[from->host->index][to->host->index] |= 1U << sl_of(reply);
 }
 
 static void deliver(const struct query *query, const struct sim_mad *reply)
 {
 	if (query->port->up || !query->counted)
-		query->reply(query->port, query->asker, reply);
+		query->reply(query->port, query->requester, reply);
 }
 
 static void finish(struct query *query)
@@ -94,7 +93,7 @@ static void serve(struct sim_timer *timer)
 		finish(query);
 		return;
 	}
-	/* Askers on different hosts may have chosen the same ID. */
+	/* Requesters on different hosts may have chosen the same ID. */
 	header->tid = htobe64(query->serial);
 	query->stage = AT_OPENSM;
 	if (sim_opensm_send(&query->mad))
@@ -123,7 +122,7 @@ void sim_sa_answered(const struct sim_mad *reply)
 }
 
 static struct query *enter(struct sim_port *port, const struct sim_mad *mad,
-			   sim_reply_fn *reply, uint64_t asker)
+			   sim_reply_fn *reply, uint64_t requester)
 {
 	struct query *query = sim_alloc(sizeof(*query));
 
@@ -132,13 +131,13 @@ static struct query *enter(struct sim_port *port, const struct sim_mad *mad,
 	query->serial = ++last_serial;
 	query->port = port;
 	query->reply = reply;
-	query->asker = asker;
+	query->requester = requester;
 	DL_APPEND(queries, query);
 	return query;
 }
 
 void sim_sa_ask(struct sim_port *port, const struct sim_mad *query,
-		sim_reply_fn *reply, uint64_t asker)
+		sim_reply_fn *reply, uint64_t requester)
 {
 	const struct sim_port *to = sim_query_destination(query);
 	struct query *entered;
@@ -151,7 +150,7 @@ void sim_sa_ask(struct sim_port *port, const struct sim_mad *query,
 		counts.dropped++;
 		return;
 	}
-	entered = enter(port, query, reply, asker);
+	entered = enter(port, query, reply, requester);
 	entered->counted = true;
 	if (++counts.in_flight > counts.max_in_flight)
 		counts.max_in_flight = counts.in_flight;
@@ -192,16 +191,16 @@ void sim_clear_sa_counts(void)
 	counts = (struct sim_sa_counts){0};
 	DL_FOREACH(queries, query)
 		counts.in_flight += query->counted;
-	memset(levels, 0, sizeof(levels));
+	memset(sls, 0, sizeof(sls));
 	sim_unlock();
 }
 
-uint16_t sim_sa_levels(int from, int to)
+uint16_t sim_sa_sls(int from, int to)
 {
 	uint16_t given;
 
 	sim_enter();
-	given = levels[sim_host(from)->index][sim_host(to)->index];
+	given = sls[sim_host(from)->index][sim_host(to)->index];
 	sim_unlock();
 	return given;
 }
@@ -225,20 +224,20 @@ void sim_path_query(struct sim_mad *mad, const union ibv_gid *from,
 
 struct oracle {
 	unsigned int pending;
-	int level;
+	int sl;
 };
 
-static void tell_oracle(struct sim_port *port, uint64_t asker,
+static void tell_oracle(struct sim_port *port, uint64_t requester,
 			const struct sim_mad *reply)
 {
-	struct oracle *oracle = (struct oracle *) (uintptr_t) asker;
+	struct oracle *oracle = (struct oracle *) (uintptr_t) requester;
 
-	oracle->level = level_of(reply);
+	oracle->sl = sl_of(reply);
 	oracle->pending = 0;
 	sim_settled();
 }
 
-int sim_sa_level(int from, int to)
+int sim_sa_sl(int from, int to)
 {
 	struct oracle oracle = {.pending = 1};
 	struct sim_mad mad;
@@ -248,5 +247,5 @@ int sim_sa_level(int from, int to)
 	delay(enter(sim_port(from, 1), &mad, tell_oracle, (uintptr_t) &oracle));
 	sim_await_zero(&oracle.pending, "the SA");
 	sim_unlock();
-	return oracle.level;
+	return oracle.sl;
 }

@@ -34,13 +34,13 @@ enum {
 	SIM_ASK_QOS_CLASS = 1 << 14,
 };
 
-/* Runs later, any number of times. The asker may be gone by then. */
-typedef void sim_reply_fn(struct sim_port *port, uint64_t asker,
+/* Runs later, any number of times. The requester may be gone by then. */
+typedef void sim_reply_fn(struct sim_port *port, uint64_t requester,
 			  const struct sim_mad *reply);
 
 /* front.c */
 void sim_sa_ask(struct sim_port *port, const struct sim_mad *query,
-		sim_reply_fn *reply, uint64_t asker);
+		sim_reply_fn *reply, uint64_t requester);
 /* OpenSM's answer, with the transaction ID that it was sent. */
 void sim_sa_answered(const struct sim_mad *reply);
 void sim_path_query(struct sim_mad *mad, const union ibv_gid *from,

@@ -118,7 +118,7 @@ int ibv_query_port(struct ibv_context *context, uint8_t port_num,
 		.pkey_tbl_len = SIM_PKEYS,
 		.sm_lid = sim_sm_lid(),
 		.lmc = sim_config.lmc,
-		.max_vl_num = 4, /* 8 lanes */
+		.max_vl_num = 4, /* 8 VLs */
 		.subnet_timeout = 18,
 		.active_width = 2,  /* 4x */
 		.active_speed = 32, /* EDR */

@@ -111,7 +111,7 @@ static inline struct sim_port *travel(const struct sim_qp *qp,
 		return NULL;
 	flow = &qp->host->flows[to->host->index];
 	flow->messages++;
-	flow->levels |= 1U << ah->sl;
+	flow->sls |= 1U << ah->sl;
 	flow->last = *packet;
 	if (ah->is_global && memcmp(ah->grh.dgid.raw, to->gid.raw, 16) != 0)
 		return NULL;
@@ -349,7 +349,7 @@ static inline int send_reliably(struct sim_qp *qp, const struct ibv_send_wr *wr,
 	    peer->attr.ah_attr.dlid != packet.slid)
 		return SIM_NO_ANSWER;
 	/* Acknowledgements and read responses go on the responder's SL. */
-	to->host->flows[qp->host->index].levels |= 1U << peer->attr.ah_attr.sl;
+	to->host->flows[qp->host->index].sls |= 1U << peer->attr.ah_attr.sl;
 
 	if (consumes && !peer->rq->ring.count)
 		return SIM_NOT_READY;
