@@ -6,7 +6,7 @@
 
 #include "subject.h"
 
-/* A rendezvous takes a few turns that show no progress, and is no wait. */
+/* A rendezvous makes no visible progress for a few turns, so allow those. */
 #define BUSY_TURNS 32
 #define NAP_US 100
 #define LAST_TURN 600000

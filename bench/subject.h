@@ -34,7 +34,7 @@ struct setup {
 
 /* A pair is what open() returned. Calls that an API has no use for are NULL. */
 struct subject {
-	/* More in flight would wait for flow control. */
+	/* A larger window would wait for flow control. */
 	int window_max;
 	bool has_read_count;
 	bool has_threading;
@@ -51,7 +51,7 @@ struct subject {
 	 * ready. Returns true once both have finished.
 	 */
 	bool (*drain)(void *pair, const struct load *load);
-	/* Reads the receiver once for each place in the window, in vain. */
+	/* Makes load->window reads of the receiver's CQ, which is empty. */
 	void (*read_empty)(void *pair, const struct load *load);
 };
 

@@ -52,7 +52,7 @@ void time_point(const struct runner *runners, int count)
 		if (turn >= TURNS_MIN && now_ns() > end)
 			break;
 		for (int i = 0; i < count; i++) {
-			/* Nobody always follows the same neighbour. */
+			/* Reverse the order on every other turn. */
 			int next = turn % 2 ? count - 1 - i : i;
 
 			record(&runners[next], "ns", take_turn(&runners[next]));

@@ -233,7 +233,7 @@ static void idle_connections_add_few_polls_to_a_message(void **state)
 	for (size_t i = 0; i < messages; i += COUNT(entries))
 		RETURNS(fi_cq_read(b->rx_cq, entries, COUNT(entries)),
 			COUNT(entries));
-	/* A poll for each read, a search for the first, and one fair round. */
+	/* Allow a poll for each read, and two scans of the device CQs. */
 	assert_in_range(stats_of(&b->rx_cq->fid).cq_polls - polls, 1,
 			messages / COUNT(entries) + 2 * links);
 }

@@ -181,7 +181,7 @@ static void a_receiver_without_buffers_is_a_stall_at_both_ends(void **state)
 	a = node_open(NULL);
 	b = node_open(NULL);
 	connect_nodes(a, b);
-	/* Or the sender's own queue would be dry. */
+	/* Without a receive, the sender would report its own dry queue. */
 	recv_words(a, 0, 1);
 	capture_start();
 	send_words(a, 0, 10);
@@ -272,7 +272,7 @@ static void rdm_connects_again_by_itself(void **state)
 	transfer(a = pair.client, b = pair.server, 0, 1);
 	spy_silence(&spy.qps[0]);
 	send_words(a, 1, 1);
-	/* If the peer ran now, it would notice and say goodbye. */
+	/* If the peer made progress now, it would notice and disconnect. */
 	WAIT_UNTIL(fi_cq_read(a->tx_cq, NULL, 0) != -FI_EAGAIN);
 	told = expect_report(a, a->tx_cq, 1);
 	assert_int_equal(told.report.err, FI_ETIMEDOUT);

@@ -155,7 +155,7 @@ static void entries_taken_from_the_device_count_as_ready(void **state)
 	expect_entries(a->tx_cq, 0, 6);
 	settle(a, b);
 
-	/* To answer, this has to poll the device. */
+	/* fi_trywait() must poll the device to find these entries. */
 	RETURNS(try_wait(b, &b->rx_cq->fid), -FI_EAGAIN);
 	expect_entry(b->rx_cq, 0);
 	RETURNS(try_wait(b, &b->rx_cq->fid), -FI_EAGAIN);

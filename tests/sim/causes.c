@@ -109,7 +109,7 @@ static void a_path_that_stopped_is_reported_with_all_its_facts(void **state)
 	CONTAINS(seen->text, "fi_sl explain");
 }
 
-/* The injects made no completion that could have told. */
+/* The injects made no completion to show that the QP worked. */
 static void a_path_that_carried_only_injects_has_worked(void **state)
 {
 	struct pair pair = open_pair();

@@ -19,7 +19,7 @@ static void expect_event_report(struct fid *fid, enum ibv_event_type type)
 	CONTAINS(report.text, ibv_event_type_str(type));
 }
 
-/* With nothing posted, no completion can tell. */
+/* Nothing is posted, so only the event can report the failure. */
 static void a_qp_error_ends_its_idle_connection_and_no_other(void **state)
 {
 	enum ibv_event_type type = (uintptr_t) *state;

@@ -153,7 +153,7 @@ static void run_trial(struct pair hosts, struct trial trial)
 	struct node *failing = sends ? hosts.client : hosts.server;
 	struct fid_cq *sent = hosts.client->tx_cq,
 		      *received = hosts.server->rx_cq;
-	/* Mostly the whole batch at once. */
+	/* Most reads ask for the whole batch. */
 	size_t count = (trial.status + trial.position) % 4 ? OPERATIONS : 5;
 
 	trial.victim = add_pair(hosts);

@@ -231,7 +231,7 @@ void await_word(struct node *node, size_t i)
 	WAIT_UNTIL(__atomic_load_n(&node->rx[i], __ATOMIC_ACQUIRE) == word(i));
 }
 
-/* The peer's device answers a read only after it has finished what led. */
+/* The peer's device answers a read only after all earlier requests. */
 void settle(struct node *from, struct node *to)
 {
 	size_t last = from->options.words - 1;

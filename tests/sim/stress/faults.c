@@ -55,7 +55,7 @@ static int scarce_pthread_create(pthread_t *thread, const pthread_attr_t *attr,
 	return runs_out() ? EAGAIN : pthread_create(thread, attr, body, arg);
 }
 
-/* Only the plug-in's calls fail: libfabric's own handling is not on trial. */
+/* Only the plug-in's calls fail: libfabric's own handling is not tested. */
 void faults_start(void)
 {
 #define SCARCE(name, required)                                                 \
@@ -72,7 +72,7 @@ void faults_start(void)
 	struct sl_reason why;
 	struct site site;
 
-	/* This loads it. */
+	/* This call loads the plug-in. */
 	site_open(&site, 0, FI_THREAD_SAFE);
 	site_close(&site);
 	ALWAYS(sl_imports_rebind(plugin, imports, COUNT(imports), &why));

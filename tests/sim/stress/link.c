@@ -184,7 +184,7 @@ void link_read_events(struct side *side)
 		if (error.fid == &side->site->domain->fid)
 			MUST(error.err == FI_ENETDOWN &&
 			     fault_mode != NO_FAULTS);
-		/* A client that gives up before the answer is news too. */
+		/* A client that gives up early also causes an event. */
 		else if (!side->worker->pep ||
 			 error.fid != &side->worker->pep->fid)
 			take_event(end_of(side, error.fid), false);

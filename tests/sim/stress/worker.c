@@ -17,7 +17,7 @@ static bool lacks_receives(const struct end *end)
 	       length_of(&end->rx) < end->peer->sent - end->received;
 }
 
-/* Whether no entry is still due. Quiet sends get one after them that is. */
+/* True if no entry is due. Follows quiet sends with one that makes an entry. */
 static bool push(struct end *end)
 {
 	struct queue *tx = &end->tx;
