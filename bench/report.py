@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from results import CONTENDERS, LAYERS, Results, Run
 
-# Each section has a heading, and a name for what its points vary.
+# Each section has a heading, and a name for what its points vary. The overhead
+# section has tables of its own.
 SECTIONS = {
     "message": ("8-byte messages", ""),
-    "overhead": ("Three ways to send", ""),
     "read": ("Read sizes", "entries a read"),
     "size": ("Message sizes", "bytes"),
     "latency": ("One message at a time", "bytes"),
@@ -175,9 +175,8 @@ def tables(results: Results) -> Iterator[Table]:
     yield message_table(results, "Calls into the driver for a message",
                         DRIVER_CALLS, 3)
     for section, (heading, _) in SECTIONS.items():
-        if section != "overhead":
-            yield metric_table(results, f"{heading}: instructions", section,
-                               "instructions")
+        yield metric_table(results, f"{heading}: instructions", section,
+                           "instructions")
         yield speed_table(results, section)
     yield metric_table(results, "Heap bytes for each added endpoint",
                        "connections", "heap")

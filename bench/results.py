@@ -99,4 +99,6 @@ class Results:
             for point, suffix in (("send", ""), ("more", ", chained"))
             for contender, title in CONTENDERS.items()
             if self.instructions(run := Run("message", point, contender))
+            # With both queues chained, it is the same program as "raw".
+            and (point, contender) != ("more", "raw-single")
         }
