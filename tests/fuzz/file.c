@@ -11,7 +11,7 @@ static void check_found(const struct sl_table *table,
 			.sgid = record->sgid,
 			.dgid = record->dgid,
 			.pkey = be16toh(record->pkey),
-			.qos_class = sl_record_get(record, SL_COLUMN_QOS_CLASS),
+			.qos_class = sl_record_get(record, SL_RECORD_QOS_CLASS),
 			.service_id = be64toh(record->service_id),
 		});
 

@@ -49,8 +49,8 @@ static inline void check_round_trip(const struct sl_row *rows, size_t count)
 		assert(sl_gid_equal(&is->sgid, &was->sgid));
 		assert(sl_gid_equal(&is->dgid, &was->dgid));
 		for (int column = SL_COLUMN_SL; column < SL_COLUMNS; column++)
-			assert(sl_record_get(is, column) ==
-			       sl_record_get(was, column));
+			assert(sl_row_get(&again.rows[i], column) ==
+			       sl_row_get(&rows[i], column));
 	}
 	sl_table_free(&again);
 	free(text);

@@ -54,7 +54,7 @@ static inline int cli_path_sl(const struct cli_path *path)
 {
 	return path->status
 		       ? -1
-		       : (int) sl_record_get(&path->row.record, SL_COLUMN_SL);
+		       : (int) sl_record_get(&path->row.record, SL_RECORD_SL);
 }
 
 #endif /* CLI_BATCH_H */

@@ -2,7 +2,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "kernel.h"
-#include "path/file/row.h"
+#include "path/record.h"
 #include "port.h"
 #include "text.h"
 
@@ -59,9 +59,9 @@ static int cm_id_resolve_route(struct rdma_cm_id *id,
 		return 0;
 	found = id->route.path_rec;
 	record->pkey = found->pkey;
-	sl_record_set(record, SL_COLUMN_SL, found->sl);
-	sl_record_set(record, SL_COLUMN_MTU, found->mtu);
-	sl_record_set(record, SL_COLUMN_TCLASS, found->traffic_class);
+	sl_record_set(record, SL_RECORD_SL, found->sl);
+	sl_record_set(record, SL_RECORD_MTU, found->mtu);
+	sl_record_set(record, SL_RECORD_TCLASS, found->traffic_class);
 	return 0;
 }
 

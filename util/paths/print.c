@@ -90,9 +90,8 @@ static json_t *column_to_json(const struct sl_row *row, enum sl_column column)
 	if (column <= SL_COLUMN_DGID || column == SL_COLUMN_SERVICE_ID)
 		return json_string(sl_row_format(row, column, &buf));
 	if (column == SL_COLUMN_MTU)
-		return json_integer(128U
-				    << sl_record_get(&row->record, column));
-	return json_integer((json_int_t) sl_record_get(&row->record, column));
+		return json_integer(128U << sl_row_get(row, column));
+	return json_integer((json_int_t) sl_row_get(row, column));
 }
 
 static json_t *path_to_json(const struct cli_path *path)

@@ -8,7 +8,7 @@
 #define SL_ASKER_H
 
 #include "path/cache.h"
-#include "path/path.h"
+#include "path/record.h"
 
 /* The most attempts that await an answer on one port. */
 #define SL_WINDOW 64
@@ -75,9 +75,5 @@ void sl_question_fail(struct sl_path_request *question, int error,
 /* Asks again after a pause. @cause is a constant. */
 void sl_question_retry(struct sl_path_request *question, int error,
 		       const char *cause);
-
-/* NULL if @record answers @query, or else a constant that says why not. */
-const char *sl_record_fault(const struct ibv_path_record *record,
-			    const struct sl_path_query *query);
 
 #endif /* SL_ASKER_H */

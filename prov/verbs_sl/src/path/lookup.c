@@ -127,9 +127,9 @@ static void lay_over(struct sl_lookup *lookup)
 	struct ibv_path_record *record = &lookup->path.record;
 
 	if (lookup->falling_back)
-		sl_record_set(record, SL_COLUMN_SL, settings->fallback_level);
+		sl_record_set(record, SL_RECORD_SL, settings->fallback_level);
 	else if (lookup->source == SL_SOURCE_FIXED)
-		sl_record_set(record, SL_COLUMN_SL, settings->service_level);
+		sl_record_set(record, SL_RECORD_SL, settings->service_level);
 	else if (lookup->row)
 		sl_row_apply(lookup->row, record);
 }
@@ -156,8 +156,8 @@ static bool build(struct sl_lookup *lookup)
 		    query->dgid.global.subnet_prefix)
 		record->dlid = htobe16(query->dlid);
 	if (roce) {
-		sl_record_set(record, SL_COLUMN_TCLASS, query->qos_class);
-		sl_record_set(record, SL_COLUMN_HOP_LIMIT, SL_ROCE_HOP_LIMIT);
+		sl_record_set(record, SL_RECORD_TCLASS, query->qos_class);
+		sl_record_set(record, SL_RECORD_HOP_LIMIT, SL_ROCE_HOP_LIMIT);
 	}
 	lay_over(lookup);
 
@@ -189,7 +189,7 @@ static int find_row(struct sl_lookup *lookup)
 			      be16toh(row->record.dlid), query->slid,
 			      query->dlid);
 	else if (query->link == SL_LINK_ROCE &&
-		 sl_record_get(&row->record, SL_COLUMN_SL) > SL_ROCE_LEVEL_MAX)
+		 sl_record_get(&row->record, SL_RECORD_SL) > SL_ROCE_LEVEL_MAX)
 		ret = sl_fail(&cause, -FI_EINVAL,
 			      "%.256s:%u: on RoCE, sl must be from 0 to 7",
 			      file, row->line);

@@ -2,57 +2,41 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include <infiniband/umad_sa.h>
-
 #include "base/settings.h"
 #include "path/file/row.h"
 
-#define EXACTLY (UMAD_SA_SELECTOR_EXACTLY << UMAD_SA_SELECTOR_SHIFT)
-
-/* Where a number lies in the record, which is big-endian. */
-#define AT(field, shift, bits)                                                 \
-	offsetof(struct ibv_path_record, field),                               \
-		sizeof(((struct ibv_path_record *) NULL)->field), shift, bits
-
 static const struct column {
 	const char *name;
-	uint8_t offset, size, shift, bits;
+	enum sl_record_field field; /* unused for the two GIDs */
 	uint64_t min, max;
 	const char *expected;
 } columns[] = {
 	[SL_COLUMN_SGID] = {.name = "sgid"},
 	[SL_COLUMN_DGID] = {.name = "dgid"},
-	[SL_COLUMN_SL] = {"sl", AT(qosclass_sl, 0, 4), 0, 15, NULL},
-	[SL_COLUMN_SLID] = {"slid", AT(slid, 0, 16), 0, SL_LID_MAX, NULL},
-	[SL_COLUMN_DLID] = {"dlid", AT(dlid, 0, 16), 0, SL_LID_MAX, NULL},
-	[SL_COLUMN_PKEY] = {"pkey", AT(pkey, 0, 16), 1, 0xffff,
+	[SL_COLUMN_SL] = {"sl", SL_RECORD_SL, 0, 15, NULL},
+	[SL_COLUMN_SLID] = {"slid", SL_RECORD_SLID, 0, SL_LID_MAX, NULL},
+	[SL_COLUMN_DLID] = {"dlid", SL_RECORD_DLID, 0, SL_LID_MAX, NULL},
+	[SL_COLUMN_PKEY] = {"pkey", SL_RECORD_PKEY, 1, 0xffff,
 			    "a number from 0x0001 to 0xffff, but not 0x8000"},
 	[SL_COLUMN_MTU] =
-		{"mtu", AT(mtu, 0, 6), IBV_MTU_256, IBV_MTU_4096,
+		{"mtu", SL_RECORD_MTU, IBV_MTU_256, IBV_MTU_4096,
 		 "256, 512, 1024, 2048 or 4096, or a code from 1 to 5"},
-	[SL_COLUMN_RATE] = {"rate", AT(rate, 0, 6), IBV_RATE_2_5_GBPS,
+	[SL_COLUMN_RATE] = {"rate", SL_RECORD_RATE, IBV_RATE_2_5_GBPS,
 			    SL_RATE_MAX,
 			    "InfiniBand's code from 2 to 31, not Gb/s"},
-	[SL_COLUMN_PKT_LIFE] = {"pkt_life", AT(packetlifetime, 0, 6), 0, 63,
-				NULL},
-	[SL_COLUMN_QOS_CLASS] = {"qos_class", AT(qosclass_sl, 4, 12), 0, 4095,
+	[SL_COLUMN_PKT_LIFE] = {"pkt_life", SL_RECORD_PKT_LIFE, 0, 63, NULL},
+	[SL_COLUMN_QOS_CLASS] = {"qos_class", SL_RECORD_QOS_CLASS, 0, 4095,
 				 NULL},
-	[SL_COLUMN_SERVICE_ID] = {"service_id", AT(service_id, 0, 64), 0,
+	[SL_COLUMN_SERVICE_ID] = {"service_id", SL_RECORD_SERVICE_ID, 0,
 				  UINT64_MAX, NULL},
-	[SL_COLUMN_TCLASS] = {"tclass", AT(tclass, 0, 8), 0, 255, NULL},
-	[SL_COLUMN_FLOW_LABEL] = {"flow_label", AT(flowlabel_hoplimit, 8, 20),
-				  0, 0xfffff, NULL},
-	[SL_COLUMN_HOP_LIMIT] = {"hop_limit", AT(flowlabel_hoplimit, 0, 8), 0,
-				 255, NULL},
-	[SL_COLUMN_HOP_FLOW] = {"hop_flow_raw", AT(flowlabel_hoplimit, 0, 28),
-				0, 0xfffffff, NULL},
+	[SL_COLUMN_TCLASS] = {"tclass", SL_RECORD_TCLASS, 0, 255, NULL},
+	[SL_COLUMN_FLOW_LABEL] = {"flow_label", SL_RECORD_FLOW_LABEL, 0,
+				  0xfffff, NULL},
+	[SL_COLUMN_HOP_LIMIT] = {"hop_limit", SL_RECORD_HOP_LIMIT, 0, 255,
+				 NULL},
+	[SL_COLUMN_HOP_FLOW] = {"hop_flow_raw", SL_RECORD_HOP_FLOW, 0,
+				0xfffffff, NULL},
 };
-
-static bool has_selector(enum sl_column column)
-{
-	return column == SL_COLUMN_MTU || column == SL_COLUMN_RATE ||
-	       column == SL_COLUMN_PKT_LIFE;
-}
 
 const char *sl_column_name(enum sl_column column)
 {
@@ -82,42 +66,10 @@ enum sl_column sl_column_find(const char *name)
 	return column;
 }
 
-static uint64_t load(const struct ibv_path_record *record,
-		     const struct column *column)
+uint64_t sl_row_get(const struct sl_row *row, enum sl_column column)
 {
-	const uint8_t *bytes = (const uint8_t *) record + column->offset;
-	uint64_t word = 0;
-
-	for (int i = 0; i < column->size; i++)
-		word = word << 8 | bytes[i];
-	return word;
-}
-
-static uint64_t mask(const struct column *column)
-{
-	return column->bits < 64 ? (1ULL << column->bits) - 1 : UINT64_MAX;
-}
-
-uint64_t sl_record_get(const struct ibv_path_record *record,
-		       enum sl_column column)
-{
-	const struct column *place = &columns[column];
-
-	return load(record, place) >> place->shift & mask(place);
-}
-
-void sl_record_set(struct ibv_path_record *record, enum sl_column column,
-		   uint64_t value)
-{
-	const struct column *place = &columns[column];
-	uint8_t *bytes = (uint8_t *) record + place->offset;
-	uint64_t word = EXACTLY;
-
-	if (!has_selector(column))
-		word = load(record, place) & ~(mask(place) << place->shift);
-	word |= (value & mask(place)) << place->shift;
-	for (int i = place->size; i--; word >>= 8)
-		bytes[i] = (uint8_t) word;
+	SL_ASSERT(column >= SL_COLUMN_SL && column < SL_COLUMN_OTHER);
+	return sl_record_get(&row->record, columns[column].field);
 }
 
 static int parse_gid(struct sl_row *row, enum sl_column column,
@@ -154,9 +106,7 @@ static bool parse_value(enum sl_column column, const char *text,
 {
 	if (!parse_whole(text, value))
 		return false;
-	if (has_selector(column) &&
-	    (*value & ~mask(&columns[column])) == EXACTLY)
-		*value -= EXACTLY;
+	*value = sl_record_strip_selector(columns[column].field, *value);
 	for (int mtu = IBV_MTU_256;
 	     column == SL_COLUMN_MTU && mtu <= IBV_MTU_4096; mtu++) {
 		if (*value == 128U << mtu)
@@ -188,7 +138,7 @@ int sl_row_parse(struct sl_row *row, enum sl_column column, const char *text,
 			       place->name, text,
 			       place->expected ? place->expected : range);
 	}
-	sl_record_set(&row->record, column, value);
+	sl_record_set(&row->record, place->field, value);
 	/* No port has LID 0; RoCE records carry it. */
 	if (!value && (column == SL_COLUMN_SLID || column == SL_COLUMN_DLID))
 		return 0;
@@ -212,7 +162,7 @@ const char *sl_row_format(const struct sl_row *row, enum sl_column column,
 	if (!sl_row_has(row, column))
 		return "-";
 
-	value = sl_record_get(&row->record, column);
+	value = sl_row_get(row, column);
 	if (column == SL_COLUMN_MTU && value <= IBV_MTU_4096)
 		value = 128U << value;
 	if (column == SL_COLUMN_PKEY || column == SL_COLUMN_SERVICE_ID)
@@ -227,7 +177,7 @@ void sl_row_from_record(struct sl_row *row,
 {
 	*row = (struct sl_row){.record = *record};
 	for (enum sl_column column = 0; column < SL_COLUMNS; column++) {
-		if (column <= SL_COLUMN_SL || sl_record_get(record, column))
+		if (column <= SL_COLUMN_SL || sl_row_get(row, column))
 			row->known |= 1U << column;
 	}
 	/* With its selector, a lifetime of 0 is a real one. */
@@ -240,8 +190,8 @@ void sl_row_apply(const struct sl_row *row, struct ibv_path_record *record)
 	for (enum sl_column column = SL_COLUMN_SL; column < SL_COLUMNS;
 	     column++) {
 		if (sl_row_has(row, column))
-			sl_record_set(record, column,
-				      sl_record_get(&row->record, column));
+			sl_record_set(record, columns[column].field,
+				      sl_row_get(row, column));
 	}
 }
 

@@ -5,13 +5,9 @@
 
 #include <stdio.h>
 
-#include <infiniband/sa.h>
-
 #include "base/log.h"
 #include "path/gid.h"
-
-/* The codes in use end in the twenties; this leaves room for faster links. */
-#define SL_RATE_MAX 31
+#include "path/record.h"
 
 /* In the order in which they are written. */
 enum sl_column {
@@ -51,11 +47,8 @@ const char *sl_column_name(enum sl_column column);
 /* SL_COLUMN_OTHER if @name is none of ours. */
 enum sl_column sl_column_find(const char *name);
 
-/* A number's value, without selector bits. The MTU is its code, 1 to 5. */
-uint64_t sl_record_get(const struct ibv_path_record *record,
-		       enum sl_column column);
-void sl_record_set(struct ibv_path_record *record, enum sl_column column,
-		   uint64_t value);
+/* Returns the number in @column, which must not be a GID. */
+uint64_t sl_row_get(const struct sl_row *row, enum sl_column column);
 
 /* Reads one cell. Empty and "-" leave the column unknown. */
 int sl_row_parse(struct sl_row *row, enum sl_column column, const char *text,

@@ -21,7 +21,7 @@ static struct identity identify(const struct sl_row *row)
 		.slid = be16toh(record->slid),
 		.dlid = be16toh(record->dlid),
 		.pkey = be16toh(record->pkey) & SL_PKEY_BASE,
-		.qos_class = sl_record_get(record, SL_COLUMN_QOS_CLASS),
+		.qos_class = sl_record_get(record, SL_RECORD_QOS_CLASS),
 	};
 }
 
@@ -110,8 +110,7 @@ static int check_agreement(const struct sl_row *row,
 	for (enum sl_column column = SL_COLUMN_SL; column < SL_COLUMNS;
 	     column++) {
 		if (column == SL_COLUMN_PKEY ||
-		    sl_record_get(&row->record, column) ==
-			    sl_record_get(&earlier->record, column))
+		    sl_row_get(row, column) == sl_row_get(earlier, column))
 			continue;
 		return sl_fail(why, -FI_EINVAL,
 			       "conflicts with line %u: the same path has %s "

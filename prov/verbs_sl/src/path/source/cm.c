@@ -345,20 +345,20 @@ static void convert(struct ibv_path_record *record,
 			(path->reversible ? IBV_PATH_RECORD_REVERSIBLE : 0) | 1,
 		.pkey = path->pkey,
 	};
-	sl_record_set(record, SL_COLUMN_SL, path->sl);
-	sl_record_set(record, SL_COLUMN_MTU, path->mtu);
-	sl_record_set(record, SL_COLUMN_RATE, path->rate);
-	sl_record_set(record, SL_COLUMN_PKT_LIFE, path->packet_life_time);
-	sl_record_set(record, SL_COLUMN_HOP_LIMIT, path->hop_limit);
+	sl_record_set(record, SL_RECORD_SL, path->sl);
+	sl_record_set(record, SL_RECORD_MTU, path->mtu);
+	sl_record_set(record, SL_RECORD_RATE, path->rate);
+	sl_record_set(record, SL_RECORD_PKT_LIFE, path->packet_life_time);
+	sl_record_set(record, SL_RECORD_HOP_LIMIT, path->hop_limit);
 	/*
 	 * On RoCE the label comes from the scratch id's ports. Shared, it would
 	 * put all connections to a host on one ECMP path; left 0, each QP makes
 	 * its own.
 	 */
 	if (query->link == SL_LINK_INFINIBAND) {
-		sl_record_set(record, SL_COLUMN_FLOW_LABEL,
+		sl_record_set(record, SL_RECORD_FLOW_LABEL,
 			      be32toh(path->flow_label));
-		sl_record_set(record, SL_COLUMN_QOS_CLASS, query->qos_class);
+		sl_record_set(record, SL_RECORD_QOS_CLASS, query->qos_class);
 	}
 }
 
@@ -376,7 +376,7 @@ static void take_route(struct sl_path_request *question,
 		return;
 	}
 	convert(&record, found->path_rec, query);
-	fault = sl_record_fault(&record, query);
+	fault = sl_record_check(&record, query);
 	if (!fault) {
 		sl_question_answer(question, &record);
 		return;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "path/asker.h"
+#include <string.h>
+
+#include "path/record.h"
 #include "path/source/mad.h"
-#include "path/file/row.h"
 
 /* The PathRecord's component mask. */
 enum {
@@ -33,7 +34,7 @@ void sl_mad_build(struct umad_sa_packet *mad, const struct sl_path_query *query,
 	};
 	uint64_t mask = HAS_REVERSIBLE | HAS_NUMB_PATH;
 
-	sl_record_set(&record, SL_COLUMN_QOS_CLASS, query->qos_class);
+	sl_record_set(&record, SL_RECORD_QOS_CLASS, query->qos_class);
 	mask |= query->service_id ? HAS_SERVICE_ID : 0;
 	mask |= query->pkey ? HAS_PKEY : 0;
 	mask |= query->qos_class ? HAS_QOS_CLASS : 0;
@@ -108,7 +109,7 @@ static const char *wire_fault(const struct ibv_path_record *record,
 			      const struct sl_path_query *query)
 {
 	uint64_t service_id = be64toh(record->service_id);
-	uint64_t qos_class = sl_record_get(record, SL_COLUMN_QOS_CLASS);
+	uint64_t qos_class = sl_record_get(record, SL_RECORD_QOS_CLASS);
 
 	if (query->service_id && service_id && service_id != query->service_id)
 		return "the answer is for another service ID";
@@ -118,7 +119,7 @@ static const char *wire_fault(const struct ibv_path_record *record,
 		return "the answer is not a reversible path";
 	if (be32toh(record->flowlabel_hoplimit) & RAW_TRAFFIC)
 		return "the answer is a path for raw traffic";
-	return sl_record_fault(record, query);
+	return sl_record_check(record, query);
 }
 
 enum sl_verdict sl_mad_parse(const void *data, size_t len,
@@ -145,9 +146,7 @@ enum sl_verdict sl_mad_parse(const void *data, size_t len,
 	 * answers.
 	 */
 	record->service_id = htobe64(query->service_id);
-	sl_record_set(record, SL_COLUMN_QOS_CLASS, query->qos_class);
-	for (enum sl_column column = SL_COLUMN_MTU;
-	     column <= SL_COLUMN_PKT_LIFE; column++)
-		sl_record_set(record, column, sl_record_get(record, column));
+	sl_record_set(record, SL_RECORD_QOS_CLASS, query->qos_class);
+	sl_record_set_selectors(record);
 	return judge(reply, SL_REPLY_PATH, 0, NULL);
 }
