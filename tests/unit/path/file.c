@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The path-file reader, and the choice among its rows. */
 #include <sys/stat.h>
+#include <uchar.h>
 #include <unistd.h>
 
 #include "common.h"
@@ -78,6 +79,7 @@ static const struct form {
 	{"CR", ROWS("\t", "\r")},
 	{"trailing separators", ROWS(",", ",,\n")},
 	{"a byte-order mark", "\xef\xbb\xbf" ROWS(",", "\r\n")},
+	{"a comment in Latin-1", "# Z\xfcrich\n" HEADER BODY},
 	{"no final newline", HEADER "fe80::1 fe80::a 3\nfe80::1 fe80::b 12"},
 	{"capitals", "SGID DGid SL\nFE80::1 FE80::A 3\nfe80::1 Fe80::B 0XC\n"},
 	{"comments", "# a\n" ROWS(" ", " # b, \"c\n  # sgid dgid sl\n")},
@@ -115,20 +117,76 @@ static void a_table_reads_the_same_however_it_was_saved(void **state)
 	}
 }
 
+/* Returns a file that holds the first @size bytes of @text. */
+static const char *file_with_utf16(const char16_t *text, size_t size,
+				   bool big_endian)
+{
+	uint16_t *units = scratch(size + 1);
+
+	for (size_t i = 0; 2 * i < size; i++)
+		units[i] = big_endian ? htobe16(text[i]) : htole16(text[i]);
+	return file_with((const char *) units, size);
+}
+
+/* The file lacks the last @cut bytes of the literal @text. */
+#define UTF16_FILE(text, cut, big_endian)                                      \
+	file_with_utf16(u"\ufeff" text, sizeof(u"" text) - (cut), big_endian)
+
+static void expect_the_two_rows(const char *file)
+{
+	accept_file(file);
+	REQUIRE(has_the_two_rows());
+}
+
 static void utf16_is_read_in_either_byte_order(void **state)
 {
-	static const char text[] = ROWS("\t", "\r\n");
-
 	for (int big = 0; big < 2; big++) {
-		char wide[2 * sizeof(text)] = {0};
-
-		wide[big] = '\xff';
-		wide[!big] = '\xfe';
-		for (size_t i = 0; text[i]; i++)
-			wide[2 + 2 * i + big] = text[i];
-		accept_file(file_with(wide, sizeof(wide)));
-		REQUIRE(has_the_two_rows());
+		expect_the_two_rows(UTF16_FILE(ROWS("\t", "\r\n"), 0, big));
+		expect_the_two_rows(UTF16_FILE(ROWS("\u00a0", "\n"), 0, big));
+		expect_the_two_rows(
+			UTF16_FILE(HEADER "\ufeff" HEADER BODY, 0, big));
 	}
+}
+
+static void broken_utf16_is_harmless_only_in_a_comment(void **state)
+{
+	expect_the_two_rows(
+		UTF16_FILE("# \xd800\n# \xdc00\n" HEADER BODY, 0, false));
+	expect_the_two_rows(UTF16_FILE(HEADER BODY "# cut", 1, false));
+
+	RETURNS(load(UTF16_FILE(HEADER "* * 12", 1, false)), -FI_EINVAL);
+	CONTAINS(why.text, ":2: sl \"1?\" is not valid");
+	RETURNS(load(UTF16_FILE(HEADER "* * \xd800\n", 0, false)), -FI_EINVAL);
+	CONTAINS(why.text, ":2: sl \"?\" is not valid");
+}
+
+/* The comment's length moves a surrogate pair across the end of a block. */
+static void a_utf16_character_may_span_two_blocks(void **state)
+{
+	static const char16_t rest[] = u"\n" HEADER "* * \U0001f600";
+	char16_t text[SL_INPUT_BLOCK] = u"\ufeff#";
+
+	for (size_t len = SL_INPUT_BLOCK / 2 - COUNT(rest);
+	     len < SL_INPUT_BLOCK / 2; len++) {
+		for (size_t i = 2; i < len; i++)
+			text[i] = u'x';
+		memcpy(text + len, rest, sizeof(rest));
+		RETURNS(load(file_with_utf16(text, 2 * len + sizeof(rest) - 2,
+					     false)),
+			-FI_EINVAL);
+		CONTAINS(why.text, ":3: sl \"\U0001f600\" is not valid");
+	}
+}
+
+static void a_utf16_line_may_hold_4096_characters_of_any_script(void **state)
+{
+	static const char16_t rest[] = u"\n" HEADER BODY;
+	char16_t text[1 + SL_LINE_MAX + COUNT(rest)] = u"\ufeff#";
+
+	for (size_t i = 2; i <= SL_LINE_MAX; i++)
+		text[i] = u'\u8def';
+	memcpy(text + 1 + SL_LINE_MAX, rest, sizeof(rest));
+	expect_the_two_rows(file_with_utf16(text, sizeof(text) - 2, false));
 }
 
 static void a_file_of_release_0_1_still_opens(void **state)
@@ -332,6 +390,9 @@ int main(int argc, char **argv)
 		TEST(a_table_reads_the_same_however_it_was_saved),
 		TEST(a_refusal_names_file_line_and_cause),
 		TEST(utf16_is_read_in_either_byte_order),
+		TEST(broken_utf16_is_harmless_only_in_a_comment),
+		TEST(a_utf16_character_may_span_two_blocks),
+		TEST(a_utf16_line_may_hold_4096_characters_of_any_script),
 		TEST(a_file_of_release_0_1_still_opens),
 		TEST(saquerys_output_is_read_as_printed),
 		TEST(what_is_not_a_text_file_is_refused),

@@ -312,11 +312,13 @@ int sl_table_read(struct sl_table *table, FILE *in, const char *name,
 		return sl_fail(why, -FI_ENOMEM, "%.256s: out of memory", name);
 	reader->table = table;
 	reader->name = name;
-	reader->lines.in = in;
-	reader->lines.bytes_left = SL_TABLE_MAX_BYTES;
 
-	ret = read_all(reader);
-	if (reader->lines.bytes_left < 0)
+	ret = sl_input_open(&reader->lines.input, in, SL_TABLE_MAX_BYTES,
+			    &reader->why);
+	if (!ret)
+		ret = read_all(reader);
+	sl_input_close(&reader->lines.input);
+	if (reader->lines.input.bytes_left < 0)
 		too_large(why, name);
 	else if (ret && reader->blamed)
 		sl_fail(why, ret, "%.256s:%u: %s", name, reader->blamed,

@@ -1,35 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <ctype.h>
 #include <string.h>
 
 #include "path/file/lines.h"
 
-#define UTF8_MARK "\xef\xbb\xbf"
-#define UTF8_HARD_SPACE "\xc2\xa0"
+#define BYTE_ORDER_MARK u8"\ufeff"
+#define NO_BREAK_SPACE u8"\u00a0"
 
-static int next_byte(struct sl_lines *lines)
-{
-	int c = getc_unlocked(lines->in);
-
-	return c == EOF || --lines->bytes_left < 0 ? EOF : c;
-}
-
-/* All that matters in a path file is ASCII, so UTF-16 is cut down to that. */
-static int next_char(struct sl_lines *lines)
-{
-	int c = next_byte(lines), second;
-
-	if (c == EOF || lines->encoding == SL_BYTES)
-		return c;
-	second = next_byte(lines);
-	if (second == EOF)
-		return '?';
-	c = lines->encoding == SL_UTF16_LE ? second << 8 | c : c << 8 | second;
-	if (c == 0xa0 || c == 0xfeff)
-		return ' ';
-	return c < 0x80 ? c : '?';
-}
-
-static bool drop_suffix(const char *text, size_t *len, const char *suffix)
+static bool text_drop_suffix(const char *text, size_t *len, const char *suffix)
 {
 	size_t size = strlen(suffix);
 
@@ -39,51 +17,51 @@ static bool drop_suffix(const char *text, size_t *len, const char *suffix)
 	return true;
 }
 
-/* Acts on a mark or a hard space that the last byte has completed. */
-static size_t decode(struct sl_lines *lines, size_t len)
+/*
+ * Appends @c, and returns the new length. A no-break space becomes a space. A
+ * byte-order mark is dropped on any line, as joined files have several.
+ */
+static size_t text_append(char *text, size_t len, int c)
 {
-	if (lines->number == 1 && len == 2) {
-		if (drop_suffix(lines->text, &len, "\xff\xfe"))
-			lines->encoding = SL_UTF16_LE;
-		else if (drop_suffix(lines->text, &len, "\xfe\xff"))
-			lines->encoding = SL_UTF16_BE;
-	}
-	if (drop_suffix(lines->text, &len, UTF8_HARD_SPACE))
-		lines->text[len++] = ' ';
+	/* Error messages quote the text, so replace terminal controls. */
+	text[len++] = (char) (c < ' ' && c != '\t' ? '?' : c);
+	if (isascii(c))
+		return len;
+	if (text_drop_suffix(text, &len, NO_BREAK_SPACE))
+		text[len++] = ' ';
 	else
-		drop_suffix(lines->text, &len, UTF8_MARK);
+		text_drop_suffix(text, &len, BYTE_ORDER_MARK);
 	return len;
 }
 
 int sl_lines_next(struct sl_lines *lines, struct sl_reason *why)
 {
-	int c = next_char(lines);
-	size_t len = 0;
+	struct sl_input *input = &lines->input;
+	size_t len = 0, max = input->is_utf16 ? SL_LINE_SIZE - 1 : SL_LINE_MAX;
+	int c = sl_input_getc(input);
 
 	if (c == '\n' && lines->after_return)
-		c = next_char(lines);
+		c = sl_input_getc(input);
 	lines->number++;
-	for (; c != EOF && c != '\n' && c != '\r'; c = next_char(lines)) {
+	for (; c != EOF && c != '\n' && c != '\r'; c = sl_input_getc(input)) {
 		if (!c)
 			return sl_fail(why, -FI_EINVAL,
 				       "this is not text: it holds a NUL byte");
-		if (len == SL_LINE_MAX)
+		if (len == max)
 			return sl_fail(why, -FI_EINVAL,
 				       "the line is longer than %d bytes",
 				       SL_LINE_MAX);
-		/* Messages quote the text, so keep terminal controls out. */
-		lines->text[len++] = (char) (c < ' ' && c != '\t' ? '?' : c);
-		if (c >= 0x80)
-			len = decode(lines, len);
+		len = text_append(lines->text, len, c);
 	}
 	lines->text[len] = '\0';
 	lines->after_return = c == '\r';
 	if (c != EOF)
 		return 1;
-	if (lines->bytes_left < 0)
+	if (input->bytes_left < 0)
 		return -FI_E2BIG;
-	if (ferror(lines->in))
-		return sl_fail(why, sl_errno(), "%s", strerror(errno));
+	if (input->error)
+		return sl_fail(why, input->error, "%s",
+			       strerror(-input->error));
 	return len > 0;
 }
 

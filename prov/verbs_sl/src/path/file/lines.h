@@ -3,35 +3,30 @@
 #ifndef SL_LINES_H
 #define SL_LINES_H
 
-#include <stdio.h>
+#include "path/file/input.h"
 
-#include "base/log.h"
-
+/* A line holds at most this many bytes, or this many code units of UTF-16. */
 #define SL_LINE_MAX 4096
+#define SL_LINE_SIZE (SL_LINE_MAX * SL_INPUT_UTF8_PER_UNIT + 1)
 #define SL_CELLS_MAX 128
 
 struct sl_lines {
-	FILE *in;
-	long bytes_left;
-	enum {
-		SL_BYTES,
-		SL_UTF16_LE,
-		SL_UTF16_BE
-	} encoding;
-	bool after_return;
+	struct sl_input input;
+	bool after_return; /* the last line ended with a carriage return */
 	uint32_t number;
-	char text[SL_LINE_MAX + 1];
+	char text[SL_LINE_SIZE];
 };
 
 struct sl_cells {
 	size_t count;
 	const char *cell[SL_CELLS_MAX];
-	char text[SL_LINE_MAX + 1];
+	char text[SL_LINE_SIZE];
 };
 
 /*
- * The next line, without its ending or a byte-order mark. Returns 1, or 0 at
- * the end of the file, or -FI_E2BIG once @bytes_left is used up.
+ * Reads the next line into @lines->text, without its ending. Returns 1, or 0 at
+ * the end of the file, or -FI_E2BIG if the file exceeds its size limit, or
+ * another error with @why.
  */
 int sl_lines_next(struct sl_lines *lines, struct sl_reason *why);
 
