@@ -55,7 +55,7 @@ const struct sl_counter sl_counter_table[] = {
 		"packets were larger than the link's MTU"),
 	[SL_RELAY_ERRORS] = STANDARD("PortRcvSwitchRelayErrors",
 		"port_rcv_switch_relay_errors", 16, REFUSED,
-		"the switch had no route or hw_cq for packets"),
+		"the switch had no route or lane for packets"),
 	[SL_XMIT_CONSTRAINT_ERRORS] = STANDARD("PortXmitConstraintErrors",
 		"port_xmit_constraint_errors", 8, REFUSED,
 		"outgoing packets were in the wrong partition"),
