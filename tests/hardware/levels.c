@@ -19,12 +19,13 @@
 
 #define PATIENCE_S 120
 #define RESOLVE_MS 5000
-/* dfsssp answers one query with several levels, all of them valid. */
+/* dfsssp answers one query with any of several valid SLs. */
 #define QUERIES 32
 
 static const char message[] = "on the right level";
 
-static int ask_kernel(struct sockaddr *from, struct sockaddr *to, int *level)
+static int kernel_resolve_sl(struct sockaddr *from, struct sockaddr *to,
+			     int *sl)
 {
 	struct rdma_cm_id *id;
 	int ret = 0;
@@ -35,14 +36,14 @@ static int ask_kernel(struct sockaddr *from, struct sockaddr *to, int *level)
 	    rdma_resolve_route(id, RESOLVE_MS))
 		ret = checked("resolving the route", -errno);
 	else
-		*level = id->route.num_paths ? id->route.path_rec->sl : 0;
+		*sl = id->route.num_paths ? id->route.path_rec->sl : 0;
 	rdma_destroy_id(id);
 	return ret;
 }
 
 /* The listener's @port is the service ID of both directions. */
-static int reference_level(const struct fi_sl_path *path, const char *port,
-			   int *level)
+static int path_find_reference_sl(const struct fi_sl_path *path,
+				  const char *port, int *sl)
 {
 	struct addrinfo hints = {.ai_flags = AI_NUMERICHOST}, *from, *to;
 	int ret = -FI_EADDRNOTAVAIL;
@@ -54,8 +55,8 @@ static int reference_level(const struct fi_sl_path *path, const char *port,
 		return checked("getaddrinfo", ret);
 	}
 	for (int i = 0; i < QUERIES; i++) {
-		ret = ask_kernel(from->ai_addr, to->ai_addr, level);
-		if (ret || *level == path->sl)
+		ret = kernel_resolve_sl(from->ai_addr, to->ai_addr, sl);
+		if (ret || *sl == path->sl)
 			break;
 	}
 	freeaddrinfo(from);
@@ -63,26 +64,26 @@ static int reference_level(const struct fi_sl_path *path, const char *port,
 	return ret;
 }
 
-static int compare(struct conn *conn, const char *port)
+static int link_compare_sl(struct conn *conn, const char *port)
 {
 	struct fi_sl_path path;
-	int level = -1, ret = CALL(fi_sl_get_path, &conn->ep->fid, 0, &path);
+	int sl = -1, ret = CALL(fi_sl_get_path, &conn->ep->fid, 0, &path);
 	bool agree;
 
 	if (!ret)
-		ret = reference_level(&path, port, &level);
+		ret = path_find_reference_sl(&path, port, &sl);
 	if (ret)
 		return ret;
-	agree = path.sl == level && path.device_sl == level;
+	agree = path.sl == sl && path.device_sl == sl;
 	printf("%s end, %s to %s, %s port %u: SL %u from the %s source, %u on "
 	       "the QP, %d by the kernel's route: %s\n",
 	       conn->listener ? "accepting" : "connecting", path.local.address,
 	       path.peer.address, path.device, path.port, path.sl, path.source,
-	       path.device_sl, level, agree ? "agree" : "DIFFER");
+	       path.device_sl, sl, agree ? "agree" : "DIFFER");
 	return agree ? 0 : -FI_EOTHER;
 }
 
-static int complete(struct conn *conn, struct fid_cq *cq)
+static int link_await_completion(struct conn *conn, struct fid_cq *cq)
 {
 	struct fi_cq_msg_entry entry;
 	struct conn_wait wait = {0};
@@ -119,11 +120,11 @@ static int converse(struct conn *conn, const char *port)
 	ret = ret ?: conn_establish(conn, cm_data);
 	if (ret)
 		return ret;
-	verdict = compare(conn, port);
+	verdict = link_compare_sl(conn, port);
 
 	if (!conn->listener)
 		ret = send_message(conn, &contexts[1]);
-	ret = ret ?: complete(conn, conn->rx_cq);
+	ret = ret ?: link_await_completion(conn, conn->rx_cq);
 	if (!ret && memcmp(conn->buffer, message, sizeof(message)) != 0)
 		ret = checked("comparing the message", -FI_EIO);
 	if (!ret && conn->listener)

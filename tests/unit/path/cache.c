@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What is cached, in how much memory, and when it goes stale. */
+/* Tests what is cached, how much memory it takes, and when it goes stale. */
 #include <malloc.h>
 
 #include "rig.h"
@@ -9,7 +9,7 @@ static unsigned epoch(void)
 	return *sl_resolver_epoch(rig.resolver);
 }
 
-static void each_part_of_the_key_makes_another_question(void **state)
+static void each_part_of_the_key_makes_another_request(void **state)
 {
 	const struct sl_path_query *queries[] = {
 		QUERY(2),
@@ -23,11 +23,11 @@ static void each_part_of_the_key_makes_another_question(void **state)
 
 	RIG_OPEN({"path_source", "qp"});
 	for (size_t i = 0; i < 2 * COUNT(queries); i++) {
-		rig.level = (int) i;
-		RETURNS(level_of(start(queries[i % COUNT(queries)])),
+		rig.sl = (int) i;
+		RETURNS(sl_of(start(queries[i % COUNT(queries)])),
 			i % COUNT(queries));
 	}
-	RETURNS(level_of(start(QUERY(2, .pkey = 0x0005))), 2);
+	RETURNS(sl_of(start(QUERY(2, .pkey = 0x0005))), 2);
 	RETURNS(rig.sent, COUNT(queries));
 	RETURNS(rig_counts().hits, COUNT(queries) + 1);
 }
@@ -35,15 +35,15 @@ static void each_part_of_the_key_makes_another_question(void **state)
 static void accepting_on_other_lids_asks_for_exactly_those(void **state)
 {
 	RIG_OPEN({"path_source", "qp"});
-	RETURNS(level_of(start(
+	RETURNS(sl_of(start(
 			QUERY(2, .use = SL_PATH_ACCEPT, .slid = 1, .dlid = 2))),
 		3);
-	rig.level = 4;
-	RETURNS(level_of(start(
+	rig.sl = 4;
+	RETURNS(sl_of(start(
 			QUERY(2, .use = SL_PATH_ACCEPT, .slid = 1, .dlid = 9))),
 		4);
 	RETURNS(be16toh(record_of(&rig.log[1])->dlid), 9);
-	RETURNS(level_of(start(QUERY(2))), 3);
+	RETURNS(sl_of(start(QUERY(2))), 3);
 	RETURNS(rig.sent, 2);
 }
 
@@ -85,13 +85,13 @@ static void a_path_goes_stale_with_age(void **state)
 {
 	RIG_OPEN({"path_cache_age", "1min"});
 	start(QUERY(2));
-	rig.level = 4;
+	rig.sl = 4;
 	rig_advance(59999);
-	RETURNS(level_of(start(QUERY(2))), 3);
+	RETURNS(sl_of(start(QUERY(2))), 3);
 	RETURNS(epoch(), 0);
 	rig_advance(1);
 	RETURNS(epoch(), 1);
-	RETURNS(level_of(start(QUERY(2))), 4);
+	RETURNS(sl_of(start(QUERY(2))), 4);
 }
 
 static void forgetting_a_path_leaves_the_others(void **state)
@@ -99,11 +99,11 @@ static void forgetting_a_path_leaves_the_others(void **state)
 	RIG_OPEN({"path_source", "cm"});
 	start(QUERY(2));
 	start(QUERY(3));
-	rig.level = 4;
+	rig.sl = 4;
 	sl_resolver_forget(rig.resolver, QUERY(2));
 	RETURNS(epoch(), 1);
-	RETURNS(level_of(start(QUERY(2))), 4);
-	RETURNS(level_of(start(QUERY(3))), 3);
+	RETURNS(sl_of(start(QUERY(2))), 4);
+	RETURNS(sl_of(start(QUERY(3))), 3);
 }
 
 static void silence_from_an_sm_that_moved_empties_the_cache(void **state)
@@ -116,11 +116,11 @@ static void silence_from_an_sm_that_moved_empties_the_cache(void **state)
 	rig.sm_moved = true;
 	lookup = start(QUERY(3));
 	rig.sa = rig_answers;
-	rig.level = 4;
+	rig.sl = 4;
 	rig_advance(505);
-	RETURNS(level_of(lookup), 4);
+	RETURNS(sl_of(lookup), 4);
 	RETURNS(epoch(), 1);
-	RETURNS(level_of(start(QUERY(2))), 4);
+	RETURNS(sl_of(start(QUERY(2))), 4);
 }
 
 static void equal_settings_share_a_cache(void **state)
@@ -142,7 +142,7 @@ static void equal_settings_share_a_cache(void **state)
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(each_part_of_the_key_makes_another_question),
+		TEST(each_part_of_the_key_makes_another_request),
 		TEST(accepting_on_other_lids_asks_for_exactly_those),
 		TEST(a_cached_path_takes_under_256_bytes),
 		TEST(a_path_goes_stale_with_age),

@@ -17,7 +17,7 @@ void mad_refuse(struct umad_sa_packet *mad, uint16_t status)
 	mad->mad_hdr.tid |= htobe64(0x2aULL << 32);
 }
 
-void mad_answer(struct umad_sa_packet *mad, int level)
+void mad_answer(struct umad_sa_packet *mad, int sl)
 {
 	struct ibv_path_record *record = record_of(mad);
 
@@ -25,7 +25,7 @@ void mad_answer(struct umad_sa_packet *mad, int level)
 	record->slid = record->slid ?: lid_of(&record->sgid);
 	record->dlid = record->dlid ?: lid_of(&record->dgid);
 	record->pkey = record->pkey ?: htobe16(0xffff);
-	record->qosclass_sl |= htobe16(level);
+	record->qosclass_sl |= htobe16(sl);
 	record->mtu = 0x80 | IBV_MTU_2048;
 	record->rate = 0x80 | IBV_RATE_100_GBPS;
 	record->packetlifetime = 0x80 | 18;

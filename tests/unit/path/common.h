@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the unit tests of the path module share. */
+/* The unit tests of the path module share these helpers. */
 #ifndef UNIT_PATH_COMMON_H
 #define UNIT_PATH_COMMON_H
 
@@ -9,14 +9,14 @@
 
 #include "support/test.h"
 
-/* fe80::@n */
+/* Returns the GID fe80::@n. */
 static inline union ibv_gid gid(uint64_t n)
 {
 	return (union ibv_gid){
 		.global = {htobe64(0xfe80ULL << 48), htobe64(n)}};
 }
 
-/* For a call like start(QUERY(2, .pkey = 5)): from fe80::1 to fe80::@to. */
+/* Makes a query from fe80::1 to fe80::@to, as in start(QUERY(2, .pkey = 5)). */
 #define QUERY(to, ...)                                                         \
 	(&(struct sl_path_query){.sgid = gid(1), .dgid = gid(to), __VA_ARGS__})
 
@@ -26,10 +26,12 @@ static inline struct ibv_path_record *record_of(struct umad_sa_packet *mad)
 }
 
 /* Turns a query into an SA's reply. A LID is the end of its port's GID. */
-void mad_answer(struct umad_sa_packet *mad, int level);
+void mad_answer(struct umad_sa_packet *mad, int sl);
 void mad_refuse(struct umad_sa_packet *mad, uint16_t status);
 
-/* The name of a file that holds @size bytes of @text until the test ends. */
+/*
+ * Returns the name of a file that holds @size bytes of @text during the test.
+ */
 const char *file_with(const char *text, size_t size);
 
 #endif /* UNIT_PATH_COMMON_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The path-file reader, and the choice among its rows. */
+/* Tests the path file reader, and the choice among its rows. */
 #include <sys/stat.h>
 #include <uchar.h>
 #include <unistd.h>
@@ -47,7 +47,7 @@ static const char *sample(const char *name)
 	return file;
 }
 
-static int level(const struct sl_path_query *query)
+static int table_sl(const struct sl_path_query *query)
 {
 	const struct sl_row *row = sl_table_find(&table, query);
 
@@ -56,8 +56,8 @@ static int level(const struct sl_path_query *query)
 
 static bool has_the_two_rows(void)
 {
-	return table.count == 2 && level(QUERY(0xa)) == 3 &&
-	       level(QUERY(0xb)) == 12;
+	return table.count == 2 && table_sl(QUERY(0xa)) == 3 &&
+	       table_sl(QUERY(0xb)) == 12;
 }
 
 #define ROWS(between, end)                                                     \
@@ -213,11 +213,12 @@ static void a_file_of_release_0_1_still_opens(void **state)
 	accept_file(sample("release-0.1.tsv"));
 	RETURNS(table.count, 4);
 	assert_memory_equal(&table.rows[0].record, &full, sizeof(full));
-	RETURNS(level(&(struct sl_path_query){.sgid = gid(2), .dgid = gid(1)}),
+	RETURNS(table_sl(&(struct sl_path_query){.sgid = gid(2),
+						 .dgid = gid(1)}),
 		5);
-	RETURNS(level(&roce), 4);
+	RETURNS(table_sl(&roce), 4);
 	RETURNS(sl_table_find(&table, &roce)->record.tclass, 104);
-	RETURNS(level(QUERY(7)), 0);
+	RETURNS(table_sl(QUERY(7)), 0);
 }
 
 static void saquerys_output_is_read_as_printed(void **state)
@@ -342,24 +343,25 @@ static void a_pipe_is_read(void **state)
 static void a_repeated_row_is_no_conflict(void **state)
 {
 	accept_text(HEADER BODY BODY);
-	RETURNS(level(QUERY(0xb)), 12);
+	RETURNS(table_sl(QUERY(0xb)), 12);
 }
 
 static void a_named_end_beats_a_wildcard(void **state)
 {
 	accept_text(HEADER "* * 1\nfe80::1 * 2\n* fe80::2 3\n* fe80::3 4\n"
 			   "fe80::1 fe80::3 5\n");
-	RETURNS(level(&(struct sl_path_query){.sgid = gid(9), .dgid = gid(8)}),
+	RETURNS(table_sl(&(struct sl_path_query){.sgid = gid(9),
+						 .dgid = gid(8)}),
 		1);
-	RETURNS(level(QUERY(8)), 2);
-	RETURNS(level(QUERY(2)), 3);
-	RETURNS(level(QUERY(3)), 5);
+	RETURNS(table_sl(QUERY(8)), 2);
+	RETURNS(table_sl(QUERY(2)), 3);
+	RETURNS(table_sl(QUERY(3)), 5);
 }
 
 static void a_row_holds_in_one_direction(void **state)
 {
 	accept_text(HEADER "fe80::2 fe80::1 3\n");
-	RETURNS(level(QUERY(2)), -1);
+	RETURNS(table_sl(QUERY(2)), -1);
 }
 
 static void a_row_for_a_partition_class_or_service_serves_only_it(void **state)
@@ -368,20 +370,21 @@ static void a_row_for_a_partition_class_or_service_serves_only_it(void **state)
 		    "* fe80::2 1 - - -\n* fe80::2 2 0x8005 - -\n"
 		    "* fe80::2 3 - 7 -\n* fe80::2 4 - - 99\n"
 		    "* fe80::3 5 0x8005 - -\n");
-	RETURNS(level(QUERY(2)), 1);
-	RETURNS(level(QUERY(2, .pkey = 6, .qos_class = 8, .service_id = 9)), 1);
-	RETURNS(level(QUERY(2, .pkey = 5)), 2);
-	RETURNS(level(QUERY(2, .pkey = 5, .qos_class = 7)), 3);
-	RETURNS(level(QUERY(2, .qos_class = 7, .service_id = 99)), 4);
-	RETURNS(level(QUERY(3, .pkey = 0xffff)), -1);
+	RETURNS(table_sl(QUERY(2)), 1);
+	RETURNS(table_sl(QUERY(2, .pkey = 6, .qos_class = 8, .service_id = 9)),
+		1);
+	RETURNS(table_sl(QUERY(2, .pkey = 5)), 2);
+	RETURNS(table_sl(QUERY(2, .pkey = 5, .qos_class = 7)), 3);
+	RETURNS(table_sl(QUERY(2, .qos_class = 7, .service_id = 99)), 4);
+	RETURNS(table_sl(QUERY(3, .pkey = 0xffff)), -1);
 }
 
 static void among_rows_for_several_lids_the_querys_wins(void **state)
 {
 	accept_text("sgid dgid sl slid dlid\n"
 		    "fe80::1 fe80::2 1 4 8\nfe80::1 fe80::2 2 5 9\n");
-	RETURNS(level(QUERY(2)), 1);
-	RETURNS(level(QUERY(2, .slid = 5, .dlid = 9)), 2);
+	RETURNS(table_sl(QUERY(2)), 1);
+	RETURNS(table_sl(QUERY(2, .slid = 5, .dlid = 9)), 2);
 }
 
 int main(int argc, char **argv)

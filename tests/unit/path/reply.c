@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The SA's packets. Offsets are written out as they are on the wire. */
+/* Tests the SA's packets. Offsets are written out as they are on the wire. */
 #include "common.h"
 #include "path/source/mad.h"
 
@@ -19,7 +19,7 @@ static void answer(void)
 	mad_answer(&packet.mad, 3);
 }
 
-static enum sl_verdict parse(size_t len)
+static enum sl_reply_kind parse(size_t len)
 {
 	return sl_mad_parse(&packet, len, &query, &reply);
 }
@@ -71,7 +71,7 @@ static void an_sa_without_qos_or_full_membership_is_believed(void **state)
 
 static void other_packets_are_not_taken_for_replies(void **state)
 {
-	/* The two versions, the class, the method and the attribute. */
+	/* These bytes hold the two versions, class, method and attribute. */
 	static const int offsets[] = {0, 1, 2, 3, 16, 17};
 	uint32_t tid;
 
@@ -132,11 +132,11 @@ static void a_short_reply_is_asked_for_again(void **state)
 	RETURNS(parse(RECORD + 64), SL_REPLY_PATH);
 }
 
-static void each_status_has_its_verdict_and_cause(void **state)
+static void each_status_has_its_kind_and_cause(void **state)
 {
 	static const struct {
 		uint16_t status;
-		enum sl_verdict verdict;
+		enum sl_reply_kind kind;
 		int error;
 		const char *cause;
 	} statuses[] = {
@@ -153,7 +153,7 @@ static void each_status_has_its_verdict_and_cause(void **state)
 	for (size_t i = 0; i < COUNT(statuses); i++) {
 		answer();
 		mad_refuse(&packet.mad, statuses[i].status);
-		RETURNS(parse(sizeof(packet)), statuses[i].verdict);
+		RETURNS(parse(sizeof(packet)), statuses[i].kind);
 		RETURNS(reply.error, statuses[i].error);
 		CONTAINS(reply.cause, statuses[i].cause);
 	}
@@ -169,7 +169,7 @@ int main(int argc, char **argv)
 		TEST(every_field_of_a_record_is_checked),
 		TEST(a_record_for_other_lids_than_were_asked_is_not_used),
 		TEST(a_short_reply_is_asked_for_again),
-		TEST(each_status_has_its_verdict_and_cause),
+		TEST(each_status_has_its_kind_and_cause),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

@@ -109,8 +109,8 @@ void rig_deliver(const struct umad_sa_packet *mad)
 	rig_settle();
 }
 
-static int send_mad(struct sl_sa *sa, const struct umad_sa_packet *mad,
-		    int wait)
+static int scripted_send_mad(struct sl_sa *sa, const struct umad_sa_packet *mad,
+			     int wait)
 {
 	struct umad_sa_packet reply = *mad;
 
@@ -124,61 +124,64 @@ static int send_mad(struct sl_sa *sa, const struct umad_sa_packet *mad,
 			      : 0;
 }
 
-static int open_asker(struct sl_asker **asker, const char *device, uint8_t port,
-		      struct sl_wake *wake, struct sl_reason *why)
+static int scripted_open(struct sl_source **source, const char *device,
+			 uint8_t port, struct sl_wake *wake,
+			 struct sl_reason *why)
 {
 	if (rig.open_error)
 		return sl_fail(why, rig.open_error, "the rig will not open");
 	latest = calloc(1, sizeof(*latest));
 	if (!latest || pipe2(latest->replies, O_NONBLOCK))
 		abort();
-	latest->sa.asker =
-		(struct sl_asker){&sl_umad_asker, latest->replies[0]};
-	latest->sa.send = send_mad;
-	*asker = &latest->sa.asker;
+	latest->sa.source =
+		(struct sl_source){&sl_umad_source_ops, latest->replies[0]};
+	latest->sa.send = scripted_send_mad;
+	*source = &latest->sa.source;
 	rig.sm_moved = false;
 	return 0;
 }
 
-static void close_asker(struct sl_asker *asker)
+static void scripted_close(struct sl_source *source)
 {
 	struct scripted *scripted =
-		container_of(asker, struct scripted, sa.asker);
+		container_of(source, struct scripted, sa.source);
 
 	close(scripted->replies[0]);
 	close(scripted->replies[1]);
 	free(scripted);
 }
 
-static int progress(struct sl_asker *asker)
+static int scripted_progress(struct sl_source *source)
 {
-	struct sl_sa *sa = container_of(asker, struct sl_sa, asker);
+	struct sl_sa *sa = container_of(source, struct sl_sa, source);
 	struct umad_sa_packet mad;
 	int ignored = 0;
 
-	while (read(asker->fd, &mad, sizeof(mad)) > 0)
+	while (read(source->fd, &mad, sizeof(mad)) > 0)
 		ignored += !sl_sa_receive(sa, &mad, sizeof(mad));
 	return ignored;
 }
 
-static bool moved(struct sl_asker *asker)
+static bool scripted_sm_moved(struct sl_source *source)
 {
 	return rig.sm_moved;
 }
 
 #define SCRIPTED                                                               \
 	{                                                                      \
-		open_asker, close_asker, sl_sa_ask, sl_sa_drop, progress,      \
-			moved, SL_SA_LONGEST_WAIT_MS, false                    \
+		.open = scripted_open, .close = scripted_close,                \
+		.send_query = sl_sa_send_query, .release = sl_sa_release,      \
+		.progress = scripted_progress, .sm_moved = scripted_sm_moved,  \
+		.max_wait_ms = SL_SA_MAX_WAIT_MS,                              \
 	}
 
-const struct sl_asker_ops sl_cm_asker = SCRIPTED;
-const struct sl_asker_ops sl_umad_asker = SCRIPTED;
-const struct sl_asker_ops sl_qp_asker = SCRIPTED;
+const struct sl_source_ops sl_cm_source_ops = SCRIPTED;
+const struct sl_source_ops sl_umad_source_ops = SCRIPTED;
+const struct sl_source_ops sl_qp_source_ops = SCRIPTED;
 
 bool rig_answers(struct umad_sa_packet *mad)
 {
-	mad_answer(mad, rig.level);
+	mad_answer(mad, rig.sl);
 	return true;
 }
 
@@ -200,7 +203,7 @@ void rig_open(const struct sl_override *overrides, size_t count)
 	struct sl_settings settings;
 	struct sl_reason why;
 
-	rig = (struct rig){.sa = rig_answers, .level = 3};
+	rig = (struct rig){.sa = rig_answers, .sl = 3};
 	nudge = eventfd(0, EFD_NONBLOCK);
 	REQUIRE(nudge >= 0);
 	OK(sl_wake_open(&rig.wake));
@@ -226,7 +229,7 @@ struct sl_lookup *start(const struct sl_path_query *query)
 	return lookup;
 }
 
-int level_of(struct sl_lookup *lookup)
+int sl_of(struct sl_lookup *lookup)
 {
 	if (sl_lookup_status(lookup))
 		FAIL("%s: %s", fi_strerror(-sl_lookup_status(lookup)),

@@ -19,7 +19,7 @@ struct rig {
 
 	/* Turns a query into its reply, or returns false for silence. */
 	bool (*sa)(struct umad_sa_packet *mad);
-	int level;     /* what rig_answers() gives */
+	int sl;	       /* what rig_answers() gives */
 	bool sm_moved; /* seen after an attempt has gone unanswered */
 	int open_error;
 
@@ -34,9 +34,7 @@ extern struct rig rig;
 bool rig_answers(struct umad_sa_packet *mad);
 bool rig_is_silent(struct umad_sa_packet *mad);
 
-/*
- * For a call like RIG_OPEN({"path_timeout", "1s"}). The SA answers with SL 3.
- */
+/* Use it as RIG_OPEN({"path_timeout", "1s"}). The SA answers with SL 3. */
 #define RIG_OPEN(...)                                                          \
 	rig_open((struct sl_override[]){__VA_ARGS__},                          \
 		 COUNT(((struct sl_override[]){__VA_ARGS__})))
@@ -45,8 +43,8 @@ void rig_open(const struct sl_override *overrides, size_t count);
 /* The lookup is cancelled when the test ends. */
 struct sl_lookup *start(const struct sl_path_query *query);
 
-/* The SL of a lookup that must have succeeded. */
-int level_of(struct sl_lookup *lookup);
+/* Returns the SL of a lookup that must have succeeded. */
+int sl_of(struct sl_lookup *lookup);
 
 void rig_settle(void);
 void rig_advance(int ms);

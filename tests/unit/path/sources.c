@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Which source a setting means, and what file, fixed and fallback make. */
+/*
+ * Tests the choice of a source, the file and fixed sources, and the fallback.
+ */
 #include "rig.h"
 
 #define DATAGRAM .use = SL_PATH_DATAGRAM, .dlid = 2
@@ -30,11 +32,11 @@ static void auto_is_cm_on_infiniband_and_the_kernel_elsewhere(void **state)
 	RETURNS(sl_resolver_serves(rig.resolver, SL_LINK_IWARP, &why), 0);
 }
 
-static void a_stray_level_does_not_overrule_the_sa(void **state)
+static void a_stray_sl_does_not_overrule_the_sa(void **state)
 {
 	RIG_OPEN({"service_level", "5"});
 	expect_refusal(SL_LINK_INFINIBAND, "FI_OFI_SL_PATH_SOURCE=fixed");
-	RETURNS(level_of(start(QUERY(2, .link = SL_LINK_ROCE, DATAGRAM))), 5);
+	RETURNS(sl_of(start(QUERY(2, .link = SL_LINK_ROCE, DATAGRAM))), 5);
 }
 
 static void roce_has_no_sa_to_ask(void **state)
@@ -43,7 +45,7 @@ static void roce_has_no_sa_to_ask(void **state)
 	expect_refusal(SL_LINK_ROCE, "RoCE has none");
 }
 
-static void roce_has_eight_levels(void **state)
+static void roce_has_eight_sls(void **state)
 {
 	struct sl_lookup *lookup;
 
@@ -65,18 +67,18 @@ static void the_settings_go_into_the_query(void **state)
 	RETURNS(be64toh(asked->service_id), 99);
 }
 
-static void a_fixed_level_is_laid_over_the_kernels_route(void **state)
+static void a_fixed_sl_overrides_that_of_the_kernels_route(void **state)
 {
 	struct sl_lookup *lookup;
 
 	RIG_OPEN({"path_source", "fixed"}, {"service_level", "9"});
-	RETURNS(level_of(start(QUERY(2, DATAGRAM))), 9);
-	RETURNS(level_of(start(QUERY(2, .use = SL_PATH_ACCEPT))), 9);
+	RETURNS(sl_of(start(QUERY(2, DATAGRAM))), 9);
+	RETURNS(sl_of(start(QUERY(2, .use = SL_PATH_ACCEPT))), 9);
 	RETURNS(rig.sent, 0);
 	lookup = start(QUERY(2, .service_id = 1));
-	RETURNS(level_of(lookup), 9);
+	RETURNS(sl_of(lookup), 9);
 	RETURNS(lookup->path.record.mtu, 0x80 | IBV_MTU_2048);
-	RETURNS(level_of(start(QUERY(2, .service_id = 2))), 9);
+	RETURNS(sl_of(start(QUERY(2, .service_id = 2))), 9);
 	RETURNS(rig.sent, 1);
 }
 
@@ -85,9 +87,9 @@ static void only_a_row_that_lacks_fields_needs_a_query(void **state)
 	open_file("sgid dgid sl slid dlid mtu rate pkt_life\n"
 		  "fe80::1 fe80::2 5 1 2 4096 16 18\n* fe80::3 6 - - - - -\n",
 		  NULL);
-	RETURNS(level_of(start(QUERY(2))), 5);
+	RETURNS(sl_of(start(QUERY(2))), 5);
 	RETURNS(rig.sent, 0);
-	RETURNS(level_of(start(QUERY(3))), 6);
+	RETURNS(sl_of(start(QUERY(3))), 6);
 	RETURNS(rig.sent, 1);
 }
 
@@ -110,9 +112,9 @@ static void the_fallback_serves_what_is_not_found_and_warns_once(void **state)
 
 	open_file("sgid dgid sl\n* fe80::2 5\n", "1");
 	capture_start();
-	RETURNS(level_of(start(QUERY(2, DATAGRAM))), 5);
-	RETURNS(level_of(start(QUERY(3, DATAGRAM))), 1);
-	RETURNS(level_of(start(QUERY(4))), 1);
+	RETURNS(sl_of(start(QUERY(2, DATAGRAM))), 5);
+	RETURNS(sl_of(start(QUERY(3, DATAGRAM))), 1);
+	RETURNS(sl_of(start(QUERY(4))), 1);
 	warning = capture_stop();
 	CONTAINS(warning, "to fe80::3");
 	CONTAINS(warning, "FI_OFI_SL_FALLBACK_LEVEL=1");
@@ -129,12 +131,12 @@ static void a_fallback_goes_stale_so_that_the_sa_is_asked_again(void **state)
 	capture_start();
 	lookup = start(QUERY(2, DATAGRAM));
 	rig_advance(1005);
-	RETURNS(level_of(lookup), 1);
+	RETURNS(sl_of(lookup), 1);
 	assert_int_equal(lookup->path.source, SL_PATH_SOURCE_FALLBACK);
 	rig.sa = rig_answers;
 	rig_advance(2000);
 	RETURNS(*sl_resolver_epoch(rig.resolver), 1);
-	RETURNS(level_of(start(QUERY(2, DATAGRAM))), 3);
+	RETURNS(sl_of(start(QUERY(2, DATAGRAM))), 3);
 }
 
 static void a_lookup_with_a_fallback_still_ends_within_30_s(void **state)
@@ -152,11 +154,11 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(auto_is_cm_on_infiniband_and_the_kernel_elsewhere),
-		TEST(a_stray_level_does_not_overrule_the_sa),
+		TEST(a_stray_sl_does_not_overrule_the_sa),
 		TEST(roce_has_no_sa_to_ask),
-		TEST(roce_has_eight_levels),
+		TEST(roce_has_eight_sls),
 		TEST(the_settings_go_into_the_query),
-		TEST(a_fixed_level_is_laid_over_the_kernels_route),
+		TEST(a_fixed_sl_overrides_that_of_the_kernels_route),
 		TEST(only_a_row_that_lacks_fields_needs_a_query),
 		TEST(a_pair_that_the_file_lacks_gets_no_guess),
 		TEST(the_fallback_serves_what_is_not_found_and_warns_once),

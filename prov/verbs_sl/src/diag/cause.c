@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* From the facts of a failure to its error code, likely cause and advice. */
+/* Derives a failure's error code, likely cause and advice from its facts. */
 #include "diag/report.h"
 
-/* The connection manager's reasons, which verbs negates. */
+/* These are the connection manager's reject reasons. verbs negates them. */
 #define REJECT_NO_LISTENER 8
 #define REJECT_BY_CONSUMER 28
 
@@ -94,11 +94,14 @@ int sl_status_errno(enum ibv_wc_status status, uint64_t op_flags)
 		       : FI_EIO;
 }
 
-static enum fi_sl_cause of_completion(const struct fi_sl_report *facts)
+static enum fi_sl_cause cause_from_completion(const struct fi_sl_report *facts)
 {
 	size_t status = facts->prov_errno;
 
-	/* The sender's side of a short buffer, and Soft-RoCE's word for one. */
+	/*
+	 * If a receive buffer is too short, the sender gets REM_INV_REQ_ERR. On
+	 * Soft-RoCE, the receiver gets LOC_QP_OP_ERR.
+	 */
 	if ((status == IBV_WC_REM_INV_REQ_ERR && (facts->op_flags & FI_SEND)) ||
 	    (status == IBV_WC_LOC_QP_OP_ERR && (facts->op_flags & FI_RECV)))
 		return FI_SL_CAUSE_TOO_LONG;
@@ -106,7 +109,7 @@ static enum fi_sl_cause of_completion(const struct fi_sl_report *facts)
 					   : FI_SL_CAUSE_UNKNOWN;
 }
 
-static enum fi_sl_cause of_event(enum ibv_event_type type)
+static enum fi_sl_cause cause_from_event(enum ibv_event_type type)
 {
 	switch (type) {
 	case IBV_EVENT_PORT_ERR:
@@ -121,22 +124,22 @@ static enum fi_sl_cause of_event(enum ibv_event_type type)
 	}
 }
 
-static enum fi_sl_cause at_first_sight(const struct sl_report *report)
+static enum fi_sl_cause cause_from_kind(const struct sl_report *report)
 {
 	const struct fi_sl_report *facts = &report->facts;
 
 	switch (report->kind) {
 	case SL_FAILURE_COMPLETION:
-		return of_completion(facts);
+		return cause_from_completion(facts);
 	case SL_FAILURE_EVENT:
-		return of_event(facts->prov_errno);
+		return cause_from_event(facts->prov_errno);
 	case SL_FAILURE_CONNECT:
 		if (facts->err == FI_ETIMEDOUT)
 			return FI_SL_CAUSE_STOPPED;
 		return facts->err == FI_ECONNREFUSED ? FI_SL_CAUSE_REFUSED
 						     : FI_SL_CAUSE_UNKNOWN;
 	case SL_FAILURE_SEND_STALL:
-		/* With no end to its retries, a lost link looks the same. */
+		/* With unlimited retries, a lost link also stalls sends. */
 		if (!sl_report_shows(report, SL_SYMPTOM_NO_BUFFER) &&
 		    (sl_report_shows(report, SL_SYMPTOM_RETRY) ||
 		     sl_report_shows(report, SL_SYMPTOM_LINK)))
@@ -161,7 +164,7 @@ static enum fi_sl_cause at_first_sight(const struct sl_report *report)
 enum fi_sl_cause sl_report_cause(const struct sl_report *report)
 {
 	const struct fi_sl_report *facts = &report->facts;
-	enum fi_sl_cause cause = at_first_sight(report);
+	enum fi_sl_cause cause = cause_from_kind(report);
 	bool port_down =
 		facts->port_state && facts->port_state < IBV_PORT_ACTIVE;
 
@@ -180,42 +183,42 @@ enum fi_sl_cause sl_report_cause(const struct sl_report *report)
 struct sl_advice sl_report_advice(const struct sl_report *report)
 {
 	enum fi_sl_cause cause = report->facts.cause;
-	struct sl_advice given = advice[cause];
-	bool silent = cause == FI_SL_CAUSE_STOPPED ||
-		      cause == FI_SL_CAUSE_NEVER_WORKED;
+	struct sl_advice result = advice[cause];
+	bool peer_silent = cause == FI_SL_CAUSE_STOPPED ||
+			   cause == FI_SL_CAUSE_NEVER_WORKED;
 
-	if (silent && sl_report_shows(report, SL_SYMPTOM_LINK))
-		given.likely = "this port's own cable or transceiver, as its "
-			       "link counters rose";
-	else if (silent && report->sa == SL_SA_NO_PATH)
-		given.likely = "the peer's link or host is down, as the SA no "
-			       "longer has a path to it";
-	else if (silent && report->kind == SL_FAILURE_CONNECT)
-		given.likely = "the peer's host is down or its program reads "
-			       "no events, or the path has a wrong service "
-			       "level, partition key or GID";
+	if (peer_silent && sl_report_shows(report, SL_SYMPTOM_LINK))
+		result.likely = "this port's own cable or transceiver, as its "
+				"link counters rose";
+	else if (peer_silent && report->sa == SL_SA_NO_PATH)
+		result.likely = "the peer's link or host is down, as the SA no "
+				"longer has a path to it";
+	else if (peer_silent && report->kind == SL_FAILURE_CONNECT)
+		result.likely = "the peer's host is down or its program reads "
+				"no events, or the path has a wrong service "
+				"level, partition key or GID";
 	else if (report->kind == SL_FAILURE_CREDIT_STALL &&
 		 cause == FI_SL_CAUSE_NOT_READY)
-		given = (struct sl_advice){
+		result = (struct sl_advice){
 			"the peer makes no calls, and so posts no receives",
 			"look at what the peer's process is doing"};
 	else if (report->kind == SL_FAILURE_SEND_STALL &&
 		 cause == FI_SL_CAUSE_NOT_READY &&
 		 !sl_report_shows(report, SL_SYMPTOM_NO_BUFFER))
-		given.likely = "the peer has no receive posted; else "
-			       "congestion, a credit loop or a lost link";
+		result.likely = "the peer has no receive posted; else "
+				"congestion, a credit loop or a lost link";
 	else if (cause == FI_SL_CAUSE_REFUSED &&
 		 report->facts.prov_errno == -REJECT_NO_LISTENER)
-		given.likely = "nothing listens at that address";
+		result.likely = "nothing listens at that address";
 	else if (cause == FI_SL_CAUSE_REFUSED &&
 		 report->facts.prov_errno == -REJECT_BY_CONSUMER)
-		given = (struct sl_advice){"the peer's program rejected the "
-					   "request, or closed its listener",
-					   "read the peer's output"};
+		result = (struct sl_advice){"the peer's program rejected the "
+					    "request, or closed its listener",
+					    "read the peer's output"};
 	else if (cause == FI_SL_CAUSE_TOO_LONG && report->bounced)
-		given = (struct sl_advice){
+		result = (struct sl_advice){
 			"a message was longer than the buffers of the receive "
 			"pool",
 			"raise the SIZE in FI_OFI_SL_RX_POOL"};
-	return given;
+	return result;
 }

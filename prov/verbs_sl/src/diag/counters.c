@@ -128,13 +128,15 @@ void sl_counter_set(struct sl_counters *counters, int id, uint64_t value,
 	counters->value[id] = value;
 	counters->present |= bit;
 	counters->saturated &= ~bit;
-	/* A value above the limit shows that this device counts further. */
+	/*
+	 * A value above the limit is not saturated: that device has more bits.
+	 */
 	if (bits && (value == UINT64_MAX >> (64 - bits) || value == UINT64_MAX))
 		counters->saturated |= bit;
 }
 
-/* A device with no performance agent has the files, but they say "N/A". */
-static bool read_number(const char *path, uint64_t *value)
+/* On a device with no performance agent, the files hold "N/A". */
+static bool sysfs_read_number(const char *path, uint64_t *value)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	char text[32], *end;
@@ -166,7 +168,7 @@ void sl_counters_read(struct sl_counters *counters, const char *ibdev_path,
 		if (row->file &&
 		    snprintf(path, sizeof(path), "%s/ports/%d/%s", ibdev_path,
 			     port, row->file) < (int) sizeof(path) &&
-		    read_number(path, &value))
+		    sysfs_read_number(path, &value))
 			sl_counter_set(counters, id, value, row->bits);
 	}
 	errno = saved_errno;

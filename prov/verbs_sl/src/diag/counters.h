@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Port counters: what each one means, snapshots of a local port's, and what
- * rose between two snapshots. Nothing here keeps state, allocates or resets a
- * counter.
+ * Describes port counters, reads those of a local port, and compares two
+ * snapshots. Nothing here keeps state, allocates, or resets a counter.
  */
 #ifndef SL_COUNTERS_H
 #define SL_COUNTERS_H
 
 #include "base/common.h"
 
-/* What a rising counter points at. */
+/* A symptom is the kind of fault that a rising counter suggests. */
 enum sl_symptom {
-	SL_SYMPTOM_NONE,       /* traffic, or trouble on some other link */
+	SL_SYMPTOM_NONE,       /* traffic, or a fault on another link */
 	SL_SYMPTOM_LINK,       /* this port's cable or transceiver */
 	SL_SYMPTOM_CONGESTION, /* congestion, or a credit loop */
 	SL_SYMPTOM_REFUSED,    /* a packet's route, partition or size */
@@ -21,7 +20,7 @@ enum sl_symptom {
 };
 
 enum sl_counter_id {
-	/* InfiniBand's own, which switches have too. */
+	/* These are InfiniBand's standard counters. Switches have them too. */
 	SL_LINK_DOWNED,
 	SL_LINK_RECOVERIES,
 	SL_SYMBOL_ERRORS,
@@ -41,20 +40,20 @@ enum sl_counter_id {
 	SL_VL15_DROPPED,
 	SL_XMIT_DATA,
 	SL_RCV_DATA,
-	/* The drivers' follow; only the table names them. */
+	/* The drivers' counters follow, and are named only in the table. */
 	SL_STANDARD_COUNTERS,
 	SL_COUNTERS = SL_STANDARD_COUNTERS + 25
 };
 
 struct sl_counter {
 	const char *name;
-	const char *file; /* below ports/N; NULL if a snapshot leaves it out */
+	const char *file; /* is under ports/N; NULL if snapshots skip it */
 	uint8_t bits;	  /* it stops at 2^bits - 1; 0 if it wraps instead */
 	enum sl_symptom symptom;
 	const char *meaning;
 };
 
-/* SL_COUNTERS rows. */
+/* The table has SL_COUNTERS rows. */
 extern const struct sl_counter sl_counter_table[];
 
 /* The masks have a bit for each row. A zeroed snapshot holds no counter. */
@@ -81,22 +80,22 @@ void sl_counter_set(struct sl_counters *counters, int id, uint64_t value,
 		    unsigned int bits);
 
 /*
- * Reads what the port has, below a struct ibv_device's @ibdev_path. Each file
- * can cost a firmware command, so keep this off the data path and share one
- * snapshot between connections that start together.
+ * Reads the port's counters from sysfs, under the @ibdev_path of its struct
+ * ibv_device. Each file can cost a firmware command, so keep this off the data
+ * path, and share one snapshot between connections that start together.
  */
 void sl_counters_read(struct sl_counters *counters, const char *ibdev_path,
 		      int port);
 
 /*
- * By how much a counter rose; 0 unless both snapshots have it. One that fell
- * was reset or wrapped, and rose by at least its value. A NULL @before stands
- * for all zeros, here and below.
+ * Returns how much a counter rose, or 0 unless both snapshots have it. A
+ * counter that fell was reset or has wrapped, so its new value is returned.
+ * Here and below, a NULL @before stands for all zeros.
  */
 uint64_t sl_counter_rise(const struct sl_counters *before,
 			 const struct sl_counters *after, int id);
 
-/* Whether any counter that points at @symptom rose. */
+/* Returns whether any counter with @symptom rose. */
 bool sl_counters_show(const struct sl_counters *before,
 		      const struct sl_counters *after, enum sl_symptom symptom);
 

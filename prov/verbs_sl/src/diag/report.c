@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A report's text: what was seen first, and then what is only likely. */
+/* Writes a report's text. The facts come first, and the likely cause last. */
 #include <arpa/inet.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,7 +9,8 @@
 
 #define RNR_FOR_EVER 7
 
-static SL_PRINTF(2, 3) void say(struct sl_report *report, const char *fmt, ...)
+static SL_PRINTF(2, 3) void report_printf(struct sl_report *report,
+					  const char *fmt, ...)
 {
 	char *text = report->facts.text;
 	size_t used = strlen(text);
@@ -20,24 +21,26 @@ static SL_PRINTF(2, 3) void say(struct sl_report *report, const char *fmt, ...)
 	va_end(args);
 }
 
-static void start_line(struct sl_report *report, const char *label)
+static void report_start_line(struct sl_report *report, const char *label)
 {
-	say(report, "\n  %-10s", label);
+	report_printf(report, "\n  %-10s", label);
 }
 
-/* Without floating point, whose separator is the application's locale's. */
-static void say_time(struct sl_report *report, uint64_t us)
+/*
+ * This avoids %f, whose decimal separator depends on the application's locale.
+ */
+static void report_add_time(struct sl_report *report, uint64_t us)
 {
 	unsigned long long unit = us < 1000000 ? 1000 : 1000000;
 
 	if (us < 1000)
-		say(report, "%llu us", (unsigned long long) us);
+		report_printf(report, "%llu us", (unsigned long long) us);
 	else
-		say(report, "%llu.%llu %s", us / unit, us % unit * 10 / unit,
-		    unit == 1000 ? "ms" : "s");
+		report_printf(report, "%llu.%llu %s", us / unit,
+			      us % unit * 10 / unit, unit == 1000 ? "ms" : "s");
 }
 
-static const char *operation(uint64_t flags)
+static const char *op_flags_name(uint64_t flags)
 {
 	if (flags & FI_ATOMIC)
 		return "an atomic operation";
@@ -46,9 +49,9 @@ static const char *operation(uint64_t flags)
 	return flags & FI_RECV ? "a receive" : "a send";
 }
 
-static void say_headline(struct sl_report *report)
+static void report_add_headline(struct sl_report *report)
 {
-	static const char *const plain[] = {
+	static const char *const headlines[] = {
 		[SL_FAILURE_FLUSH] = "the QP went into the error state",
 		[SL_FAILURE_PEER_CLOSED] = "the peer ended the connection",
 		[SL_FAILURE_SHUT_DOWN] = "the connection was shut down",
@@ -61,30 +64,32 @@ static void say_headline(struct sl_report *report)
 	const struct fi_sl_report *facts = &report->facts;
 
 	if (report->kind == SL_FAILURE_COMPLETION)
-		say(report, "%s failed: %s (status %d, vendor code 0x%x)",
-		    operation(facts->op_flags),
-		    ibv_wc_status_str(facts->prov_errno), facts->prov_errno,
-		    facts->vendor_err);
+		report_printf(report,
+			      "%s failed: %s (status %d, vendor code 0x%x)",
+			      op_flags_name(facts->op_flags),
+			      ibv_wc_status_str(facts->prov_errno),
+			      facts->prov_errno, facts->vendor_err);
 	else if (report->kind == SL_FAILURE_EVENT)
-		say(report, "the device reports: %s (event %d)",
-		    ibv_event_type_str(facts->prov_errno), facts->prov_errno);
+		report_printf(report, "the device reports: %s (event %d)",
+			      ibv_event_type_str(facts->prov_errno),
+			      facts->prov_errno);
 	else if (report->kind == SL_FAILURE_CONNECT ||
 		 report->kind == SL_FAILURE_NO_PATH)
-		say(report, "the connection failed: %s (code %d)",
-		    fi_strerror(facts->err), facts->prov_errno);
+		report_printf(report, "the connection failed: %s (code %d)",
+			      fi_strerror(facts->err), facts->prov_errno);
 	else
-		say(report, "%s", plain[report->kind]);
+		report_printf(report, "%s", headlines[report->kind]);
 	if (report->stalled_ms)
-		say_time(report, report->stalled_ms * 1000);
+		report_add_time(report, report->stalled_ms * 1000);
 	if (*report->detail) {
-		start_line(report, "detail:");
-		say(report, "%s", report->detail);
+		report_start_line(report, "detail:");
+		report_printf(report, "%s", report->detail);
 	}
 }
 
-/* NULL if @end has no GID. */
-static const char *gid_text(const struct fi_sl_end *end,
-			    char text[INET6_ADDRSTRLEN])
+/* Returns NULL if @end has no GID. */
+static const char *end_format_gid(const struct fi_sl_end *end,
+				  char text[INET6_ADDRSTRLEN])
 {
 	static const uint8_t none[sizeof(end->gid)];
 
@@ -93,111 +98,115 @@ static const char *gid_text(const struct fi_sl_end *end,
 	return inet_ntop(AF_INET6, end->gid, text, INET6_ADDRSTRLEN);
 }
 
-static void say_end(struct sl_report *report, const char *label,
-		    const struct fi_sl_end *end)
+static void report_add_end(struct sl_report *report, const char *label,
+			   const struct fi_sl_end *end)
 {
 	char text[INET6_ADDRSTRLEN];
-	const char *gid = gid_text(end, text);
+	const char *gid = end_format_gid(end, text);
 
 	if (!gid && !*end->address)
 		return;
-	start_line(report, label);
+	report_start_line(report, label);
 	if (*end->address)
-		say(report, "%s port %u%s", end->address, end->ip_port,
-		    gid ? ", " : "");
+		report_printf(report, "%s port %u%s", end->address,
+			      end->ip_port, gid ? ", " : "");
 	if (gid)
-		say(report, "GID %s", gid);
+		report_printf(report, "GID %s", gid);
 	if (end->lid)
-		say(report, ", LID %u", end->lid);
+		report_printf(report, ", LID %u", end->lid);
 	if (end->qp_num)
-		say(report, ", QP %u", end->qp_num);
+		report_printf(report, ", QP %u", end->qp_num);
 }
 
-static void say_port(struct sl_report *report)
+static void report_add_port(struct sl_report *report)
 {
 	const struct fi_sl_path *path = &report->path;
 
-	start_line(report, "device:");
-	say(report, "%s", path->device);
+	report_start_line(report, "device:");
+	report_printf(report, "%s", path->device);
 	if (path->port)
-		say(report, " port %u, state %s", path->port,
-		    report->facts.port_state
-			    ? ibv_port_state_str(report->facts.port_state)
-			    : "unknown");
+		report_printf(
+			report, " port %u, state %s", path->port,
+			report->facts.port_state
+				? ibv_port_state_str(report->facts.port_state)
+				: "unknown");
 }
 
-static void say_path(struct sl_report *report)
+static void report_add_path(struct sl_report *report)
 {
 	const struct fi_sl_path *path = &report->path;
 
 	if (!*path->source)
 		return;
-	start_line(report, "path:");
-	say(report, "SL %u (source: %s)", path->sl, path->source);
+	report_start_line(report, "path:");
+	report_printf(report, "SL %u (source: %s)", path->sl, path->source);
 	if (path->pkey)
-		say(report, ", pkey 0x%04x", path->pkey);
+		report_printf(report, ", pkey 0x%04x", path->pkey);
 	if (path->mtu)
-		say(report, ", MTU %u", path->mtu);
+		report_printf(report, ", MTU %u", path->mtu);
 	if (report->sa == SL_SA_ANSWERED)
-		say(report, "; the SA %s gives SL %d",
-		    report->facts.new_sl == path->sl ? "still" : "now",
-		    report->facts.new_sl);
+		report_printf(report, "; the SA %s gives SL %d",
+			      report->facts.new_sl == path->sl ? "still"
+							       : "now",
+			      report->facts.new_sl);
 	else if (report->sa == SL_SA_NO_PATH)
-		say(report, "; the SA now has no path");
+		report_printf(report, "; the SA now has no path");
 	else if (report->sa == SL_SA_SILENT)
-		say(report, "; the SA was asked again, with no answer yet");
+		report_printf(report,
+			      "; the SA was asked again, with no answer yet");
 }
 
-static void say_history(struct sl_report *report)
+static void report_add_history(struct sl_report *report)
 {
 	const struct fi_sl_path *path = &report->path;
 
 	if (!report->connected)
 		return;
-	start_line(report, "retries:");
-	say(report, "%u, each after ", path->retry_count);
+	report_start_line(report, "retries:");
+	report_printf(report, "%u, each after ", path->retry_count);
 	if (report->facts.ack_timeout_us)
-		say_time(report, report->facts.ack_timeout_us);
+		report_add_time(report, report->facts.ack_timeout_us);
 	else
-		say(report, "an endless wait");
+		report_printf(report, "an endless wait");
 	if (path->rnr_retry == RNR_FOR_EVER)
-		say(report, "; no limit while the peer is not ready");
+		report_printf(report, "; no limit while the peer is not ready");
 	else
-		say(report, "; %u while the peer is not ready",
-		    path->rnr_retry);
+		report_printf(report, "; %u while the peer is not ready",
+			      path->rnr_retry);
 
-	start_line(report, "history:");
-	say(report, "connected ");
-	say_time(report, report->age_ms * 1000);
-	say(report, " earlier");
+	report_start_line(report, "history:");
+	report_printf(report, "connected ");
+	report_add_time(report, report->age_ms * 1000);
+	report_printf(report, " earlier");
 	if (report->history_known)
-		say(report, ", and has %sworked",
-		    report->facts.worked ? "" : "never ");
+		report_printf(report, ", and has %sworked",
+			      report->facts.worked ? "" : "never ");
 }
 
-static void say_advice(struct sl_report *report)
+static void report_add_advice(struct sl_report *report)
 {
 	struct sl_advice advice = sl_report_advice(report);
 	const struct fi_sl_path *path = &report->path;
 	char local[INET6_ADDRSTRLEN], peer[INET6_ADDRSTRLEN];
 
-	start_line(report, "likely:");
-	say(report, "%s", advice.likely);
-	start_line(report, "next:");
+	report_start_line(report, "likely:");
+	report_printf(report, "%s", advice.likely);
+	report_start_line(report, "next:");
 	if (advice.next)
-		say(report, "%s", advice.next);
+		report_printf(report, "%s", advice.next);
 	else if (report->facts.cause == FI_SL_CAUSE_PORT_DOWN)
-		say(report, "fi_sl check --device %s --port %u", path->device,
-		    path->port);
-	else if (report->infiniband && gid_text(&path->local, local) &&
-		 gid_text(&path->peer, peer))
-		say(report, "fi_sl explain %s %s", local, peer);
+		report_printf(report, "fi_sl check --device %s --port %u",
+			      path->device, path->port);
+	else if (report->infiniband && end_format_gid(&path->local, local) &&
+		 end_format_gid(&path->peer, peer))
+		report_printf(report, "fi_sl explain %s %s", local, peer);
 	else if (*path->peer.address && path->mtu)
-		say(report, "ping -M do -s %u %s", path->mtu,
-		    path->peer.address);
+		report_printf(report, "ping -M do -s %u %s", path->mtu,
+			      path->peer.address);
 	else
-		say(report, "fi_sl check%s%s", *path->peer.address ? " " : "",
-		    path->peer.address);
+		report_printf(report, "fi_sl check%s%s",
+			      *path->peer.address ? " " : "",
+			      path->peer.address);
 }
 
 void sl_report_finish(struct sl_report *report)
@@ -209,15 +218,15 @@ void sl_report_finish(struct sl_report *report)
 	facts->cause = sl_report_cause(report);
 	facts->text[0] = '\0';
 
-	say_headline(report);
-	say_end(report, "local:", &report->path.local);
-	say_end(report, "peer:", &report->path.peer);
-	say_port(report);
-	say_path(report);
-	say_history(report);
+	report_add_headline(report);
+	report_add_end(report, "local:", &report->path.local);
+	report_add_end(report, "peer:", &report->path.peer);
+	report_add_port(report);
+	report_add_path(report);
+	report_add_history(report);
 	if (*facts->counters) {
-		start_line(report, "counters:");
-		say(report, "%s", facts->counters);
+		report_start_line(report, "counters:");
+		report_printf(report, "%s", facts->counters);
 	}
-	say_advice(report);
+	report_add_advice(report);
 }

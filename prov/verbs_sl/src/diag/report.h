@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A failure report: the facts, the likely cause, and its text. Nothing here
- * keeps state or allocates.
+ * A report holds the facts of a failure, its likely cause, and its text.
+ * Nothing here keeps state or allocates.
  */
 #ifndef SL_REPORT_H
 #define SL_REPORT_H
@@ -12,37 +12,37 @@
 #include "base/failure.h"
 #include "diag/counters.h"
 
-/* What the SA said when it was asked again. */
-enum sl_second_opinion {
+/* After a failure, the SA is asked for the path again. This is the outcome. */
+enum sl_sa_recheck {
 	SL_SA_NOT_ASKED,
 	SL_SA_SILENT,
 	SL_SA_NO_PATH,
-	SL_SA_ANSWERED, /* with new_sl */
+	SL_SA_ANSWERED, /* facts.new_sl holds the answer */
 };
 
 struct sl_report {
 	struct fi_sl_report facts;
 	struct fi_sl_path path;
 	enum sl_failure_kind kind;
-	enum sl_second_opinion sa;
-	unsigned int symptoms; /* a bit for each enum sl_symptom that rose */
+	enum sl_sa_recheck sa;
+	unsigned int symptoms; /* has a bit for each enum sl_symptom seen */
 	bool infiniband, connected, bounced;
-	bool history_known; /* whether facts.worked is */
-	int64_t age_ms;	    /* since it connected */
-	int64_t stalled_ms; /* for a stall */
-	char detail[320];   /* what the resolver or the pool had to add */
+	bool history_known; /* facts.worked is valid */
+	int64_t age_ms;	    /* the time since it connected */
+	int64_t stalled_ms; /* the length of a stall */
+	char detail[320];   /* more about the cause, or "" */
 };
 
-/* The FI_E* code for an operation with @op_flags that ended in @status. */
+/* Returns the FI_E* code for an operation with @op_flags that got @status. */
 int sl_status_errno(enum ibv_wc_status status, uint64_t op_flags);
 
-/* Sets the cause and writes the text, from all the rest. */
+/* Derives the cause and the text from the other fields. */
 void sl_report_finish(struct sl_report *report);
 
-/* cause.c */
+/* The rest is for report.c, and is defined in cause.c. */
 struct sl_advice {
 	const char *likely;
-	const char *next; /* NULL for a command that depends on the path */
+	const char *next; /* is NULL if the command depends on the path */
 };
 
 enum fi_sl_cause sl_report_cause(const struct sl_report *report);

@@ -6,24 +6,26 @@
 #include "path/cache.h"
 
 /*
- * Entries leave in batches, up to this share of their age early, because each
- * batch makes datagram senders check their address handles.
+ * Entries expire in batches, because each batch makes datagram senders check
+ * their address handles. So an entry may expire early, by up to age / BATCHES.
  */
 #define BATCHES 16
 
-struct sl_entry *sl_cache_find(struct sl_cache *cache, const struct sl_key *key)
+struct sl_cache_entry *sl_cache_find(struct sl_cache *cache,
+				     const struct sl_cache_key *key)
 {
-	struct sl_entry *entry;
+	struct sl_cache_entry *entry;
 
 	HASH_FIND(hh, cache->entries, key, sizeof(*key), entry);
 	return entry;
 }
 
-struct sl_entry *sl_cache_add(struct sl_cache *cache, const struct sl_key *key,
-			      const char *cause, int64_t now)
+struct sl_cache_entry *sl_cache_add(struct sl_cache *cache,
+				    const struct sl_cache_key *key,
+				    const char *cause, int64_t now)
 {
 	size_t len = strlen(cause) + 1;
-	struct sl_entry *entry = calloc(1, sizeof(*entry) + len);
+	struct sl_cache_entry *entry = calloc(1, sizeof(*entry) + len);
 
 	if (!entry)
 		return NULL;
@@ -37,46 +39,47 @@ struct sl_entry *sl_cache_add(struct sl_cache *cache, const struct sl_key *key,
 	return NULL;
 }
 
-static void remove_entry(struct sl_cache *cache, struct sl_entry *entry)
+static void cache_remove_entry(struct sl_cache *cache,
+			       struct sl_cache_entry *entry)
 {
-	/* The analyser supposes that the first entry has one before it. */
+	/* The analyser wrongly assumes that the head has a predecessor. */
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
 	HASH_DEL(cache->entries, entry);
 	free(entry);
 }
 
-bool sl_cache_remove(struct sl_cache *cache, const struct sl_key *key)
+bool sl_cache_remove(struct sl_cache *cache, const struct sl_cache_key *key)
 {
-	struct sl_entry *entry = sl_cache_find(cache, key);
+	struct sl_cache_entry *entry = sl_cache_find(cache, key);
 
 	if (!entry)
 		return false;
-	remove_entry(cache, entry);
+	cache_remove_entry(cache, entry);
 	return true;
 }
 
 bool sl_cache_remove_port(struct sl_cache *cache, uint32_t port)
 {
-	struct sl_entry *entry, *next;
+	struct sl_cache_entry *entry, *next;
 	bool removed = false;
 
 	HASH_ITER(hh, cache->entries, entry, next) {
 		if (entry->key.port == port) {
-			remove_entry(cache, entry);
+			cache_remove_entry(cache, entry);
 			removed = true;
 		}
 	}
 	return removed;
 }
 
-static void remove_until(struct sl_cache *cache, int64_t time)
+static void cache_remove_until(struct sl_cache *cache, int64_t time)
 {
-	struct sl_entry *entry, *next;
+	struct sl_cache_entry *entry, *next;
 
 	HASH_ITER(hh, cache->entries, entry, next) {
 		if (entry->expires > time)
 			break;
-		remove_entry(cache, entry);
+		cache_remove_entry(cache, entry);
 	}
 }
 
@@ -89,11 +92,11 @@ bool sl_cache_expire(struct sl_cache *cache, int64_t now)
 {
 	if (sl_cache_next_expiry(cache) > now)
 		return false;
-	remove_until(cache, now + cache->age / BATCHES);
+	cache_remove_until(cache, now + cache->age / BATCHES);
 	return true;
 }
 
 void sl_cache_clear(struct sl_cache *cache)
 {
-	remove_until(cache, SL_NEVER);
+	cache_remove_until(cache, SL_NEVER);
 }

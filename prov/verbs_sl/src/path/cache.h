@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Answers that expire, oldest first. The resolver's lock guards a cache. */
+/*
+ * A cache of paths or of failures. Its entries expire in the order in which
+ * they were added. The resolver's lock guards it.
+ */
 #ifndef SL_CACHE_H
 #define SL_CACHE_H
 
@@ -7,39 +10,40 @@
 
 #include "base/common.h"
 
-/* Hashed as bytes, so it has no padding. */
-struct sl_key {
+/* The key is hashed as bytes, so it must have no padding. */
+struct sl_cache_key {
 	union ibv_gid sgid, dgid;
 	uint64_t service_id;
 	uint16_t pkey, qos_class;
-	uint16_t slid, dlid; /* 0 unless only these LIDs will do */
+	uint16_t slid, dlid; /* are 0 if any LIDs will do */
 	uint32_t port;	     /* the number of a struct sl_port */
-	uint32_t source;
+	uint32_t source;     /* an enum sl_source_id */
 };
 
-struct sl_entry {
+struct sl_cache_entry {
 	UT_hash_handle hh;
-	struct sl_key key;
+	struct sl_cache_key key;
 	int64_t expires;
 	struct ibv_path_record record;
 	int error;
-	char cause[]; /* of the error */
+	char cause[]; /* explains @error */
 };
 
 struct sl_cache {
-	struct sl_entry *entries;
-	int age; /* ms */
+	struct sl_cache_entry *entries;
+	int age; /* an entry expires after this many ms */
 };
 
-struct sl_entry *sl_cache_find(struct sl_cache *cache,
-			       const struct sl_key *key);
+struct sl_cache_entry *sl_cache_find(struct sl_cache *cache,
+				     const struct sl_cache_key *key);
 
-/* Adds an entry for a key that has none. NULL if memory is short. */
-struct sl_entry *sl_cache_add(struct sl_cache *cache, const struct sl_key *key,
-			      const char *cause, int64_t now);
+/* Adds an entry for a key that has none. Returns NULL if memory is short. */
+struct sl_cache_entry *sl_cache_add(struct sl_cache *cache,
+				    const struct sl_cache_key *key,
+				    const char *cause, int64_t now);
 
 /* These return whether they removed anything. */
-bool sl_cache_remove(struct sl_cache *cache, const struct sl_key *key);
+bool sl_cache_remove(struct sl_cache *cache, const struct sl_cache_key *key);
 bool sl_cache_remove_port(struct sl_cache *cache, uint32_t port);
 bool sl_cache_expire(struct sl_cache *cache, int64_t now);
 

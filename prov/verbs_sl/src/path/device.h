@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Device contexts of the resolver's own. Every context gets its own copy of a
+ * The resolver opens its own device contexts. Every context gets a copy of a
  * port's events, so reading them here takes none from the application.
  */
 #ifndef SL_PATH_DEVICE_H
@@ -10,10 +10,13 @@
 
 #include "base/common.h"
 
-/* NULL, with errno set, if it cannot be opened. */
+/* Returns NULL and sets errno if the device cannot be opened. */
 struct ibv_context *sl_device_open(const char *name);
 
-/* Reads the pending events. 1 if paths from @port may have changed. */
+/*
+ * Reads the pending events. Returns 1 if paths from @port may have changed, 0
+ * if not, or an error.
+ */
 int sl_device_changed(struct ibv_context *context, uint8_t port);
 
 #endif /* SL_PATH_DEVICE_H */

@@ -21,7 +21,7 @@ bool sl_gid_to_ipv4(const union ibv_gid *gid, struct in_addr *address)
 	return true;
 }
 
-static bool parse_digits(const char *text, union ibv_gid *gid)
+static bool gid_parse_hex(const char *text, union ibv_gid *gid)
 {
 	char groups[8 * 5];
 
@@ -43,7 +43,7 @@ bool sl_gid_parse(const char *text, union ibv_gid *gid)
 	if (inet_pton(AF_INET6, text, gid->raw) == 1)
 		return true;
 	if (inet_pton(AF_INET, text, &address) != 1)
-		return parse_digits(text, gid);
+		return gid_parse_hex(text, gid);
 	sl_gid_from_ipv4(gid, &address);
 	return true;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* GIDs and LIDs as people write them. */
+/* Parses, formats and compares GIDs and LIDs. */
 #ifndef SL_GID_H
 #define SL_GID_H
 
@@ -10,21 +10,21 @@
 
 #include "base/common.h"
 
-#define SL_LID_MAX 0xbfff   /* the rest are for multicast */
-#define SL_PKEY_BASE 0x7fff /* without the membership bit */
+#define SL_LID_MAX 0xbfff   /* higher LIDs are for multicast */
+#define SL_PKEY_BASE 0x7fff /* masks off the membership bit */
 #define SL_PKEY_DEFAULT 0xffff
 
 struct sl_gid_text {
 	char text[INET6_ADDRSTRLEN];
 };
 
-/* IPv6 notation, 32 hex digits, or an IPv4 address, which is mapped. */
+/* Accepts IPv6 notation, 32 hex digits, or an IPv4 address, which it maps. */
 bool sl_gid_parse(const char *text, union ibv_gid *gid);
 
 /* Returns @buf's text. A mapped IPv4 address is written as IPv4. */
 const char *sl_gid_format(const union ibv_gid *gid, struct sl_gid_text *buf);
 
-/* The GID, or "LID n" if it is zero, or "this port" if both are. */
+/* Returns the GID, or "LID n" if that is zero, or "this port" if both are. */
 const char *sl_port_format(const union ibv_gid *gid, uint16_t lid,
 			   struct sl_gid_text *buf);
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * One lookup, from the query to the record. The cache holds only what askers
- * gave; a fixed level, a file's row or the fallback is laid over it on the way
- * out. A lookup that a question's outcome does not settle goes round again.
+ * Takes a lookup from its query to its record. The cache holds only what the
+ * sources returned. A fixed SL, a file's row or the fallback SL overrides
+ * fields in the lookup's own copy. When a request ends, each of its lookups
+ * searches the cache again, and may need a second request.
  */
 #include <stdlib.h>
 
@@ -22,13 +23,13 @@ static void gid_from_ip(union ibv_gid *gid, const union sl_ip *ip)
 		memcpy(gid->raw, &ip->in6.sin6_addr, sizeof(gid->raw));
 }
 
-static bool asks_sa_itself(int source)
+static bool source_sends_mads(int source)
 {
 	return source == SL_SOURCE_UMAD || source == SL_SOURCE_QP;
 }
 
-static void complete_query(struct sl_resolver *resolver,
-			   struct sl_path_query *query, int source)
+static void query_apply_settings(struct sl_resolver *resolver,
+				 struct sl_path_query *query, int source)
 {
 	const struct sl_settings *settings = &resolver->settings;
 
@@ -47,7 +48,7 @@ static void complete_query(struct sl_resolver *resolver,
 		query->qos_class = settings->qos_class;
 	} else if (source == SL_SOURCE_CM && query->qos_class &&
 		   query->dst.sa.sa_family != AF_INET) {
-		/* tclass is a hint, and the SL without it is still the SA's. */
+		/* tclass is only a hint, so ask the SA without it. */
 		query->qos_class = 0;
 		if (!atomic_exchange(&resolver->class_logged, true))
 			SL_WARN(FI_LOG_FABRIC,
@@ -56,8 +57,9 @@ static void complete_query(struct sl_resolver *resolver,
 	}
 }
 
-static struct sl_port *find_port(struct sl_resolver *resolver,
-				 const struct sl_path_query *query)
+/* Finds or adds the local port of @query. Returns NULL if memory is short. */
+static struct sl_port *resolver_get_port(struct sl_resolver *resolver,
+					 const struct sl_path_query *query)
 {
 	struct sl_port *port;
 
@@ -76,31 +78,38 @@ static struct sl_port *find_port(struct sl_resolver *resolver,
 	return port;
 }
 
-/* Any path between the two ends, unless @exact asks for the query's LIDs. */
-static struct sl_key make_key(const struct sl_path_query *query,
-			      const struct sl_port *port, int source,
-			      bool exact)
+/*
+ * The key matches any path between the two ends. With @exact, it matches only a
+ * path between the query's LIDs.
+ */
+static struct sl_cache_key query_make_key(const struct sl_path_query *query,
+					  const struct sl_port *port,
+					  int source, bool exact)
 {
-	/* Under a fixed level or a row, one route serves every service. */
-	bool plain = !asks_sa_itself(source) && source != SL_SOURCE_CM;
+	/*
+	 * The fixed and file sources need only the kernel's route, and one
+	 * route serves every service ID.
+	 */
+	bool route_only = !source_sends_mads(source) && source != SL_SOURCE_CM;
 
-	return (struct sl_key){
+	return (struct sl_cache_key){
 		.sgid = query->sgid,
 		.dgid = query->dgid,
-		.service_id = plain ? 0 : query->service_id,
+		.service_id = route_only ? 0 : query->service_id,
 		.pkey = query->pkey & SL_PKEY_BASE,
-		.qos_class = plain && query->link == SL_LINK_INFINIBAND
+		.qos_class = route_only && query->link == SL_LINK_INFINIBAND
 				     ? 0
 				     : query->qos_class,
 		.slid = exact || sl_gid_is_zero(&query->sgid) ? query->slid : 0,
 		.dlid = exact || sl_gid_is_zero(&query->dgid) ? query->dlid : 0,
 		.port = port->number,
-		.source = plain ? SL_SOURCE_CM : source,
+		.source = route_only ? SL_SOURCE_CM : source,
 	};
 }
 
-static bool lids_fit(const struct ibv_path_record *record,
-		     const struct sl_path_query *query)
+/* An accepting end must use the LIDs of the connection request. */
+static bool record_lids_match(const struct ibv_path_record *record,
+			      const struct sl_path_query *query)
 {
 	uint16_t slid = be16toh(record->slid), dlid = be16toh(record->dlid);
 
@@ -109,7 +118,7 @@ static bool lids_fit(const struct ibv_path_record *record,
 		(!dlid || !query->dlid || dlid == query->dlid));
 }
 
-static int fail(struct sl_lookup *lookup, int error, const char *cause)
+static int lookup_fail(struct sl_lookup *lookup, int error, const char *cause)
 {
 	const struct sl_path_query *query = &lookup->query;
 	struct sl_gid_text from, to;
@@ -121,7 +130,7 @@ static int fail(struct sl_lookup *lookup, int error, const char *cause)
 		       sl_source_name(lookup->source), cause);
 }
 
-static void lay_over(struct sl_lookup *lookup)
+static void lookup_apply_overrides(struct sl_lookup *lookup)
 {
 	const struct sl_settings *settings = &lookup->resolver->settings;
 	struct ibv_path_record *record = &lookup->path.record;
@@ -135,9 +144,10 @@ static void lay_over(struct sl_lookup *lookup)
 }
 
 /*
- * Builds a record from the query and the settings. Returns whether it will do.
+ * Builds a record from the query, the settings and the row. Returns whether it
+ * has all the fields that the caller needs.
  */
-static bool build(struct sl_lookup *lookup)
+static bool lookup_build_record(struct sl_lookup *lookup)
 {
 	const struct sl_path_query *query = &lookup->query;
 	struct ibv_path_record *record = &lookup->path.record;
@@ -159,7 +169,7 @@ static bool build(struct sl_lookup *lookup)
 		sl_record_set(record, SL_RECORD_TCLASS, query->qos_class);
 		sl_record_set(record, SL_RECORD_HOP_LIMIT, SL_ROCE_HOP_LIMIT);
 	}
-	lay_over(lookup);
+	lookup_apply_overrides(lookup);
 
 	if (query->use == SL_PATH_ACCEPT)
 		return true;
@@ -169,7 +179,7 @@ static bool build(struct sl_lookup *lookup)
 	       record->rate && record->packetlifetime;
 }
 
-static int find_row(struct sl_lookup *lookup)
+static int lookup_find_row(struct sl_lookup *lookup)
 {
 	const struct sl_resolver *resolver = lookup->resolver;
 	const char *file = resolver->settings.path_file;
@@ -181,7 +191,7 @@ static int find_row(struct sl_lookup *lookup)
 	if (!row)
 		ret = sl_fail(&cause, -FI_EHOSTUNREACH,
 			      "%.256s has no row for it", file);
-	else if (!lids_fit(&row->record, query))
+	else if (!record_lids_match(&row->record, query))
 		ret = sl_fail(&cause, -FI_EHOSTUNREACH,
 			      "%.256s:%u is for LIDs %u to %u, but the "
 			      "connection is from %u to %u",
@@ -189,101 +199,108 @@ static int find_row(struct sl_lookup *lookup)
 			      be16toh(row->record.dlid), query->slid,
 			      query->dlid);
 	else if (query->link == SL_LINK_ROCE &&
-		 sl_record_get(&row->record, SL_RECORD_SL) > SL_ROCE_LEVEL_MAX)
+		 sl_record_get(&row->record, SL_RECORD_SL) > SL_ROCE_SL_MAX)
 		ret = sl_fail(&cause, -FI_EINVAL,
 			      "%.256s:%u: on RoCE, sl must be from 0 to 7",
 			      file, row->line);
 	if (ret)
-		return fail(lookup, ret, cause.text);
+		return lookup_fail(lookup, ret, cause.text);
 	lookup->row = row;
 	return 0;
 }
 
-static int open_question(struct sl_lookup *lookup, const struct sl_key *key,
-			 struct sl_path_request **opened)
+static int request_create(struct sl_lookup *lookup,
+			  const struct sl_cache_key *key,
+			  struct sl_path_request **created)
 {
 	struct sl_resolver *resolver = lookup->resolver;
-	struct sl_path_request *question = calloc(1, sizeof(*question));
+	struct sl_path_request *request = calloc(1, sizeof(*request));
 	int ret;
 
-	if (!question)
+	if (!request)
 		return -FI_ENOMEM;
-	question->key = *key;
-	question->deadline = lookup->deadline;
-	question->query = lookup->query;
-	question->query.slid = key->slid;
-	question->query.dlid = key->dlid;
-	question->query.qos_class = key->qos_class;
-	question->query.service_id = key->service_id;
-	HASH_ADD(hh, resolver->questions, key, sizeof(*key), question);
-	ret = question->hh.tbl ? sl_worker_submit(resolver, question)
-			       : -FI_ENOMEM;
+	request->key = *key;
+	request->deadline = lookup->deadline;
+	request->query = lookup->query;
+	request->query.slid = key->slid;
+	request->query.dlid = key->dlid;
+	request->query.qos_class = key->qos_class;
+	request->query.service_id = key->service_id;
+	HASH_ADD(hh, resolver->requests, key, sizeof(*key), request);
+	ret = request->hh.tbl ? sl_worker_submit(resolver, request)
+			      : -FI_ENOMEM;
 	if (!ret) {
-		*opened = question;
+		*created = request;
 		return 0;
 	}
-	if (question->hh.tbl)
-		HASH_DEL(resolver->questions, question);
-	free(question);
+	if (request->hh.tbl)
+		HASH_DEL(resolver->requests, request);
+	free(request);
 	return ret;
 }
 
-static int wait_for(struct sl_lookup *lookup, const struct sl_key *key)
+static int lookup_join_request(struct sl_lookup *lookup,
+			       const struct sl_cache_key *key)
 {
-	struct sl_path_request *question;
+	struct sl_path_request *request;
 	int ret;
 
-	HASH_FIND(hh, lookup->resolver->questions, key, sizeof(*key), question);
-	if (!question) {
-		ret = open_question(lookup, key, &question);
+	HASH_FIND(hh, lookup->resolver->requests, key, sizeof(*key), request);
+	if (!request) {
+		ret = request_create(lookup, key, &request);
 		if (ret)
-			return fail(lookup, ret,
-				    ret == -FI_ENOMEM ? "out of memory"
-						      : "the resolver's thread "
-							"could not start");
+			return lookup_fail(lookup, ret,
+					   ret == -FI_ENOMEM
+						   ? "out of memory"
+						   : "the resolver's thread "
+						     "could not start");
 	}
-	lookup->request = question;
-	DL_APPEND(question->waiters, lookup);
+	lookup->request = request;
+	DL_APPEND(request->waiters, lookup);
 	return -FI_EINPROGRESS;
 }
 
 /*
- * The key without LIDs comes first, since it is the one that all three uses
- * share. Only with an LMC above 0 may its answer be for other LIDs.
+ * Takes the path or the failure from the cache, or else joins a request.
+ *
+ * The key without LIDs is tried first, because all three uses of a path share
+ * it. Its path can have the wrong LIDs only if the LMC is above 0.
  */
-static int consult(struct sl_lookup *lookup)
+static int lookup_search_cache(struct sl_lookup *lookup)
 {
 	struct sl_resolver *resolver = lookup->resolver;
 	int source =
 		lookup->falling_back ? SL_SOURCE_FIXED : (int) lookup->source;
 	const struct sl_port *port;
-	const struct sl_entry *entry;
-	struct sl_key key;
+	const struct sl_cache_entry *entry;
+	struct sl_cache_key key;
 
 	if (resolver->forked)
-		return fail(lookup, -FI_EOPBADSTATE, CHILD_CAUSE);
-	port = find_port(resolver, &lookup->query);
+		return lookup_fail(lookup, -FI_EOPBADSTATE, CHILD_CAUSE);
+	port = resolver_get_port(resolver, &lookup->query);
 	if (!port)
-		return fail(lookup, -FI_ENOMEM, "out of memory");
+		return lookup_fail(lookup, -FI_ENOMEM, "out of memory");
 
-	key = make_key(&lookup->query, port, source, false);
+	key = query_make_key(&lookup->query, port, source, false);
 	entry = sl_cache_find(&resolver->paths, &key);
-	if (entry && !lids_fit(&entry->record, &lookup->query)) {
-		key = make_key(&lookup->query, port, source, true);
+	if (entry && !record_lids_match(&entry->record, &lookup->query)) {
+		key = query_make_key(&lookup->query, port, source, true);
 		entry = sl_cache_find(&resolver->paths, &key);
 	}
 	if (entry) {
 		lookup->path.record = entry->record;
-		lay_over(lookup);
+		lookup_apply_overrides(lookup);
 		return 0;
 	}
 	entry = sl_cache_find(&resolver->failures, &key);
-	return entry ? fail(lookup, entry->error, entry->cause)
-		     : wait_for(lookup, &key);
+	return entry ? lookup_fail(lookup, entry->error, entry->cause)
+		     : lookup_join_request(lookup, &key);
 }
 
-/* Gives the fallback its turn after @ret, the outcome of the source. */
-static int fall_back(struct sl_lookup *lookup, int ret)
+/*
+ * Uses the fallback SL if one is set and @ret, from the source, is a failure.
+ */
+static int lookup_try_fallback(struct sl_lookup *lookup, int ret)
 {
 	const struct sl_settings *settings = &lookup->resolver->settings;
 
@@ -291,19 +308,25 @@ static int fall_back(struct sl_lookup *lookup, int ret)
 	    settings->fallback_level == SL_UNSET)
 		return ret;
 	lookup->falling_back = true;
-	if (build(lookup))
+	if (lookup_build_record(lookup))
 		return 0;
-	/* The rest of the record is the kernel's, unless that is who failed. */
+	/*
+	 * The other fields come from the kernel, unless the kernel has just
+	 * failed.
+	 */
 	if (lookup->row || lookup->source == SL_SOURCE_CM ||
 	    lookup->source == SL_SOURCE_FIXED)
 		return ret;
 	lookup->deadline = MIN(sl_now_ms() + settings->path_timeout,
 			       lookup->started + SL_LOOKUP_MAX_MS);
-	return consult(lookup);
+	return lookup_search_cache(lookup);
 }
 
-/* The caller may read the lookup as soon as its status is set. */
-static int settle(struct sl_lookup *lookup, int ret)
+/*
+ * The owner may read the lookup as soon as its status is set, so that comes
+ * last.
+ */
+static int lookup_set_status(struct sl_lookup *lookup, int ret)
 {
 	struct sl_resolver *resolver = lookup->resolver;
 
@@ -323,7 +346,7 @@ static int settle(struct sl_lookup *lookup, int ret)
 	return ret;
 }
 
-static int resolve(struct sl_lookup *lookup)
+static int lookup_resolve(struct sl_lookup *lookup)
 {
 	int ret;
 
@@ -331,15 +354,16 @@ static int resolve(struct sl_lookup *lookup)
 		return sl_fail(&lookup->why, -FI_EINVAL,
 			       "the destination has neither a GID nor a LID");
 	if (lookup->source == SL_SOURCE_FILE) {
-		ret = find_row(lookup);
+		ret = lookup_find_row(lookup);
 		if (ret)
-			return fall_back(lookup, ret);
+			return lookup_try_fallback(lookup, ret);
 	}
-	if ((lookup->row || lookup->source == SL_SOURCE_FIXED) && build(lookup))
+	if ((lookup->row || lookup->source == SL_SOURCE_FIXED) &&
+	    lookup_build_record(lookup))
 		return 0;
-	ret = consult(lookup);
+	ret = lookup_search_cache(lookup);
 	lookup->resolver->counts.hits += !ret;
-	return fall_back(lookup, ret);
+	return lookup_try_fallback(lookup, ret);
 }
 
 int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
@@ -366,11 +390,11 @@ int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
 	if (ret >= 0) {
 		lookup->source = source;
 		lookup->path.source = (enum sl_path_source) source;
-		complete_query(resolver, &lookup->query, source);
-		ret = resolve(lookup);
+		query_apply_settings(resolver, &lookup->query, source);
+		ret = lookup_resolve(lookup);
 	}
 	/* An ended lookup may outlive the resolver. */
-	if (settle(lookup, ret) != -FI_EINPROGRESS)
+	if (lookup_set_status(lookup, ret) != -FI_EINPROGRESS)
 		lookup->resolver = NULL;
 	pthread_mutex_unlock(&resolver->lock);
 	return ret;
@@ -386,19 +410,19 @@ void sl_lookup_cancel(struct sl_lookup *lookup)
 	if (lookup->request) {
 		DL_DELETE(lookup->request->waiters, lookup);
 		lookup->request = NULL;
-		atomic_store(&lookup->status, fail(lookup, -FI_ECANCELED,
-						   "the lookup was cancelled"));
+		atomic_store(&lookup->status,
+			     lookup_fail(lookup, -FI_ECANCELED,
+					 "the lookup was cancelled"));
 	}
 	lookup->resolver = NULL;
 	pthread_mutex_unlock(&resolver->lock);
 }
 
-static struct sl_entry *remember(struct sl_resolver *resolver,
-				 const struct sl_key *key,
-				 const struct ibv_path_record *record,
-				 int error, const char *cause)
+static struct sl_cache_entry *resolver_cache_outcome(
+	struct sl_resolver *resolver, const struct sl_cache_key *key,
+	const struct ibv_path_record *record, int error, const char *cause)
 {
-	struct sl_entry *entry =
+	struct sl_cache_entry *entry =
 		sl_cache_add(record ? &resolver->paths : &resolver->failures,
 			     key, record ? "" : cause, sl_now_ms());
 
@@ -409,47 +433,50 @@ static struct sl_entry *remember(struct sl_resolver *resolver,
 	return entry;
 }
 
-void sl_question_end(struct sl_resolver *resolver,
-		     struct sl_path_request *question,
-		     const struct ibv_path_record *record, int error,
-		     const char *cause)
+void sl_path_request_end(struct sl_resolver *resolver,
+			 struct sl_path_request *request,
+			 const struct ibv_path_record *record, int error,
+			 const char *cause)
 {
 	struct sl_lookup *lookup, *next;
 	struct sl_wake *wake;
 	int ret;
 
-	HASH_DEL(resolver->questions, question);
+	HASH_DEL(resolver->requests, request);
 	if (error != -FI_ECANCELED &&
-	    !remember(resolver, &question->key, record, error, cause) &&
+	    !resolver_cache_outcome(resolver, &request->key, record, error,
+				    cause) &&
 	    record) {
 		error = -FI_ENOMEM;
 		cause = "out of memory";
 	}
-	DL_FOREACH_SAFE(question->waiters, lookup, next) {
+	DL_FOREACH_SAFE(request->waiters, lookup, next) {
 		lookup->request = NULL;
 		wake = lookup->wake;
-		ret = error ? fail(lookup, error, cause) : consult(lookup);
+		ret = error ? lookup_fail(lookup, error, cause)
+			    : lookup_search_cache(lookup);
 		if (error != -FI_ECANCELED)
-			ret = fall_back(lookup, ret);
-		if (settle(lookup, ret) != -FI_EINPROGRESS && wake)
+			ret = lookup_try_fallback(lookup, ret);
+		if (lookup_set_status(lookup, ret) != -FI_EINPROGRESS && wake)
 			sl_wake_raise(wake);
 	}
-	free(question);
+	free(request);
 }
 
-/* No wake is raised: its descriptor is the parent's too. */
-void sl_lookups_orphan(struct sl_resolver *resolver)
+/* This raises no wake, because the parent shares the wake's descriptor. */
+void sl_lookups_fail_inherited(struct sl_resolver *resolver)
 {
-	struct sl_path_request *question, *next;
+	struct sl_path_request *request, *next;
 	struct sl_lookup *lookup;
 
-	HASH_ITER(hh, resolver->questions, question, next) {
-		DL_FOREACH(question->waiters, lookup) {
+	HASH_ITER(hh, resolver->requests, request, next) {
+		DL_FOREACH(request->waiters, lookup) {
 			lookup->request = NULL;
-			settle(lookup,
-			       fail(lookup, -FI_EOPBADSTATE, CHILD_CAUSE));
+			lookup_set_status(lookup,
+					  lookup_fail(lookup, -FI_EOPBADSTATE,
+						      CHILD_CAUSE));
 		}
-		question->waiters = NULL;
+		request->waiters = NULL;
 	}
 }
 
@@ -459,20 +486,21 @@ void sl_resolver_forget(struct sl_resolver *resolver,
 	struct sl_path_query completed = *query;
 	const struct sl_port *port;
 	struct sl_reason why;
-	struct sl_key key;
+	struct sl_cache_key key;
 	int source = sl_resolver_source(resolver, query->link, &why);
 
 	if (source <= SL_SOURCE_AUTO)
 		return;
 	pthread_mutex_lock(&resolver->lock);
-	complete_query(resolver, &completed, source);
-	port = find_port(resolver, &completed);
+	query_apply_settings(resolver, &completed, source);
+	port = resolver_get_port(resolver, &completed);
 	/*
-	 * With and without LIDs, and the route that a fallback may have used.
+	 * Remove three keys: without LIDs, with LIDs, and that of the kernel's
+	 * route, which a fallback may have used.
 	 */
 	for (int i = 0; port && i < 3; i++) {
-		key = make_key(&completed, port,
-			       i == 2 ? SL_SOURCE_FIXED : source, i == 1);
+		key = query_make_key(&completed, port,
+				     i == 2 ? SL_SOURCE_FIXED : source, i == 1);
 		if (sl_cache_remove(&resolver->paths, &key) +
 		    sl_cache_remove(&resolver->failures, &key))
 			atomic_fetch_add(&resolver->epoch, 1);

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Path resolution: which PathRecord to use from a local port to a destination.
+ * Path resolution finds the PathRecord to use from a local port to a
+ * destination.
  *
- * No call here waits for the subnet administrator, and none makes a fi_* call
- * other than logging. All are thread-safe. The resolver's lock is a leaf but
- * for the lock of a waiter's wake.
+ * No call here waits for the subnet administrator (SA), and none makes a fi_*
+ * call other than logging. All are thread-safe. The only lock that is taken
+ * under the resolver's is that of a lookup's wake.
  */
 #ifndef SL_PATH_H
 #define SL_PATH_H
@@ -17,7 +18,7 @@
 #include "base/settings.h"
 #include "base/wake.h"
 
-/* For a RoCE path that no record describes. */
+/* A RoCE path has this hop limit unless a record gives another. */
 #define SL_ROCE_HOP_LIMIT 64
 
 struct sl_resolver;
@@ -37,9 +38,9 @@ static inline enum sl_link sl_link_of(const struct ibv_context *context,
 							   : SL_LINK_INFINIBAND;
 }
 
-/* What the caller will do with the path, and so which fields it needs. */
+/* The use of a path decides which of its fields the lookup must find. */
 enum sl_path_use {
-	SL_PATH_CONNECT,  /* a whole record, fit for RDMA_OPTION_IB_PATH */
+	SL_PATH_CONNECT,  /* a whole record, for RDMA_OPTION_IB_PATH */
 	SL_PATH_ACCEPT,	  /* the SL alone, between exactly @slid and @dlid */
 	SL_PATH_DATAGRAM, /* an address handle's fields; @dlid is a hint */
 };
@@ -51,9 +52,10 @@ union sl_ip {
 };
 
 /*
- * Numbers are in host order, and 0 where they are not known. With the umad and
- * qp sources an end may be any port, and may be given by its LID alone. With
- * umad, an empty @device is the first active port, as is a source left zero.
+ * Numbers are in host order, and are 0 if they are not known. The umad and qp
+ * sources accept any port at either end, and accept a LID without a GID. For
+ * umad, an empty @device means the first active port, and a zero source means
+ * the local port.
  */
 struct sl_path_query {
 	enum sl_path_use use;
@@ -62,9 +64,7 @@ struct sl_path_query {
 	uint8_t port;
 	union ibv_gid sgid, dgid;
 	uint16_t slid, dlid;
-	/*
-	 * On InfiniBand, the settings of the same names overrule these three.
-	 */
+	/* On InfiniBand, the settings with these names override them. */
 	uint16_t pkey;
 	uint16_t qos_class; /* on RoCE, the traffic class */
 	uint64_t service_id;
@@ -72,8 +72,9 @@ struct sl_path_query {
 };
 
 /*
- * Who chose a path's SL. The values that FI_OFI_SL_PATH_SOURCE can name equal
- * the setting's. In a zeroed struct sl_path, the kernel chose.
+ * This says where a path's SL came from. The values that FI_OFI_SL_PATH_SOURCE
+ * can name equal those of the setting. A zeroed struct sl_path has the kernel
+ * as its source.
  */
 enum sl_path_source {
 	SL_PATH_SOURCE_KERNEL = SL_SOURCE_AUTO,
@@ -93,12 +94,14 @@ struct sl_path {
 	enum sl_path_source source;
 };
 
-/* One lookup. Its memory is the caller's, and stays put while it is pending. */
+/*
+ * The caller owns a lookup, and must not move or free it while it is pending.
+ */
 struct sl_lookup {
-	struct sl_path path;  /* if it ended with 0 */
-	struct sl_reason why; /* if it failed: the destination and the cause */
+	struct sl_path path;  /* is set if the lookup succeeded */
+	struct sl_reason why; /* is set if it failed */
 
-	/* The resolver's. */
+	/* Only the resolver uses the rest. */
 	struct sl_resolver *resolver;
 	struct sl_wake *wake;
 	struct sl_path_request *request;
@@ -111,7 +114,7 @@ struct sl_lookup {
 	atomic_int status;
 };
 
-/* Users with equal settings share one resolver, and so one cache. */
+/* Callers with equal settings share one resolver, and so one cache. */
 int sl_resolver_get(const struct sl_settings *settings,
 		    struct sl_resolver **resolver, struct sl_reason *why);
 void sl_resolver_put(struct sl_resolver *resolver);
@@ -132,15 +135,15 @@ void sl_resolver_add_domain(struct sl_resolver *resolver);
 void sl_resolver_remove_domain(struct sl_resolver *resolver);
 
 /*
- * 1 if paths on such a link come from the resolver, 0 if they stay the
- * kernel's, and -FI_EINVAL if the settings make no sense there.
+ * Returns 1 if the resolver gives the paths on @link, 0 if the kernel does, and
+ * -FI_EINVAL if the settings do not fit @link.
  */
 int sl_resolver_serves(const struct sl_resolver *resolver, enum sl_link link,
 		       struct sl_reason *why);
 
 /*
- * A counter that changes whenever a cached path goes stale. It lives as long
- * as the resolver, and is cheap enough to read for every datagram.
+ * Returns a counter that changes whenever a cached path goes stale. It lives as
+ * long as the resolver, and is cheap enough to read for every datagram.
  */
 const atomic_uint *sl_resolver_epoch(const struct sl_resolver *resolver);
 
@@ -150,16 +153,16 @@ struct sl_path_counts {
 	uint64_t queries; /* sent to the SA or the kernel, retries included */
 	uint64_t retries;
 	uint64_t ignored;   /* late, duplicate and foreign replies */
-	uint64_t failures;  /* lookups */
-	uint64_t fallbacks; /* lookups */
+	uint64_t failures;  /* lookups that failed */
+	uint64_t fallbacks; /* lookups that got the fallback SL */
 	uint64_t cached;    /* paths in the cache now */
 };
 
-/* The totals of all who share the resolver. */
+/* Gives the totals of all callers that share the resolver. */
 void sl_resolver_counts(struct sl_resolver *resolver,
 			struct sl_path_counts *counts);
 
-/* Makes the cached answer to @query stale, as after a retry-exceeded error. */
+/* Removes the cached answer to @query, as after a retry-exceeded error. */
 void sl_resolver_forget(struct sl_resolver *resolver,
 			const struct sl_path_query *query);
 
@@ -170,16 +173,16 @@ void sl_resolver_forget(struct sl_resolver *resolver,
 int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
 		    const struct sl_path_query *query, struct sl_wake *wake);
 
-/* 0, -FI_EINPROGRESS, or the failure. */
+/* Returns 0, -FI_EINPROGRESS, or the error that the lookup failed with. */
 static inline int sl_lookup_status(struct sl_lookup *lookup)
 {
 	return atomic_load(&lookup->status);
 }
 
 /*
- * Afterwards the resolver touches neither @lookup nor its wake. Call it before
- * freeing either or putting the resolver, however the lookup ended. A zeroed
- * lookup is fine.
+ * After this call, the resolver uses neither @lookup nor its wake. Call it
+ * before freeing either of them or putting the resolver, even if the lookup has
+ * ended. It accepts a zeroed lookup.
  */
 void sl_lookup_cancel(struct sl_lookup *lookup);
 

@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A resolver's life: sharing it, choosing its source, and fork(). */
+/* Creates, shares and destroys resolvers, and keeps them safe across fork(). */
 #include <stdlib.h>
 
 #include "path/resolver.h"
 
-/* Long enough for rxm's next attempt to meet the failure in fi_connect(). */
+/*
+ * A failure is cached this long, so that rxm's next attempt to connect gets it
+ * at once.
+ */
 #define FAILURE_AGE_MS 2000
 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
 static struct sl_resolver *resolvers;
 
-static void before_fork(void)
+static void resolvers_lock_for_fork(void)
 {
 	struct sl_resolver *resolver;
 
@@ -20,7 +23,7 @@ static void before_fork(void)
 		pthread_mutex_lock(&resolver->lock);
 }
 
-static void after_fork(void)
+static void resolvers_unlock_after_fork(void)
 {
 	struct sl_resolver *resolver;
 
@@ -29,8 +32,11 @@ static void after_fork(void)
 	pthread_mutex_unlock(&list_lock);
 }
 
-/* Nothing would keep the child's copy of the cache fresh, so it goes unused. */
-static void after_fork_in_child(void)
+/*
+ * The child has no worker to keep its copy of the cache fresh, so it must not
+ * use it.
+ */
+static void resolvers_reset_in_child(void)
 {
 	struct sl_resolver *resolver;
 
@@ -38,17 +44,19 @@ static void after_fork_in_child(void)
 		resolver->forked |= resolver->worker != NULL;
 		/* A thread of the parent may have been stopping the worker. */
 		pthread_mutex_init(&resolver->domains_lock, NULL);
-		sl_lookups_orphan(resolver);
+		sl_lookups_fail_inherited(resolver);
 	}
-	after_fork();
+	resolvers_unlock_after_fork();
 }
 
-static void watch_forks(void)
+static void resolvers_watch_forks(void)
 {
-	pthread_atfork(before_fork, after_fork, after_fork_in_child);
+	pthread_atfork(resolvers_lock_for_fork, resolvers_unlock_after_fork,
+		       resolvers_reset_in_child);
 }
 
-static bool same_paths(const struct sl_settings *a, const struct sl_settings *b)
+static bool settings_give_same_paths(const struct sl_settings *a,
+				     const struct sl_settings *b)
 {
 	return a->path_source == b->path_source &&
 	       !strcmp(a->path_file, b->path_file) &&
@@ -59,8 +67,8 @@ static bool same_paths(const struct sl_settings *a, const struct sl_settings *b)
 	       a->path_cache_age == b->path_cache_age;
 }
 
-static int create(const struct sl_settings *settings,
-		  struct sl_resolver **created, struct sl_reason *why)
+static int resolver_create(const struct sl_settings *settings,
+			   struct sl_resolver **created, struct sl_reason *why)
 {
 	struct sl_resolver *resolver = calloc(1, sizeof(*resolver));
 	int ret;
@@ -91,14 +99,15 @@ int sl_resolver_get(const struct sl_settings *settings,
 	struct sl_resolver *found;
 	int ret = 0;
 
-	pthread_once(&fork_once, watch_forks);
+	pthread_once(&fork_once, resolvers_watch_forks);
 	pthread_mutex_lock(&list_lock);
 	LL_FOREACH(resolvers, found) {
-		if (!found->forked && same_paths(&found->settings, settings))
+		if (!found->forked &&
+		    settings_give_same_paths(&found->settings, settings))
 			break;
 	}
 	if (!found)
-		ret = create(settings, &found, why);
+		ret = resolver_create(settings, &found, why);
 	if (found) {
 		found->users++;
 		*resolver = found;
@@ -136,7 +145,7 @@ void sl_resolver_remove_domain(struct sl_resolver *resolver)
 	pthread_mutex_unlock(&resolver->domains_lock);
 }
 
-static void destroy(struct sl_resolver *resolver)
+static void resolver_destroy(struct sl_resolver *resolver)
 {
 	struct sl_port *port, *next;
 
@@ -159,11 +168,12 @@ void sl_resolver_put(struct sl_resolver *resolver)
 		LL_DELETE(resolvers, resolver);
 	pthread_mutex_unlock(&list_lock);
 	if (last)
-		destroy(resolver);
+		resolver_destroy(resolver);
 }
 
-static int check_strays(const struct sl_settings *settings, int source,
-			struct sl_reason *why)
+/* Returns @source, or fails if a setting is set that @source would ignore. */
+static int settings_check_unused(const struct sl_settings *settings, int source,
+				 struct sl_reason *why)
 {
 	if (settings->service_level != SL_UNSET && source != SL_SOURCE_FIXED)
 		return sl_fail(
@@ -181,8 +191,8 @@ static int check_strays(const struct sl_settings *settings, int source,
 	return source;
 }
 
-static int roce_source(const struct sl_settings *settings,
-		       struct sl_reason *why)
+static int settings_choose_roce_source(const struct sl_settings *settings,
+				       struct sl_reason *why)
 {
 	int source = settings->path_source;
 
@@ -200,17 +210,17 @@ static int roce_source(const struct sl_settings *settings,
 			"FI_OFI_SL_PATH_SOURCE=%s asks a subnet administrator, "
 			"and RoCE has none: use auto, file or fixed",
 			sl_source_name(source));
-	if (settings->service_level > SL_ROCE_LEVEL_MAX)
+	if (settings->service_level > SL_ROCE_SL_MAX)
 		return sl_fail(why, -FI_EINVAL,
 			       "FI_OFI_SL_SERVICE_LEVEL=%d is not valid on "
 			       "RoCE: it must be from 0 to 7",
 			       settings->service_level);
-	if (settings->fallback_level > SL_ROCE_LEVEL_MAX)
+	if (settings->fallback_level > SL_ROCE_SL_MAX)
 		return sl_fail(why, -FI_EINVAL,
 			       "FI_OFI_SL_FALLBACK_LEVEL=%d is not valid on "
 			       "RoCE: it must be from 0 to 7",
 			       settings->fallback_level);
-	return check_strays(settings, source, why);
+	return settings_check_unused(settings, source, why);
 }
 
 int sl_resolver_source(const struct sl_resolver *resolver, enum sl_link link,
@@ -222,10 +232,10 @@ int sl_resolver_source(const struct sl_resolver *resolver, enum sl_link link,
 	if (link == SL_LINK_IWARP)
 		return SL_SOURCE_AUTO;
 	if (link == SL_LINK_ROCE)
-		return roce_source(settings, why);
-	return check_strays(settings,
-			    source == SL_SOURCE_AUTO ? SL_SOURCE_CM : source,
-			    why);
+		return settings_choose_roce_source(settings, why);
+	return settings_check_unused(
+		settings, source == SL_SOURCE_AUTO ? SL_SOURCE_CM : source,
+		why);
 }
 
 int sl_resolver_serves(const struct sl_resolver *resolver, enum sl_link link,

@@ -1,31 +1,32 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Inside the resolver. lookup.c answers what it can on the caller's thread and
- * turns the rest into questions, which worker.c puts to the askers.
+ * The resolver's internals. lookup.c answers what it can on the caller's
+ * thread, and makes a request for the rest. worker.c sends the requests through
+ * the sources.
  */
 #ifndef SL_RESOLVER_H
 #define SL_RESOLVER_H
 
-#include "path/asker.h"
+#include "path/source/source.h"
 #include "path/file/table.h"
 
 /* On RoCE the SL is the Ethernet priority. */
-#define SL_ROCE_LEVEL_MAX 7
+#define SL_ROCE_SL_MAX 7
 
-/* A local port that was asked from. It lives as long as the resolver. */
+/* A local port that a lookup has used. It lives as long as the resolver. */
 struct sl_port {
 	struct sl_port *next;
-	uint32_t number;
+	uint32_t number; /* identifies the port in cache keys */
 	char device[IBV_SYSFS_NAME_MAX];
 	uint8_t port;
 };
 
 struct sl_resolver {
-	/* Under the lock of the list of resolvers. */
+	/* The lock of the process's list of resolvers guards these. */
 	struct sl_resolver *next;
 	int users;
 
-	/* Constant. */
+	/* These do not change once the resolver is in use. */
 	struct sl_settings settings;
 	struct sl_table table;
 
@@ -42,34 +43,38 @@ struct sl_resolver {
 	pthread_mutex_t lock;
 	struct sl_cache paths, failures;
 	struct sl_port *ports;
-	struct sl_path_request *questions; /* all that are open, by key */
-	struct sl_path_request
-		*incoming; /* those that the worker has yet to see */
+	struct sl_path_request *requests; /* hashes all pending ones by key */
+	struct sl_path_request *incoming; /* the worker has yet to take these */
 	struct sl_worker *worker;
 	struct sl_path_counts counts;
-	/* This is a child, and the worker stayed with the parent. */
+	/* The process is a child of fork(), and the worker is in the parent. */
 	bool forked;
 };
 
-/* An enum sl_source_id; SL_SOURCE_AUTO leaves the path to the kernel. */
+/*
+ * Returns the enum sl_source_id that serves @link, or -FI_EINVAL if the
+ * settings do not fit it. SL_SOURCE_AUTO means that the kernel chooses the
+ * path.
+ */
 int sl_resolver_source(const struct sl_resolver *resolver, enum sl_link link,
 		       struct sl_reason *why);
 
-/* The next three need the lock. */
+/* The caller of the next three functions holds the resolver's lock. */
 
-/* Hands the outcome to the waiters, caches it, and frees @question. */
-void sl_question_end(struct sl_resolver *resolver,
-		     struct sl_path_request *question,
-		     const struct ibv_path_record *record, int error,
-		     const char *cause);
+/* Caches the outcome, gives it to the waiting lookups, and frees @request. */
+void sl_path_request_end(struct sl_resolver *resolver,
+			 struct sl_path_request *request,
+			 const struct ibv_path_record *record, int error,
+			 const char *cause);
 
 /* Fails the pending lookups that a child has inherited. */
-void sl_lookups_orphan(struct sl_resolver *resolver);
+void sl_lookups_fail_inherited(struct sl_resolver *resolver);
 
-/* Starts the worker if need be, and tells it of @question. */
+/* Passes @request to the worker, and starts the worker if there is none. */
 int sl_worker_submit(struct sl_resolver *resolver,
-		     struct sl_path_request *question);
+		     struct sl_path_request *request);
 
+/* Cancels every request, waits for the thread to end, and frees @worker. */
 void sl_worker_stop(struct sl_worker *worker);
 
 #endif /* SL_RESOLVER_H */

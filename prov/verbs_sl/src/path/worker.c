@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The resolver's thread. It paces and repeats the askers' attempts, ends
- * questions whose time is up, and empties the cache as ports change and entries
- * age. Everything here is that thread's alone, unless it takes the lock.
+ * The resolver's thread. It paces and repeats the sources' attempts, fails the
+ * requests that reach their deadline, and removes cache entries when they
+ * expire or their port changes. Other threads only raise its wake and tell it
+ * to stop, so the structures in this file need no lock.
  */
 #include <poll.h>
 #include <stdlib.h>
@@ -14,32 +15,31 @@
 #include "path/resolver.h"
 
 #define FIRST_WAIT_MS 500
-#define FIRST_REST_MS 8
-#define LONGEST_REST_MS 500
-/*
- * The least time between two walks over all questions, and between reopenings.
- */
+#define FIRST_BACKOFF_MS 8
+#define MAX_BACKOFF_MS 500
+/* Timers run at most this often, since each run visits every request. */
 #define TICK_MS 4
+/* A source is reopened, or asked whether the SM moved, at most this often. */
 #define REOPEN_MS 250
-/* The rest is kept for first attempts, which dead peers must not hold up. */
-#define RETRY_WINDOW (SL_WINDOW * 3 / 4)
+/* Retries leave room, so that dead peers cannot delay first attempts. */
+#define RETRY_WINDOW (SL_QUERY_WINDOW * 3 / 4)
 
-/* One source on one port. */
-struct sl_channel {
-	struct sl_channel *next;
+/* One source on one local port, with the requests that it serves. */
+struct sl_source_port {
+	struct sl_source_port *next;
 	struct sl_worker *worker;
-	uint32_t port_number, source;
+	uint32_t port_number, source_id;
 	char device[IBV_SYSFS_NAME_MAX];
 	uint8_t port;
 
-	struct ibv_context *events;
-	struct sl_asker *asker;
-	int64_t checked; /* when it was last opened, or asked if it had moved */
+	struct ibv_context *events; /* NULL if the device did not open */
+	struct sl_source *source;   /* NULL until a request needs it */
+	int64_t checked; /* the time of the last open() or sm_moved() */
 	int open_error;
 	struct sl_reason open_cause;
 
-	struct sl_path_request *lists[SL_QUESTION_STATES];
-	int sent;
+	struct sl_path_request *lists[SL_REQUEST_STATES];
+	int sent; /* the length of lists[SL_REQUEST_SENT] */
 };
 
 struct sl_worker {
@@ -47,333 +47,361 @@ struct sl_worker {
 	pthread_t thread;
 	struct sl_wake wake;
 	atomic_bool stopping;
-	struct sl_channel *channels;
-	struct pollfd *fds; /* the wake's, then two for each channel */
+	struct sl_source_port *source_ports;
+	/* The wake is first. Each source port adds two descriptors. */
+	struct pollfd *fds;
 	size_t fd_count;
 	int64_t next_tick;
 	unsigned short seed[3];
 };
 
-static const struct sl_asker_ops *const askers[] = {
-	[SL_SOURCE_CM] = &sl_cm_asker,
-	[SL_SOURCE_UMAD] = &sl_umad_asker,
-	[SL_SOURCE_QP] = &sl_qp_asker,
+static const struct sl_source_ops *const source_ops[] = {
+	[SL_SOURCE_CM] = &sl_cm_source_ops,
+	[SL_SOURCE_UMAD] = &sl_umad_source_ops,
+	[SL_SOURCE_QP] = &sl_qp_source_ops,
 };
 
-/* Jittered, so that the ranks of a job do not retry in step. */
-static int back_off(struct sl_worker *worker, int first, int doublings,
-		    int longest)
+/*
+ * Returns an exponential delay. A random part is taken off it, so that the
+ * ranks of a job do not retry in step.
+ */
+static int worker_pick_delay(struct sl_worker *worker, int first, int doublings,
+			     int max)
 {
-	int ms = MIN(first << MIN(doublings, 16), longest);
+	int ms = MIN(first << MIN(doublings, 16), max);
 
 	return ms - (int) (nrand48(worker->seed) % (ms / 2 + 1));
 }
 
-static void enlist(struct sl_path_request *question,
-		   enum sl_question_state state, int64_t due)
+static void request_link(struct sl_path_request *request,
+			 enum sl_path_request_state state, int64_t due)
 {
-	struct sl_channel *channel = question->channel;
-	struct sl_worker *worker = channel->worker;
+	struct sl_source_port *source_port = request->source_port;
+	struct sl_worker *worker = source_port->worker;
 
-	question->state = state;
-	question->due = MIN(due, question->deadline);
-	DL_APPEND(channel->lists[state], question);
-	channel->sent += state == SL_QUESTION_SENT;
-	worker->next_tick = MIN(worker->next_tick, question->due);
+	request->state = state;
+	request->due = MIN(due, request->deadline);
+	DL_APPEND(source_port->lists[state], request);
+	source_port->sent += state == SL_REQUEST_SENT;
+	worker->next_tick = MIN(worker->next_tick, request->due);
 }
 
-static void delist(struct sl_path_request *question)
+static void request_unlink(struct sl_path_request *request)
 {
-	DL_DELETE(question->channel->lists[question->state], question);
-	question->channel->sent -= question->state == SL_QUESTION_SENT;
+	DL_DELETE(request->source_port->lists[request->state], request);
+	request->source_port->sent -= request->state == SL_REQUEST_SENT;
 }
 
-static void move(struct sl_path_request *question, enum sl_question_state state,
-		 int64_t due)
+static void request_set_state(struct sl_path_request *request,
+			      enum sl_path_request_state state, int64_t due)
 {
-	delist(question);
-	enlist(question, state, due);
+	request_unlink(request);
+	request_link(request, state, due);
 }
 
-static void drop(struct sl_path_request *question)
+static void request_release(struct sl_path_request *request)
 {
-	struct sl_asker *asker = question->channel->asker;
+	struct sl_source *source = request->source_port->source;
 
-	if (question->ticket)
-		asker->ops->drop(asker, question);
-	question->ticket = NULL;
+	if (request->priv)
+		source->ops->release(source, request);
+	request->priv = NULL;
 }
 
-static void end(struct sl_path_request *question,
-		const struct ibv_path_record *record, int error,
-		const char *cause)
+static void request_end(struct sl_path_request *request,
+			const struct ibv_path_record *record, int error,
+			const char *cause)
 {
-	struct sl_resolver *resolver = question->channel->worker->resolver;
+	struct sl_resolver *resolver = request->source_port->worker->resolver;
 
-	drop(question);
-	delist(question);
+	request_release(request);
+	request_unlink(request);
 	pthread_mutex_lock(&resolver->lock);
-	sl_question_end(resolver, question, record, error, cause);
+	sl_path_request_end(resolver, request, record, error, cause);
 	pthread_mutex_unlock(&resolver->lock);
 }
 
-void sl_question_answer(struct sl_path_request *question,
-			const struct ibv_path_record *record)
+void sl_path_request_complete(struct sl_path_request *request,
+			      const struct ibv_path_record *record)
 {
-	end(question, record, 0, NULL);
+	request_end(request, record, 0, NULL);
 }
 
-void sl_question_fail(struct sl_path_request *question, int error,
-		      const char *cause)
+void sl_path_request_fail(struct sl_path_request *request, int error,
+			  const char *cause)
 {
-	end(question, NULL, error, cause);
+	request_end(request, NULL, error, cause);
 }
 
-void sl_question_retry(struct sl_path_request *question, int error,
-		       const char *cause)
+void sl_path_request_retry(struct sl_path_request *request, int error,
+			   const char *cause)
 {
-	question->error = error;
-	question->cause = cause;
-	if (question->state != SL_QUESTION_SENT)
+	request->error = error;
+	request->cause = cause;
+	if (request->state != SL_REQUEST_SENT)
 		return;
-	move(question, SL_QUESTION_RESTING,
-	     sl_now_ms() + back_off(question->channel->worker, FIRST_REST_MS,
-				    question->refusals++, LONGEST_REST_MS));
+	request_set_state(
+		request, SL_REQUEST_BACKOFF,
+		sl_now_ms() + worker_pick_delay(request->source_port->worker,
+						FIRST_BACKOFF_MS,
+						request->backoffs++,
+						MAX_BACKOFF_MS));
 }
 
-static void time_out(struct sl_path_request *question)
+static void request_time_out(struct sl_path_request *request)
 {
 	const struct sl_resolver *resolver =
-		question->channel->worker->resolver;
+		request->source_port->worker->resolver;
 	struct sl_reason why;
 
 	sl_fail(&why, 0,
 		"%s (%d attempt%s in %d ms, the FI_OFI_SL_PATH_TIMEOUT)",
-		question->cause, question->attempts,
-		question->attempts == 1 ? "" : "s",
+		request->cause, request->attempts,
+		request->attempts == 1 ? "" : "s",
 		resolver->settings.path_timeout);
-	sl_question_fail(question, question->error, why.text);
+	sl_path_request_fail(request, request->error, why.text);
 }
 
-/* Starts every question afresh, as an answer on its way may be out of date. */
-static void restart(struct sl_channel *channel, bool reopen)
+/*
+ * Makes every request new again, because a reply that is on its way may be out
+ * of date. With @reopen the source is closed, and the next request opens it.
+ */
+static void source_port_restart(struct sl_source_port *source_port, bool reopen)
 {
-	struct sl_path_request *question, *next;
+	struct sl_path_request *request, *next;
 
-	for (int state = 0; state < SL_QUESTION_STATES; state++) {
-		DL_FOREACH_SAFE(channel->lists[state], question, next) {
-			drop(question);
-			if (state != SL_QUESTION_READY)
-				move(question, SL_QUESTION_READY, SL_NEVER);
+	for (int state = 0; state < SL_REQUEST_STATES; state++) {
+		DL_FOREACH_SAFE(source_port->lists[state], request, next) {
+			request_release(request);
+			if (state != SL_REQUEST_NEW)
+				request_set_state(request, SL_REQUEST_NEW,
+						  SL_NEVER);
 		}
 	}
-	if (channel->asker && reopen) {
-		channel->asker->ops->close(channel->asker);
-		channel->asker = NULL;
+	if (source_port->source && reopen) {
+		source_port->source->ops->close(source_port->source);
+		source_port->source = NULL;
 	}
-	channel->open_error = 0;
+	source_port->open_error = 0;
 }
 
-static void port_changed(struct sl_channel *channel)
+static void source_port_invalidate(struct sl_source_port *source_port)
 {
-	struct sl_resolver *resolver = channel->worker->resolver;
+	struct sl_resolver *resolver = source_port->worker->resolver;
 
 	SL_INFO(FI_LOG_FABRIC, "%s port %u changed, so its paths are stale\n",
-		channel->device, channel->port);
-	restart(channel, askers[channel->source]->moved != NULL);
+		source_port->device, source_port->port);
+	source_port_restart(source_port,
+			    source_ops[source_port->source_id]->sm_moved !=
+				    NULL);
 	pthread_mutex_lock(&resolver->lock);
-	sl_cache_remove_port(&resolver->paths, channel->port_number);
-	sl_cache_remove_port(&resolver->failures, channel->port_number);
+	sl_cache_remove_port(&resolver->paths, source_port->port_number);
+	sl_cache_remove_port(&resolver->failures, source_port->port_number);
 	atomic_fetch_add(&resolver->epoch, 1);
 	pthread_mutex_unlock(&resolver->lock);
 }
 
-static void open_asker(struct sl_channel *channel, int64_t now)
+static void source_port_open(struct sl_source_port *source_port, int64_t now)
 {
-	if (channel->open_error && now < channel->checked + REOPEN_MS)
+	if (source_port->open_error && now < source_port->checked + REOPEN_MS)
 		return;
-	/* Before the first question, so that no change can go unseen. */
-	if (!channel->events && *channel->device)
-		channel->events = sl_device_open(channel->device);
-	if (!channel->events)
+	/*
+	 * Watch the port before the first query, so that no change is missed.
+	 */
+	if (!source_port->events && *source_port->device)
+		source_port->events = sl_device_open(source_port->device);
+	if (!source_port->events)
 		SL_INFO(FI_LOG_FABRIC,
 			"no port events from \"%s\": only age makes its paths "
 			"stale\n",
-			channel->device);
-	channel->checked = now;
-	channel->open_error = askers[channel->source]->open(
-		&channel->asker, channel->device, channel->port,
-		&channel->worker->wake, &channel->open_cause);
+			source_port->device);
+	source_port->checked = now;
+	source_port->open_error = source_ops[source_port->source_id]->open(
+		&source_port->source, source_port->device, source_port->port,
+		&source_port->worker->wake, &source_port->open_cause);
 }
 
-/* Ends @question if every lookup that wanted it has been cancelled. */
-static bool end_if_unwanted(struct sl_path_request *question)
+/* Frees @request and returns true if all its lookups have been cancelled. */
+static bool request_free_if_unwanted(struct sl_path_request *request)
 {
-	struct sl_resolver *resolver = question->channel->worker->resolver;
+	struct sl_resolver *resolver = request->source_port->worker->resolver;
 	bool unwanted;
 
 	pthread_mutex_lock(&resolver->lock);
-	unwanted = !question->waiters;
+	unwanted = !request->waiters;
 	if (unwanted)
-		HASH_DEL(resolver->questions, question);
+		HASH_DEL(resolver->requests, request);
 	pthread_mutex_unlock(&resolver->lock);
 	if (unwanted) {
-		drop(question);
-		delist(question);
-		free(question);
+		request_release(request);
+		request_unlink(request);
+		free(request);
 	}
 	return unwanted;
 }
 
-static void attempt(struct sl_path_request *question, int64_t now)
+static void request_send(struct sl_path_request *request, int64_t now)
 {
-	struct sl_channel *channel = question->channel;
-	struct sl_resolver *resolver = channel->worker->resolver;
-	struct sl_asker *asker = channel->asker;
-	int wait = back_off(channel->worker, FIRST_WAIT_MS, question->silences,
-			    asker->ops->longest_wait);
+	struct sl_source_port *source_port = request->source_port;
+	struct sl_resolver *resolver = source_port->worker->resolver;
+	struct sl_source *source = source_port->source;
+	int wait =
+		worker_pick_delay(source_port->worker, FIRST_WAIT_MS,
+				  request->timeouts, source->ops->max_wait_ms);
 	struct sl_reason why;
 	int ret;
 
-	move(question, SL_QUESTION_SENT, now + wait);
-	ret = asker->ops->ask(asker, question, wait, &why);
+	request_set_state(request, SL_REQUEST_SENT, now + wait);
+	ret = source->ops->send_query(source, request, wait, &why);
 	if (ret == -FI_EAGAIN) {
-		sl_question_retry(question, question->error, question->cause);
+		sl_path_request_retry(request, request->error, request->cause);
 	} else if (ret && ret != -FI_EALREADY) {
-		sl_question_fail(question, ret, why.text);
+		sl_path_request_fail(request, ret, why.text);
 	} else if (!ret) {
 		pthread_mutex_lock(&resolver->lock);
 		resolver->counts.queries++;
-		resolver->counts.retries += question->attempts++ > 0;
+		resolver->counts.retries += request->attempts++ > 0;
 		pthread_mutex_unlock(&resolver->lock);
 	}
 }
 
-static void send_list(struct sl_channel *channel, enum sl_question_state state,
-		      int window)
+/* Sends the requests in @state until @window attempts are in flight. */
+static void source_port_send(struct sl_source_port *source_port,
+			     enum sl_path_request_state state, int window)
 {
-	while (channel->lists[state] && channel->sent < window) {
-		struct sl_path_request *question = channel->lists[state];
+	while (source_port->lists[state] && source_port->sent < window) {
+		struct sl_path_request *request = source_port->lists[state];
 		int64_t now = sl_now_ms();
 
-		if (end_if_unwanted(question))
+		if (request_free_if_unwanted(request))
 			continue;
-		if (!channel->asker)
-			open_asker(channel, now);
-		if (channel->asker)
-			attempt(question, now);
+		if (!source_port->source)
+			source_port_open(source_port, now);
+		if (source_port->source)
+			request_send(request, now);
 		else
-			sl_question_fail(question, channel->open_error,
-					 channel->open_cause.text);
+			sl_path_request_fail(request, source_port->open_error,
+					     source_port->open_cause.text);
 	}
 }
 
-/* Returns whether an attempt has gone unanswered. */
-static bool tick_list(struct sl_channel *channel, enum sl_question_state state,
-		      int64_t now)
+/*
+ * Runs the timers of the requests in @state. Returns whether an attempt timed
+ * out.
+ */
+static bool source_port_run_timers(struct sl_source_port *source_port,
+				   enum sl_path_request_state state,
+				   int64_t now)
 {
-	struct sl_worker *worker = channel->worker;
-	struct sl_path_request *question, *next;
-	bool silence = false;
+	struct sl_worker *worker = source_port->worker;
+	struct sl_path_request *request, *next;
+	bool timed_out = false;
 
-	DL_FOREACH_SAFE(channel->lists[state], question, next) {
-		if (question->deadline <= now) {
-			time_out(question);
-		} else if (question->due <= now) {
-			silence = state == SL_QUESTION_SENT;
-			question->silences += silence;
-			move(question, SL_QUESTION_AGAIN, SL_NEVER);
+	DL_FOREACH_SAFE(source_port->lists[state], request, next) {
+		if (request->deadline <= now) {
+			request_time_out(request);
+		} else if (request->due <= now) {
+			timed_out = state == SL_REQUEST_SENT;
+			request->timeouts += timed_out;
+			request_set_state(request, SL_REQUEST_RETRY, SL_NEVER);
 		} else {
 			worker->next_tick =
-				MIN(worker->next_tick, question->due);
+				MIN(worker->next_tick, request->due);
 		}
 	}
-	return silence;
+	return timed_out;
 }
 
-static void tick(struct sl_worker *worker, int64_t now)
+static void worker_run_timers(struct sl_worker *worker, int64_t now)
 {
-	struct sl_channel *channel;
+	struct sl_source_port *source_port;
 
 	worker->next_tick = SL_NEVER;
-	LL_FOREACH(worker->channels, channel) {
-		struct sl_asker *asker = channel->asker;
-		bool silence = false;
+	LL_FOREACH(worker->source_ports, source_port) {
+		struct sl_source *source = source_port->source;
+		bool timed_out = false;
 
-		for (int state = 0; state < SL_QUESTION_STATES; state++)
-			silence |= tick_list(channel, state, now);
-		/* Without a verbs device, this is the only sign of a new SM. */
-		if (silence && asker && asker->ops->moved &&
-		    now >= channel->checked + REOPEN_MS) {
-			channel->checked = now;
-			if (asker->ops->moved(asker))
-				port_changed(channel);
+		for (int state = 0; state < SL_REQUEST_STATES; state++)
+			timed_out |=
+				source_port_run_timers(source_port, state, now);
+		/*
+		 * Without port events, a timeout is the only sign of a new SM.
+		 */
+		if (timed_out && source && source->ops->sm_moved &&
+		    now >= source_port->checked + REOPEN_MS) {
+			source_port->checked = now;
+			if (source->ops->sm_moved(source))
+				source_port_invalidate(source_port);
 		}
 	}
 	worker->next_tick = MAX(worker->next_tick, now + TICK_MS);
 }
 
-static struct sl_channel *find_channel(struct sl_worker *worker,
-				       const struct sl_path_request *question)
+/*
+ * Finds or adds the source port for @request. Returns NULL if memory is short.
+ */
+static struct sl_source_port *
+worker_get_source_port(struct sl_worker *worker,
+		       const struct sl_path_request *request)
 {
-	struct sl_channel *channel;
+	struct sl_source_port *source_port;
 	struct pollfd *fds;
 
-	LL_FOREACH(worker->channels, channel) {
-		if (channel->port_number == question->key.port &&
-		    channel->source == question->key.source)
-			return channel;
+	LL_FOREACH(worker->source_ports, source_port) {
+		if (source_port->port_number == request->key.port &&
+		    source_port->source_id == request->key.source)
+			return source_port;
 	}
 	fds = realloc(worker->fds, (worker->fd_count + 2) * sizeof(*fds));
 	if (!fds)
 		return NULL;
 	worker->fds = fds;
-	channel = calloc(1, sizeof(*channel));
-	if (!channel)
+	source_port = calloc(1, sizeof(*source_port));
+	if (!source_port)
 		return NULL;
 	worker->fd_count += 2;
-	channel->worker = worker;
-	channel->port_number = question->key.port;
-	channel->source = question->key.source;
-	channel->port = question->query.port;
-	memcpy(channel->device, question->query.device,
-	       sizeof(channel->device));
-	LL_APPEND(worker->channels, channel);
-	return channel;
+	source_port->worker = worker;
+	source_port->port_number = request->key.port;
+	source_port->source_id = request->key.source;
+	source_port->port = request->query.port;
+	memcpy(source_port->device, request->query.device,
+	       sizeof(source_port->device));
+	LL_APPEND(worker->source_ports, source_port);
+	return source_port;
 }
 
-static void take_incoming(struct sl_worker *worker)
+static void worker_take_incoming(struct sl_worker *worker)
 {
 	struct sl_resolver *resolver = worker->resolver;
 
 	pthread_mutex_lock(&resolver->lock);
 	while (resolver->incoming) {
-		struct sl_path_request *question = resolver->incoming;
+		struct sl_path_request *request = resolver->incoming;
 
-		DL_DELETE(resolver->incoming, question);
-		question->error = -FI_ETIMEDOUT;
-		question->cause =
-			question->query.link == SL_LINK_INFINIBAND
+		DL_DELETE(resolver->incoming, request);
+		request->error = -FI_ETIMEDOUT;
+		request->cause =
+			request->query.link == SL_LINK_INFINIBAND
 				? "the subnet administrator did not answer"
 				: "the kernel found no route in time";
-		question->channel = find_channel(worker, question);
-		if (question->channel)
-			enlist(question, SL_QUESTION_READY, SL_NEVER);
+		request->source_port = worker_get_source_port(worker, request);
+		if (request->source_port)
+			request_link(request, SL_REQUEST_NEW, SL_NEVER);
 		else
-			sl_question_end(resolver, question, NULL, -FI_ENOMEM,
-					"out of memory");
+			sl_path_request_end(resolver, request, NULL, -FI_ENOMEM,
+					    "out of memory");
 	}
 	pthread_mutex_unlock(&resolver->lock);
 }
 
-/* Returns when the next entry is due. */
-static int64_t age_caches(struct sl_resolver *resolver, int64_t now)
+/* Returns the time at which the next entry expires. */
+static int64_t resolver_expire_caches(struct sl_resolver *resolver, int64_t now)
 {
 	bool stale;
 	int64_t next;
 
 	pthread_mutex_lock(&resolver->lock);
-	/* A path that fell back is stale once it may be asked for again. */
+	/* When a failure expires, a fallback path that replaced it is stale. */
 	stale = sl_cache_expire(&resolver->failures, now) &&
 		resolver->settings.fallback_level != SL_UNSET;
 	if (sl_cache_expire(&resolver->paths, now) || stale)
@@ -384,26 +412,28 @@ static int64_t age_caches(struct sl_resolver *resolver, int64_t now)
 	return next;
 }
 
-static void read_events(struct sl_channel *channel, short revents)
+static void source_port_read_events(struct sl_source_port *source_port,
+				    short revents)
 {
-	int ret = sl_device_changed(channel->events, channel->port);
+	int ret = sl_device_changed(source_port->events, source_port->port);
 
-	/* A device that is gone would keep poll() from ever sleeping. */
+	/* Close a removed device, or poll() would never sleep again. */
 	if (ret < 0 || revents & ~POLLIN) {
-		ibv_close_device(channel->events);
-		channel->events = NULL;
-		restart(channel, true);
+		ibv_close_device(source_port->events);
+		source_port->events = NULL;
+		source_port_restart(source_port, true);
 		ret = 1;
 	}
 	if (ret)
-		port_changed(channel);
+		source_port_invalidate(source_port);
 }
 
-static void read_answers(struct sl_channel *channel, short revents)
+static void source_port_read_replies(struct sl_source_port *source_port,
+				     short revents)
 {
-	struct sl_resolver *resolver = channel->worker->resolver;
-	int ret = channel->asker->ops->progress(channel->asker);
-	struct sl_path_request *question, *next;
+	struct sl_resolver *resolver = source_port->worker->resolver;
+	int ret = source_port->source->ops->progress(source_port->source);
+	struct sl_path_request *request, *next;
 
 	if (ret > 0) {
 		pthread_mutex_lock(&resolver->lock);
@@ -412,91 +442,96 @@ static void read_answers(struct sl_channel *channel, short revents)
 	}
 	if (ret >= 0 && !(revents & ~POLLIN))
 		return;
-	/* Rest first, in case the next asker breaks as quickly. */
-	restart(channel, true);
-	DL_FOREACH_SAFE(channel->lists[SL_QUESTION_READY], question, next) {
-		question->error = -FI_EIO;
-		question->cause = "the device failed while asking";
-		move(question, SL_QUESTION_RESTING, sl_now_ms() + REOPEN_MS);
+	/* Back off before reopening, in case the source fails again at once. */
+	source_port_restart(source_port, true);
+	DL_FOREACH_SAFE(source_port->lists[SL_REQUEST_NEW], request, next) {
+		request->error = -FI_EIO;
+		request->cause = "the device failed while asking";
+		request_set_state(request, SL_REQUEST_BACKOFF,
+				  sl_now_ms() + REOPEN_MS);
 	}
 }
 
 /* Where libibumad is emulated, poll() on its descriptor sees no other. */
-static int reply_fd(const struct sl_channel *channel)
+static int reply_fd(const struct sl_source_port *source_port)
 {
-	const struct sl_asker *asker = channel->asker;
+	const struct sl_source *source = source_port->source;
 
-	return asker && (channel->sent || !asker->ops->only_replies) ? asker->fd
-								     : -1;
+	return source && (source_port->sent || !source->ops->only_replies)
+		       ? source->fd
+		       : -1;
 }
 
-static void wait_and_read(struct sl_worker *worker, int64_t until)
+static void worker_poll(struct sl_worker *worker, int64_t until)
 {
 	struct pollfd *fd = worker->fds;
-	struct sl_channel *channel;
+	struct sl_source_port *source_port;
 	bool woken;
 
 	*fd++ = (struct pollfd){worker->wake.event_fd, POLLIN, 0};
-	LL_FOREACH(worker->channels, channel) {
-		*fd++ = (struct pollfd){
-			channel->events ? channel->events->async_fd : -1,
-			POLLIN, 0};
-		*fd++ = (struct pollfd){reply_fd(channel), POLLIN, 0};
+	LL_FOREACH(worker->source_ports, source_port) {
+		*fd++ = (struct pollfd){source_port->events
+						? source_port->events->async_fd
+						: -1,
+					POLLIN, 0};
+		*fd++ = (struct pollfd){reply_fd(source_port), POLLIN, 0};
 	}
 	poll(worker->fds, worker->fd_count, sl_time_left(until));
 	woken = sl_wake_clear(&worker->wake);
 
 	fd = worker->fds + 1;
-	LL_FOREACH(worker->channels, channel) {
-		if (channel->events && fd[0].revents)
-			read_events(channel, fd[0].revents);
-		if (channel->asker &&
+	LL_FOREACH(worker->source_ports, source_port) {
+		if (source_port->events && fd[0].revents)
+			source_port_read_events(source_port, fd[0].revents);
+		if (source_port->source &&
 		    (fd[1].revents ||
-		     (woken && channel->lists[SL_QUESTION_SENT])))
-			read_answers(channel, fd[1].revents);
+		     (woken && source_port->lists[SL_REQUEST_SENT])))
+			source_port_read_replies(source_port, fd[1].revents);
 		fd += 2;
 	}
 }
 
-static void close_channel(struct sl_channel *channel)
+static void source_port_free(struct sl_source_port *source_port)
 {
-	struct sl_path_request *question, *next;
+	struct sl_path_request *request, *next;
 
-	restart(channel, true);
-	DL_FOREACH_SAFE(channel->lists[SL_QUESTION_READY], question, next)
-		sl_question_fail(question, -FI_ECANCELED,
-				 "the resolver was closed");
-	if (channel->events)
-		ibv_close_device(channel->events);
-	free(channel);
+	source_port_restart(source_port, true);
+	DL_FOREACH_SAFE(source_port->lists[SL_REQUEST_NEW], request, next)
+		sl_path_request_fail(request, -FI_ECANCELED,
+				     "the resolver was closed");
+	if (source_port->events)
+		ibv_close_device(source_port->events);
+	free(source_port);
 }
 
-static void *run(void *arg)
+static void *worker_main(void *arg)
 {
 	struct sl_worker *worker = arg;
-	struct sl_channel *channel, *next;
+	struct sl_source_port *source_port, *next;
 	int64_t now, expiry;
 
 	pthread_setname_np(pthread_self(), "ofi_sl-paths");
 	while (!atomic_load(&worker->stopping)) {
-		take_incoming(worker);
+		worker_take_incoming(worker);
 		now = sl_now_ms();
 		if (now >= worker->next_tick)
-			tick(worker, now);
-		LL_FOREACH(worker->channels, channel) {
-			send_list(channel, SL_QUESTION_AGAIN, RETRY_WINDOW);
-			send_list(channel, SL_QUESTION_READY, SL_WINDOW);
+			worker_run_timers(worker, now);
+		LL_FOREACH(worker->source_ports, source_port) {
+			source_port_send(source_port, SL_REQUEST_RETRY,
+					 RETRY_WINDOW);
+			source_port_send(source_port, SL_REQUEST_NEW,
+					 SL_QUERY_WINDOW);
 		}
-		expiry = age_caches(worker->resolver, now);
-		wait_and_read(worker, MIN(expiry, worker->next_tick));
+		expiry = resolver_expire_caches(worker->resolver, now);
+		worker_poll(worker, MIN(expiry, worker->next_tick));
 	}
-	take_incoming(worker);
-	LL_FOREACH_SAFE(worker->channels, channel, next)
-		close_channel(channel);
+	worker_take_incoming(worker);
+	LL_FOREACH_SAFE(worker->source_ports, source_port, next)
+		source_port_free(source_port);
 	return NULL;
 }
 
-static int start(struct sl_resolver *resolver)
+static int worker_start(struct sl_resolver *resolver)
 {
 	struct sl_worker *worker = calloc(1, sizeof(*worker));
 	struct timespec now;
@@ -517,7 +552,7 @@ static int start(struct sl_resolver *resolver)
 	ret = sl_wake_open(&worker->wake);
 	if (ret)
 		goto free_worker;
-	ret = sl_thread_start(&worker->thread, run, worker);
+	ret = sl_thread_start(&worker->thread, worker_main, worker);
 	if (ret)
 		goto close_wake;
 	resolver->worker = worker;
@@ -532,15 +567,15 @@ free_worker:
 }
 
 int sl_worker_submit(struct sl_resolver *resolver,
-		     struct sl_path_request *question)
+		     struct sl_path_request *request)
 {
-	int ret = resolver->worker ? 0 : start(resolver);
+	int ret = resolver->worker ? 0 : worker_start(resolver);
 
 	if (ret)
 		return ret;
 	if (!resolver->incoming)
 		sl_wake_raise(&resolver->worker->wake);
-	DL_APPEND(resolver->incoming, question);
+	DL_APPEND(resolver->incoming, request);
 	return 0;
 }
 

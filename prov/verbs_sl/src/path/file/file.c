@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Reads a path file: a table under a header, or what saquery prints. */
+/*
+ * Reads a path file, which holds a table under a header, or saquery's output.
+ */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -26,23 +28,29 @@ struct reader {
 		IN_DUMP
 	} state;
 
-	/* The last line of the title that lacks only one name of a header. */
-	uint32_t near_header;
-	enum sl_column lacking;
+	/*
+	 * This is the last line of the title that would be a header but for one
+	 * missing column.
+	 */
+	uint32_t partial_header;
+	enum sl_column missing;
 
 	char separator;
 	size_t width;
 	enum sl_column columns[SL_CELLS_MAX];
 
-	/* In a dump: the record so far, and the fields that it has named. */
+	/*
+	 * These hold the record that saquery's output has given so far, and the
+	 * fields that it has named.
+	 */
 	struct sl_row row;
 	uint32_t named;
 
-	uint32_t blamed; /* the line at fault, or 0 for the whole file */
+	uint32_t error_line; /* is 0 if the whole file is at fault */
 	struct sl_reason why;
 };
 
-static uint32_t named_columns(const struct sl_cells *cells)
+static uint32_t cells_named_columns(const struct sl_cells *cells)
 {
 	uint32_t named = 0;
 
@@ -52,7 +60,7 @@ static uint32_t named_columns(const struct sl_cells *cells)
 }
 
 /* Tabs that only align the names leave empty cells between them. */
-static bool has_gap(const struct sl_cells *cells)
+static bool cells_have_gap(const struct sl_cells *cells)
 {
 	for (size_t i = 1; i + 1 < cells->count; i++) {
 		if (!*cells->cell[i] && *cells->cell[i + 1])
@@ -61,7 +69,7 @@ static bool has_gap(const struct sl_cells *cells)
 	return false;
 }
 
-static int adopt_header(struct reader *reader, char separator)
+static int reader_use_header(struct reader *reader, char separator)
 {
 	const struct sl_cells *cells = &reader->cells;
 	uint32_t named = 0;
@@ -88,8 +96,11 @@ static int adopt_header(struct reader *reader, char separator)
 	return 1;
 }
 
-/* 1 if the line is a header. Files that were joined have several. */
-static int read_header(struct reader *reader)
+/*
+ * Returns 1 if the line is a header, 0 if not, or an error. Joined files have
+ * several headers.
+ */
+static int reader_parse_header(struct reader *reader)
 {
 	struct sl_cells *cells = &reader->cells;
 
@@ -97,54 +108,54 @@ static int read_header(struct reader *reader)
 		return 0;
 	for (const char *separator = separators; *separator; separator++) {
 		if (sl_cells_split(cells, reader->lines.text, *separator) &&
-		    (named_columns(cells) & REQUIRED) == REQUIRED &&
-		    !(*separator == '\t' && has_gap(cells)))
-			return adopt_header(reader, *separator);
+		    (cells_named_columns(cells) & REQUIRED) == REQUIRED &&
+		    !(*separator == '\t' && cells_have_gap(cells)))
+			return reader_use_header(reader, *separator);
 	}
 	return 0;
 }
 
-static bool is_address(const char *text)
+static bool cell_is_address(const char *text)
 {
 	union ibv_gid gid;
 
 	return !strcmp(text, "*") || sl_gid_parse(text, &gid);
 }
 
-static void note_near_header(struct reader *reader)
+static void reader_note_partial_header(struct reader *reader)
 {
-	uint32_t lacking = REQUIRED & ~named_columns(&reader->cells);
+	uint32_t missing = REQUIRED & ~cells_named_columns(&reader->cells);
 
-	if (__builtin_popcount(lacking) != 1)
+	if (__builtin_popcount(missing) != 1)
 		return;
-	reader->near_header = reader->lines.number;
-	reader->lacking = __builtin_ctz(lacking);
+	reader->partial_header = reader->lines.number;
+	reader->missing = __builtin_ctz(missing);
 }
 
-static int no_header(struct reader *reader, const char *cause)
+static int reader_fail_no_header(struct reader *reader, const char *cause)
 {
-	if (!reader->near_header)
+	if (!reader->partial_header)
 		return sl_fail(&reader->why, -FI_EINVAL, "%s", cause);
-	reader->blamed = reader->near_header;
+	reader->error_line = reader->partial_header;
 	return sl_fail(&reader->why, -FI_EINVAL, "the header has no %s column",
-		       sl_column_name(reader->lacking));
+		       sl_column_name(reader->missing));
 }
 
-/* A title may say anything, but a row must not be lost as one. */
-static int read_title(struct reader *reader)
+/* Lines above the header are skipped, unless one looks like a row. */
+static int reader_parse_title(struct reader *reader)
 {
 	struct sl_cells *cells = &reader->cells;
 
 	for (const char *separator = separators; *separator; separator++) {
 		if (!sl_cells_split(cells, reader->lines.text, *separator))
 			continue;
-		note_near_header(reader);
+		reader_note_partial_header(reader);
 		for (size_t i = 0; i + 1 < MIN(cells->count, 3); i++) {
-			if (is_address(cells->cell[i]) &&
-			    is_address(cells->cell[i + 1]) &&
+			if (cell_is_address(cells->cell[i]) &&
+			    cell_is_address(cells->cell[i + 1]) &&
 			    cells->count > 2 &&
 			    strpbrk(reader->lines.text, "0123456789"))
-				return no_header(
+				return reader_fail_no_header(
 					reader, "a row comes before any header "
 						"that names sgid, dgid and sl");
 		}
@@ -152,7 +163,7 @@ static int read_title(struct reader *reader)
 	return 0;
 }
 
-static bool split_row(struct reader *reader, char separator)
+static bool reader_try_split(struct reader *reader, char separator)
 {
 	struct sl_cells *cells = &reader->cells;
 
@@ -164,12 +175,12 @@ static bool split_row(struct reader *reader, char separator)
 }
 
 /* A row added by hand may be spaced differently from the header. */
-static int split_any_row(struct reader *reader)
+static int reader_split_row(struct reader *reader)
 {
-	if (split_row(reader, reader->separator))
+	if (reader_try_split(reader, reader->separator))
 		return 0;
 	for (const char *separator = separators; *separator; separator++) {
-		if (split_row(reader, *separator))
+		if (reader_try_split(reader, *separator))
 			return 0;
 	}
 	if (!sl_cells_split(&reader->cells, reader->lines.text,
@@ -183,10 +194,10 @@ static int split_any_row(struct reader *reader)
 		       reader->width, reader->cells.count);
 }
 
-static int read_row(struct reader *reader)
+static int reader_parse_row(struct reader *reader)
 {
 	struct sl_row row = {.line = reader->lines.number};
-	int ret = split_any_row(reader);
+	int ret = reader_split_row(reader);
 
 	for (size_t i = 0; !ret && i < reader->width; i++)
 		ret = sl_row_parse(&row, reader->columns[i],
@@ -194,8 +205,8 @@ static int read_row(struct reader *reader)
 	return ret ? ret : sl_table_add(reader->table, &row, &reader->why);
 }
 
-/* "dlid....50" */
-static int read_field(struct reader *reader)
+/* Parses a line of saquery's output, such as "dlid....50". */
+static int reader_parse_dump_field(struct reader *reader)
 {
 	enum sl_column column;
 	char *name, *dots;
@@ -218,21 +229,24 @@ static int read_field(struct reader *reader)
 			    &reader->why);
 }
 
-static int end_record(struct reader *reader)
+static int reader_end_dump_record(struct reader *reader)
 {
 	int ret = 0;
 
 	if (reader->row.line)
 		ret = sl_table_add(reader->table, &reader->row, &reader->why);
 	if (ret)
-		reader->blamed = reader->row.line;
+		reader->error_line = reader->row.line;
 	reader->row = (struct sl_row){0};
 	reader->named = 0;
 	return ret;
 }
 
-/* Blank, a comment, a spreadsheet's empty row, or a rule under the header. */
-static bool says_nothing(const char *text)
+/*
+ * The reader ignores a blank line, a comment, a spreadsheet's empty row, and a
+ * rule under the header.
+ */
+static bool line_is_ignored(const char *text)
 {
 	const char *rest = text + strspn(text, "\t,;| \"");
 
@@ -242,63 +256,63 @@ static bool says_nothing(const char *text)
 	return !*rest || (*rest == '#' && rest == text + strspn(text, "\t \""));
 }
 
-static int read_line(struct reader *reader)
+static int reader_parse_line(struct reader *reader)
 {
 	const char *text = reader->lines.text;
 	int ret;
 
-	if (says_nothing(text))
+	if (line_is_ignored(text))
 		return 0;
 	if (!strncasecmp(text + strspn(text, " \t"), DUMP_TITLE,
 			 strlen(DUMP_TITLE))) {
-		ret = end_record(reader);
+		ret = reader_end_dump_record(reader);
 		reader->state = IN_DUMP;
 		reader->row.line = reader->lines.number;
 		return ret;
 	}
-	ret = read_header(reader);
+	ret = reader_parse_header(reader);
 	if (ret)
-		return ret < 0 ? ret : end_record(reader);
+		return ret < 0 ? ret : reader_end_dump_record(reader);
 	if (reader->state == IN_TITLE)
-		return read_title(reader);
-	return reader->state == IN_TABLE ? read_row(reader)
-					 : read_field(reader);
+		return reader_parse_title(reader);
+	return reader->state == IN_TABLE ? reader_parse_row(reader)
+					 : reader_parse_dump_field(reader);
 }
 
-static int too_large(struct sl_reason *why, const char *name)
+static int file_fail_too_large(struct sl_reason *why, const char *name)
 {
 	return sl_fail(why, -FI_E2BIG,
 		       "%.256s: a path file may be at most %ld MiB", name,
 		       SL_TABLE_MAX_BYTES >> 20);
 }
 
-static int read_all(struct reader *reader)
+static int reader_parse_file(struct reader *reader)
 {
 	int ret;
 
 	for (;;) {
 		ret = sl_lines_next(&reader->lines, &reader->why);
-		reader->blamed = reader->lines.number;
+		reader->error_line = reader->lines.number;
 		if (ret <= 0)
 			break;
-		ret = read_line(reader);
+		ret = reader_parse_line(reader);
 		if (ret)
 			return ret;
 	}
 	if (!ret)
-		ret = end_record(reader);
+		ret = reader_end_dump_record(reader);
 	if (ret)
 		return ret;
 
-	reader->blamed = 0;
+	reader->error_line = 0;
 	if (reader->state == IN_TITLE)
-		return no_header(reader,
-				 "found neither a header that names sgid, dgid "
-				 "and sl, nor saquery's output");
+		return reader_fail_no_header(
+			reader, "found neither a header that names sgid, dgid "
+				"and sl, nor saquery's output");
 	if (!reader->table->count)
 		return sl_fail(&reader->why, -FI_EINVAL,
 			       "there are no rows under the header");
-	return sl_table_index(reader->table, &reader->blamed, &reader->why);
+	return sl_table_index(reader->table, &reader->error_line, &reader->why);
 }
 
 int sl_table_read(struct sl_table *table, FILE *in, const char *name,
@@ -316,12 +330,12 @@ int sl_table_read(struct sl_table *table, FILE *in, const char *name,
 	ret = sl_input_open(&reader->lines.input, in, SL_TABLE_MAX_BYTES,
 			    &reader->why);
 	if (!ret)
-		ret = read_all(reader);
+		ret = reader_parse_file(reader);
 	sl_input_close(&reader->lines.input);
 	if (reader->lines.input.bytes_left < 0)
-		too_large(why, name);
-	else if (ret && reader->blamed)
-		sl_fail(why, ret, "%.256s:%u: %s", name, reader->blamed,
+		file_fail_too_large(why, name);
+	else if (ret && reader->error_line)
+		sl_fail(why, ret, "%.256s:%u: %s", name, reader->error_line,
 			reader->why.text);
 	else if (ret)
 		sl_fail(why, ret, "%.256s: %s", name, reader->why.text);
@@ -331,7 +345,7 @@ int sl_table_read(struct sl_table *table, FILE *in, const char *name,
 	return ret;
 }
 
-static int cannot_read(struct sl_reason *why, const char *file)
+static int file_fail_unreadable(struct sl_reason *why, const char *file)
 {
 	int ret = sl_errno();
 
@@ -339,17 +353,19 @@ static int cannot_read(struct sl_reason *why, const char *file)
 		       strerror(-ret));
 }
 
-static int check_file(int fd, const char *file, struct sl_reason *why)
+static int file_check(int fd, const char *file, struct sl_reason *why)
 {
 	struct stat status;
 
 	if (fstat(fd, &status) || fcntl(fd, F_SETFL, 0))
-		return cannot_read(why, file);
+		return file_fail_unreadable(why, file);
 	if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
 		return sl_fail(
 			why, -FI_EINVAL, "%.256s: a path file cannot be a %s",
 			file, S_ISDIR(status.st_mode) ? "directory" : "device");
-	return status.st_size > SL_TABLE_MAX_BYTES ? too_large(why, file) : 0;
+	return status.st_size > SL_TABLE_MAX_BYTES
+		       ? file_fail_too_large(why, file)
+		       : 0;
 }
 
 int sl_table_load(struct sl_table *table, const char *file,
@@ -362,13 +378,13 @@ int sl_table_load(struct sl_table *table, const char *file,
 	/* Without O_NONBLOCK, a pipe that has no writer would never open. */
 	fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	if (fd < 0)
-		return cannot_read(why, file);
-	ret = check_file(fd, file, why);
+		return file_fail_unreadable(why, file);
+	ret = file_check(fd, file, why);
 	if (ret)
 		goto close_fd;
 	in = fdopen(fd, "r");
 	if (!in) {
-		ret = cannot_read(why, file);
+		ret = file_fail_unreadable(why, file);
 		goto close_fd;
 	}
 	ret = sl_table_read(table, in, file, why);

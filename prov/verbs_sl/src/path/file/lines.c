@@ -65,26 +65,26 @@ int sl_lines_next(struct sl_lines *lines, struct sl_reason *why)
 	return len > 0;
 }
 
-static bool is_blank(char c)
+static bool char_is_blank(char c)
 {
 	return c == ' ' || c == '\t';
 }
 
-static bool ends_cell(char c, char separator)
+static bool char_ends_cell(char c, char separator)
 {
 	return !c || c == '#' || c == separator ||
 	       (separator == ' ' && c == '\t');
 }
 
-static const char *skip_padding(const char *in, char separator)
+static const char *cell_skip_padding(const char *in, char separator)
 {
-	while (is_blank(*in) && (*in != separator || separator == ' '))
+	while (char_is_blank(*in) && (*in != separator || separator == ' '))
 		in++;
 	return in;
 }
 
 /* Returns what follows the closing quote, or NULL if there is none. */
-static const char *copy_quoted(const char *in, char **out)
+static const char *cell_copy_quoted(const char *in, char **out)
 {
 	char quote = *in++;
 
@@ -102,23 +102,23 @@ bool sl_cells_split(struct sl_cells *cells, const char *line, char separator)
 	char *out = cells->text, *cell;
 
 	for (cells->count = 0; cells->count < SL_CELLS_MAX; in++) {
-		in = skip_padding(in, separator);
-		if (separator == ' ' && ends_cell(*in, separator))
+		in = cell_skip_padding(in, separator);
+		if (separator == ' ' && char_ends_cell(*in, separator))
 			return true;
 		cell = out;
 		if (*in == '"') {
-			in = copy_quoted(in, &out);
+			in = cell_copy_quoted(in, &out);
 			if (in && separator != ' ')
-				in = skip_padding(in, separator);
-			if (!in || !ends_cell(*in, separator))
+				in = cell_skip_padding(in, separator);
+			if (!in || !char_ends_cell(*in, separator))
 				return false;
 		}
-		while (!ends_cell(*in, separator))
+		while (!char_ends_cell(*in, separator))
 			*out++ = *in++;
-		while (out > cell && is_blank(out[-1]))
+		while (out > cell && char_is_blank(out[-1]))
 			out--;
 		*out++ = '\0';
-		while (is_blank(*cell))
+		while (char_is_blank(*cell))
 			cell++;
 		cells->cell[cells->count++] = cell;
 		if (!*in || *in == '#')

@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Lines and cells of text, however an editor or a spreadsheet saved them. */
+/*
+ * Splits a path file into lines and cells, in the forms that editors and
+ * spreadsheets save.
+ */
 #ifndef SL_LINES_H
 #define SL_LINES_H
 
 #include "path/file/input.h"
 
-/* A line holds at most this many bytes, or this many code units of UTF-16. */
+/*
+ * A line may hold this many bytes. A UTF-16 line gets room for as many code
+ * units of any script.
+ */
 #define SL_LINE_MAX 4096
 #define SL_LINE_SIZE (SL_LINE_MAX * SL_INPUT_UTF8_PER_UNIT + 1)
 #define SL_CELLS_MAX 128
@@ -32,8 +38,8 @@ int sl_lines_next(struct sl_lines *lines, struct sl_reason *why);
 
 /*
  * Splits @line up to its comment, and trims and unquotes the cells. A space as
- * @separator stands for any run of blanks. False if there are too many cells,
- * or a quote is left open or followed by text.
+ * @separator stands for any run of blanks. Returns false if there are too many
+ * cells, or if a quote is left open or is followed by text.
  */
 bool sl_cells_split(struct sl_cells *cells, const char *line, char separator);
 

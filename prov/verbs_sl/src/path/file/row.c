@@ -44,7 +44,7 @@ const char *sl_column_name(enum sl_column column)
 }
 
 /* "QoS class", "qos-class" and "qos_class" are one name. */
-static bool same_name(const char *given, const char *name)
+static bool column_name_matches(const char *given, const char *name)
 {
 	for (;; given++, name++) {
 		given += strspn(given, " _-");
@@ -61,7 +61,7 @@ enum sl_column sl_column_find(const char *name)
 	enum sl_column column = 0;
 
 	while (column < SL_COLUMN_OTHER &&
-	       !same_name(name, columns[column].name))
+	       !column_name_matches(name, columns[column].name))
 		column++;
 	return column;
 }
@@ -72,8 +72,8 @@ uint64_t sl_row_get(const struct sl_row *row, enum sl_column column)
 	return sl_record_get(&row->record, columns[column].field);
 }
 
-static int parse_gid(struct sl_row *row, enum sl_column column,
-		     const char *text, struct sl_reason *why)
+static int row_parse_gid(struct sl_row *row, enum sl_column column,
+			 const char *text, struct sl_reason *why)
 {
 	union ibv_gid *gid = column == SL_COLUMN_SGID ? &row->record.sgid
 						      : &row->record.dgid;
@@ -89,8 +89,11 @@ static int parse_gid(struct sl_row *row, enum sl_column column,
 	return 0;
 }
 
-/* Data frames write "3.0" in a column that has gaps. "1.000" may be 1000. */
-static bool parse_whole(const char *text, uint64_t *value)
+/*
+ * This accepts "3.0", which pandas writes in a column that has gaps. It refuses
+ * "1.000", which may mean 1000.
+ */
+static bool cell_parse_integer(const char *text, uint64_t *value)
 {
 	const char *point = text + strspn(text, "0123456789");
 	char digits[16];
@@ -101,10 +104,10 @@ static bool parse_whole(const char *text, uint64_t *value)
 	return sl_parse_unsigned(digits, value);
 }
 
-static bool parse_value(enum sl_column column, const char *text,
-			uint64_t *value)
+static bool column_parse_value(enum sl_column column, const char *text,
+			       uint64_t *value)
 {
-	if (!parse_whole(text, value))
+	if (!cell_parse_integer(text, value))
 		return false;
 	*value = sl_record_strip_selector(columns[column].field, *value);
 	for (int mtu = IBV_MTU_256;
@@ -120,26 +123,26 @@ static bool parse_value(enum sl_column column, const char *text,
 int sl_row_parse(struct sl_row *row, enum sl_column column, const char *text,
 		 struct sl_reason *why)
 {
-	const struct column *place;
+	const struct column *info;
 	char range[64];
 	uint64_t value;
 
 	if (column == SL_COLUMN_OTHER || !*text || !strcmp(text, "-"))
 		return 0;
 	if (column <= SL_COLUMN_DGID)
-		return parse_gid(row, column, text, why);
+		return row_parse_gid(row, column, text, why);
 
-	place = &columns[column];
-	if (!parse_value(column, text, &value)) {
+	info = &columns[column];
+	if (!column_parse_value(column, text, &value)) {
 		snprintf(range, sizeof(range), "a number from 0 to %" PRIu64,
-			 place->max);
+			 info->max);
 		return sl_fail(why, -FI_EINVAL,
 			       "%s \"%.64s\" is not valid: it must be %s",
-			       place->name, text,
-			       place->expected ? place->expected : range);
+			       info->name, text,
+			       info->expected ? info->expected : range);
 	}
-	sl_record_set(&row->record, place->field, value);
-	/* No port has LID 0; RoCE records carry it. */
+	sl_record_set(&row->record, info->field, value);
+	/* LID 0 means unknown: no port has it, but RoCE records do. */
 	if (!value && (column == SL_COLUMN_SLID || column == SL_COLUMN_DLID))
 		return 0;
 	if (column == SL_COLUMN_HOP_FLOW)
@@ -180,7 +183,7 @@ void sl_row_from_record(struct sl_row *row,
 		if (column <= SL_COLUMN_SL || sl_row_get(row, column))
 			row->known |= 1U << column;
 	}
-	/* With its selector, a lifetime of 0 is a real one. */
+	/* A lifetime of 0 is valid, and is told from none by its selector. */
 	if (record->packetlifetime)
 		row->known |= 1U << SL_COLUMN_PKT_LIFE;
 }

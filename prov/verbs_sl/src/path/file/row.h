@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A row of a path file: a PathRecord of which only some fields are known. */
+/* A row of a path file is a PathRecord of which only some fields are known. */
 #ifndef SL_ROW_H
 #define SL_ROW_H
 
@@ -9,7 +9,7 @@
 #include "path/gid.h"
 #include "path/record.h"
 
-/* In the order in which they are written. */
+/* The columns are written in this order. */
 enum sl_column {
 	SL_COLUMN_SGID,
 	SL_COLUMN_DGID,
@@ -26,14 +26,17 @@ enum sl_column {
 	SL_COLUMN_FLOW_LABEL,
 	SL_COLUMN_HOP_LIMIT,
 	SL_COLUMNS,
-	/* Only read: saquery prints the flow label and hop limit as one. */
+	/*
+	 * This is only read. saquery prints the flow label and hop limit as
+	 * one.
+	 */
 	SL_COLUMN_HOP_FLOW = SL_COLUMNS,
 	SL_COLUMN_OTHER,
 };
 
 struct sl_row {
-	struct ibv_path_record record; /* a zero GID is "*" */
-	uint32_t known;		       /* a bit for each column */
+	struct ibv_path_record record; /* a zero GID stands for "*" */
+	uint32_t known;		       /* has a bit for each column */
 	uint32_t line;
 };
 
@@ -44,13 +47,13 @@ static inline bool sl_row_has(const struct sl_row *row, enum sl_column column)
 
 const char *sl_column_name(enum sl_column column);
 
-/* SL_COLUMN_OTHER if @name is none of ours. */
+/* Returns SL_COLUMN_OTHER if no column has @name. */
 enum sl_column sl_column_find(const char *name);
 
 /* Returns the number in @column, which must not be a GID. */
 uint64_t sl_row_get(const struct sl_row *row, enum sl_column column);
 
-/* Reads one cell. Empty and "-" leave the column unknown. */
+/* Parses one cell. An empty cell or "-" leaves the column unknown. */
 int sl_row_parse(struct sl_row *row, enum sl_column column, const char *text,
 		 struct sl_reason *why);
 
@@ -58,7 +61,7 @@ int sl_row_parse(struct sl_row *row, enum sl_column column, const char *text,
 const char *sl_row_format(const struct sl_row *row, enum sl_column column,
 			  struct sl_gid_text *buf);
 
-/* The GIDs, the SL, and whichever other fields are not zero. */
+/* Makes a row that knows the GIDs, the SL, and every field that is not zero. */
 void sl_row_from_record(struct sl_row *row,
 			const struct ibv_path_record *record);
 
@@ -66,8 +69,8 @@ void sl_row_from_record(struct sl_row *row,
 void sl_row_apply(const struct sl_row *row, struct ibv_path_record *record);
 
 /*
- * Tab-separated and with no newline, so that a caller may add columns of its
- * own: a path file's reader skips those that it does not know.
+ * These write cells with tabs between them and no newline, so that the caller
+ * may add columns. The reader skips columns that it does not know.
  */
 void sl_row_write_header(FILE *out);
 void sl_row_write(FILE *out, const struct sl_row *row);

@@ -3,18 +3,18 @@
 
 #include "path/file/table.h"
 
-/* Rows that agree in all of this answer the same question. */
-struct identity {
+/* Rows with equal keys describe the same path, and so must agree. */
+struct row_key {
 	union ibv_gid sgid, dgid;
 	uint64_t service_id;
 	uint16_t slid, dlid, pkey, qos_class;
 };
 
-static struct identity identify(const struct sl_row *row)
+static struct row_key row_make_key(const struct sl_row *row)
 {
 	const struct ibv_path_record *record = &row->record;
 
-	return (struct identity){
+	return (struct row_key){
 		.sgid = record->sgid,
 		.dgid = record->dgid,
 		.service_id = be64toh(record->service_id),
@@ -39,8 +39,8 @@ static int index_open(struct sl_index *index, size_t count)
 	return 0;
 }
 
-static uint32_t *chain(const struct sl_index *index, const void *key,
-		       size_t len)
+static uint32_t *index_find_chain(const struct sl_index *index, const void *key,
+				  size_t len)
 {
 	unsigned hash;
 
@@ -48,18 +48,18 @@ static uint32_t *chain(const struct sl_index *index, const void *key,
 	return &index->first[hash & index->mask];
 }
 
-static uint32_t *pair_chain(const struct sl_table *table,
-			    const union ibv_gid *sgid,
-			    const union ibv_gid *dgid)
+static uint32_t *table_find_chain(const struct sl_table *table,
+				  const union ibv_gid *sgid,
+				  const union ibv_gid *dgid)
 {
 	uint8_t pair[2 * sizeof(*sgid)];
 
 	memcpy(pair, sgid, sizeof(*sgid));
 	memcpy(pair + sizeof(*sgid), dgid, sizeof(*dgid));
-	return chain(&table->pairs, pair, sizeof(pair));
+	return index_find_chain(&table->pairs, pair, sizeof(pair));
 }
 
-static int check_row(const struct sl_row *row, struct sl_reason *why)
+static int row_check(const struct sl_row *row, struct sl_reason *why)
 {
 	for (enum sl_column column = 0; column <= SL_COLUMN_SL; column++) {
 		if (!sl_row_has(row, column))
@@ -80,7 +80,7 @@ static int check_row(const struct sl_row *row, struct sl_reason *why)
 int sl_table_add(struct sl_table *table, const struct sl_row *row,
 		 struct sl_reason *why)
 {
-	int ret = check_row(row, why);
+	int ret = row_check(row, why);
 
 	if (ret)
 		return ret;
@@ -102,8 +102,8 @@ int sl_table_add(struct sl_table *table, const struct sl_row *row,
 	return 0;
 }
 
-static int check_agreement(const struct sl_row *row,
-			   const struct sl_row *earlier, struct sl_reason *why)
+static int row_check_agrees(const struct sl_row *row,
+			    const struct sl_row *earlier, struct sl_reason *why)
 {
 	struct sl_gid_text here, there;
 
@@ -122,22 +122,24 @@ static int check_agreement(const struct sl_row *row,
 	return 0;
 }
 
-static int find_conflict(const struct sl_table *table, struct sl_index *seen,
-			 uint32_t *line, struct sl_reason *why)
+static int table_find_conflict(const struct sl_table *table,
+			       struct sl_index *seen, uint32_t *line,
+			       struct sl_reason *why)
 {
 	for (uint32_t n = 1; n <= table->count; n++) {
 		const struct sl_row *row = &table->rows[n - 1];
-		struct identity identity = identify(row), other;
-		uint32_t *link = chain(seen, &identity, sizeof(identity));
+		struct row_key key = row_make_key(row), other;
+		uint32_t *link = index_find_chain(seen, &key, sizeof(key));
 
 		for (; *link; link = &seen->next[*link]) {
-			other = identify(&table->rows[*link - 1]);
-			if (!memcmp(&identity, &other, sizeof(other)))
+			other = row_make_key(&table->rows[*link - 1]);
+			if (!memcmp(&key, &other, sizeof(other)))
 				break;
 		}
 		if (!*link) {
 			*link = n;
-		} else if (check_agreement(row, &table->rows[*link - 1], why)) {
+		} else if (row_check_agrees(row, &table->rows[*link - 1],
+					    why)) {
 			*line = row->line;
 			return -FI_EINVAL;
 		}
@@ -154,15 +156,15 @@ int sl_table_index(struct sl_table *table, uint32_t *line,
 	if (index_open(&table->pairs, table->count) ||
 	    index_open(&seen, table->count))
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
-	ret = find_conflict(table, &seen, line, why);
+	ret = table_find_conflict(table, &seen, line, why);
 	free(seen.first);
 
-	/* Backwards, so that each chain is in the file's order. */
+	/* Insert the rows backwards, so that each chain is in file order. */
 	for (uint32_t n = table->count; n; n--) {
 		const struct ibv_path_record *record =
 			&table->rows[n - 1].record;
 		uint32_t *first =
-			pair_chain(table, &record->sgid, &record->dgid);
+			table_find_chain(table, &record->sgid, &record->dgid);
 
 		table->pairs.next[n] = *first;
 		*first = n;
@@ -177,40 +179,43 @@ void sl_table_free(struct sl_table *table)
 	memset(table, 0, sizeof(*table));
 }
 
-/* Higher for a more specific row; negative if it is for other traffic. */
-static int fit(const struct sl_row *row, const struct sl_path_query *query)
+/* A more specific row scores higher. A row for other traffic scores -1. */
+static int row_score(const struct sl_row *row,
+		     const struct sl_path_query *query)
 {
-	struct identity is = identify(row);
+	struct row_key key = row_make_key(row);
 	uint16_t pkey =
 		(query->pkey ? query->pkey : SL_PKEY_DEFAULT) & SL_PKEY_BASE;
-	bool other_lids = (is.slid && query->slid && is.slid != query->slid) ||
-			  (is.dlid && query->dlid && is.dlid != query->dlid);
+	bool other_lids =
+		(key.slid && query->slid && key.slid != query->slid) ||
+		(key.dlid && query->dlid && key.dlid != query->dlid);
 
-	if ((is.service_id && is.service_id != query->service_id) ||
-	    (is.qos_class && is.qos_class != query->qos_class) ||
-	    (is.pkey && query->pkey && is.pkey != pkey))
+	if ((key.service_id && key.service_id != query->service_id) ||
+	    (key.qos_class && key.qos_class != query->qos_class) ||
+	    (key.pkey && query->pkey && key.pkey != pkey))
 		return -1;
-	return 16 * !!is.service_id + 8 * !!is.qos_class +
-	       4 * (is.pkey == pkey) + 2 * !other_lids + (is.slid || is.dlid);
+	return 16 * !!key.service_id + 8 * !!key.qos_class +
+	       4 * (key.pkey == pkey) + 2 * !other_lids +
+	       (key.slid || key.dlid);
 }
 
-static const struct sl_row *find_pair(const struct sl_table *table,
-				      const union ibv_gid *sgid,
-				      const union ibv_gid *dgid,
-				      const struct sl_path_query *query)
+static const struct sl_row *table_find_pair(const struct sl_table *table,
+					    const union ibv_gid *sgid,
+					    const union ibv_gid *dgid,
+					    const struct sl_path_query *query)
 {
 	const struct sl_row *best = NULL;
-	int best_fit = -1;
+	int best_score = -1;
 
-	for (uint32_t n = *pair_chain(table, sgid, dgid); n;
+	for (uint32_t n = *table_find_chain(table, sgid, dgid); n;
 	     n = table->pairs.next[n]) {
 		const struct sl_row *row = &table->rows[n - 1];
 
 		if (sl_gid_equal(&row->record.sgid, sgid) &&
 		    sl_gid_equal(&row->record.dgid, dgid) &&
-		    fit(row, query) > best_fit) {
+		    row_score(row, query) > best_score) {
 			best = row;
-			best_fit = fit(row, query);
+			best_score = row_score(row, query);
 		}
 	}
 	return best;
@@ -222,9 +227,9 @@ const struct sl_row *sl_table_find(const struct sl_table *table,
 	static const union ibv_gid any;
 	const struct sl_row *row = NULL;
 
-	/* The pair itself, then "* dgid", "sgid *" and "* *". */
+	/* Try the pair itself, then "* dgid", "sgid *" and "* *". */
 	for (int wild = 0; wild < 4 && !row && table->count; wild++)
-		row = find_pair(table, wild & 1 ? &any : &query->sgid,
-				wild & 2 ? &any : &query->dgid, query);
+		row = table_find_pair(table, wild & 1 ? &any : &query->sgid,
+				      wild & 2 ? &any : &query->dgid, query);
 	return row;
 }

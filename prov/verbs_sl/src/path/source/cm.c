@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The cm source: the kernel resolves a route for a scratch rdma_cm_id.
+ * The cm source has the kernel resolve a route for a temporary rdma_cm_id.
  *
- * rdma_resolve_route() first asks ibacm, where that runs, and waits for it with
- * no timeout. So a second thread, the router, makes that one call, and the
- * worker's timers hold whatever ibacm does.
+ * Where ibacm runs, rdma_resolve_route() asks it first, and waits for it with
+ * no timeout. So a second thread, the router, makes that one call, and ibacm
+ * cannot delay the worker's timers.
  */
 #include <stdlib.h>
 
@@ -15,33 +15,37 @@
 #include "path/device.h"
 #include "path/resolver.h"
 
-/* The kernel reports BUSY as it does "no path", so it takes many to be sure. */
+/*
+ * The kernel reports BUSY and "no such path" with the same error, so a request
+ * fails only after this many.
+ */
 #define REFUSALS_MAX 12
 #define CLOSE_WAIT_NS 100000000L
 
-struct job {
-	struct job *prev, *next;
+/* Each attempt has its own id. */
+struct attempt {
+	struct attempt *prev, *next;
 	struct rdma_cm_id *id;
-	struct sl_path_request *question; /* NULL once dropped */
+	struct sl_path_request *request; /* is NULL once it is released */
 	int wait, error;
 	enum {
-		WITH_KERNEL,
-		QUEUED,
-		WITH_ROUTER,
-		FAILED
+		ATTEMPT_IN_KERNEL, /* it waits for an event */
+		ATTEMPT_QUEUED,	   /* it is in the list for the router */
+		ATTEMPT_IN_ROUTER, /* only the router may free it */
+		ATTEMPT_FAILED,	   /* it is in the list of failed attempts */
 	} state;
 };
 
-struct cm {
-	struct sl_asker asker;
+struct cm_source {
+	struct sl_source source;
 	struct rdma_event_channel *channel;
 	struct sl_wake *wake;
 	pthread_t router;
 
-	/* Guards what follows, and each job's question and state. */
+	/* This guards what follows, and each attempt's request and state. */
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	struct job *queued, *failed;
+	struct attempt *queued, *failed;
 	bool routing, closing, abandoned;
 };
 
@@ -51,13 +55,13 @@ union address {
 	struct sockaddr_ib ib;
 };
 
-static void free_job(struct job *job)
+static void attempt_free(struct attempt *attempt)
 {
-	rdma_destroy_id(job->id);
-	free(job);
+	rdma_destroy_id(attempt->id);
+	free(attempt);
 }
 
-static void free_cm(struct cm *cm)
+static void cm_free(struct cm_source *cm)
 {
 	rdma_destroy_event_channel(cm->channel);
 	pthread_cond_destroy(&cm->changed);
@@ -65,41 +69,41 @@ static void free_cm(struct cm *cm)
 	free(cm);
 }
 
-/* Called with the lock, which it gives up meanwhile. */
-static void route(struct cm *cm, struct job *job)
+/* The caller holds the lock. It is released while the route is resolved. */
+static void router_resolve(struct cm_source *cm, struct attempt *attempt)
 {
 	int ret;
 
-	DL_DELETE(cm->queued, job);
-	job->state = WITH_ROUTER;
+	DL_DELETE(cm->queued, attempt);
+	attempt->state = ATTEMPT_IN_ROUTER;
 	cm->routing = true;
 	pthread_mutex_unlock(&cm->lock);
-	ret = rdma_resolve_route(job->id, job->wait) ? sl_errno() : 0;
+	ret = rdma_resolve_route(attempt->id, attempt->wait) ? sl_errno() : 0;
 	pthread_mutex_lock(&cm->lock);
 
 	cm->routing = false;
-	job->state = ret ? FAILED : WITH_KERNEL;
-	if (!job->question) {
+	attempt->state = ret ? ATTEMPT_FAILED : ATTEMPT_IN_KERNEL;
+	if (!attempt->request) {
 		pthread_mutex_unlock(&cm->lock);
-		free_job(job);
+		attempt_free(attempt);
 		pthread_mutex_lock(&cm->lock);
 	} else if (ret) {
-		job->error = ret;
-		DL_APPEND(cm->failed, job);
+		attempt->error = ret;
+		DL_APPEND(cm->failed, attempt);
 		sl_wake_raise(cm->wake);
 	}
 }
 
-static void *run_router(void *arg)
+static void *router_main(void *arg)
 {
-	struct cm *cm = arg;
+	struct cm_source *cm = arg;
 	bool abandoned;
 
 	pthread_setname_np(pthread_self(), "ofi_sl-routes");
 	pthread_mutex_lock(&cm->lock);
 	while (!cm->closing) {
 		if (cm->queued)
-			route(cm, cm->queued);
+			router_resolve(cm, cm->queued);
 		else
 			pthread_cond_wait(&cm->changed, &cm->lock);
 	}
@@ -107,14 +111,14 @@ static void *run_router(void *arg)
 	pthread_cond_signal(&cm->changed);
 	pthread_mutex_unlock(&cm->lock);
 	if (abandoned)
-		free_cm(cm);
+		cm_free(cm);
 	return NULL;
 }
 
-static int cm_open(struct sl_asker **asker, const char *device, uint8_t port,
+static int cm_open(struct sl_source **source, const char *device, uint8_t port,
 		   struct sl_wake *wake, struct sl_reason *why)
 {
-	struct cm *cm = calloc(1, sizeof(*cm));
+	struct cm_source *cm = calloc(1, sizeof(*cm));
 	pthread_condattr_t attr;
 	int ret;
 
@@ -134,7 +138,7 @@ static int cm_open(struct sl_asker **asker, const char *device, uint8_t port,
 			"an RDMA device and the rdma_ucm module: %s",
 			strerror(-ret));
 	}
-	cm->asker = (struct sl_asker){&sl_cm_asker, cm->channel->fd};
+	cm->source = (struct sl_source){&sl_cm_source_ops, cm->channel->fd};
 	cm->wake = wake;
 	pthread_mutex_init(&cm->lock, NULL);
 	pthread_condattr_init(&attr);
@@ -144,20 +148,23 @@ static int cm_open(struct sl_asker **asker, const char *device, uint8_t port,
 
 	ret = sl_set_nonblocking(cm->channel->fd);
 	if (!ret)
-		ret = sl_thread_start(&cm->router, run_router, cm);
+		ret = sl_thread_start(&cm->router, router_main, cm);
 	if (ret) {
-		free_cm(cm);
+		cm_free(cm);
 		return sl_fail(why, ret, "cannot start a thread: %s",
 			       strerror(-ret));
 	}
-	*asker = &cm->asker;
+	*source = &cm->source;
 	return 0;
 }
 
-/* A router that ibacm holds is left to clean up after itself. */
-static void cm_close(struct sl_asker *asker)
+/*
+ * If ibacm keeps the router waiting, the router is detached, and frees the
+ * source when it ends.
+ */
+static void cm_close(struct sl_source *source)
 {
-	struct cm *cm = container_of(asker, struct cm, asker);
+	struct cm_source *cm = container_of(source, struct cm_source, source);
 	pthread_t router = cm->router;
 	struct timespec until;
 	bool ended;
@@ -179,33 +186,34 @@ static void cm_close(struct sl_asker *asker)
 	pthread_mutex_unlock(&cm->lock);
 	if (ended) {
 		pthread_join(router, NULL);
-		free_cm(cm);
+		cm_free(cm);
 	} else {
 		pthread_detach(router);
 	}
 }
 
-static void cm_drop(struct sl_asker *asker, struct sl_path_request *question)
+static void cm_release(struct sl_source *source,
+		       struct sl_path_request *request)
 {
-	struct cm *cm = container_of(asker, struct cm, asker);
-	struct job *job = question->ticket;
-	bool ours;
+	struct cm_source *cm = container_of(source, struct cm_source, source);
+	struct attempt *attempt = request->priv;
+	bool can_free;
 
-	question->ticket = NULL;
+	request->priv = NULL;
 	pthread_mutex_lock(&cm->lock);
-	job->question = NULL;
-	ours = job->state != WITH_ROUTER;
-	if (job->state == QUEUED)
-		DL_DELETE(cm->queued, job);
-	else if (job->state == FAILED)
-		DL_DELETE(cm->failed, job);
+	attempt->request = NULL;
+	can_free = attempt->state != ATTEMPT_IN_ROUTER;
+	if (attempt->state == ATTEMPT_QUEUED)
+		DL_DELETE(cm->queued, attempt);
+	else if (attempt->state == ATTEMPT_FAILED)
+		DL_DELETE(cm->failed, attempt);
 	pthread_mutex_unlock(&cm->lock);
-	if (ours)
-		free_job(job);
+	if (can_free)
+		attempt_free(attempt);
 }
 
-static void by_gid(union address *address, const union ibv_gid *gid,
-		   uint16_t pkey, uint64_t service_id, uint64_t mask)
+static void address_from_gid(union address *address, const union ibv_gid *gid,
+			     uint16_t pkey, uint64_t service_id, uint64_t mask)
 {
 	address->ib = (struct sockaddr_ib){
 		.sib_family = AF_IB,
@@ -216,9 +224,9 @@ static void by_gid(union address *address, const union ibv_gid *gid,
 	memcpy(&address->ib.sib_addr, gid, sizeof(*gid));
 }
 
-/* A RoCE GID is an IP address, so it serves where the query has none. */
-static void by_ip(union address *address, const union sl_ip *ip,
-		  const union ibv_gid *gid, uint16_t port)
+/* A RoCE GID holds an IP address, which is used if @ip is empty. */
+static void address_from_ip(union address *address, const union sl_ip *ip,
+			    const union ibv_gid *gid, uint16_t port)
 {
 	address->ip = *ip;
 	if (ip->sa.sa_family == AF_UNSPEC &&
@@ -235,10 +243,13 @@ static void by_ip(union address *address, const union sl_ip *ip,
 		address->ip.in.sin_port = htobe16(port);
 }
 
-/* By GID needs no IPoIB, but the kernel then sends no QoS class. */
-static int choose_addresses(const struct sl_path_query *query,
-			    union address *src, union address *dst,
-			    struct sl_reason *why)
+/*
+ * GIDs are preferred, as they need no IPoIB. But the kernel sends a QoS class
+ * only for IP addresses.
+ */
+static int query_choose_addresses(const struct sl_path_query *query,
+				  union address *src, union address *dst,
+				  struct sl_reason *why)
 {
 	uint64_t service = query->service_id;
 
@@ -246,9 +257,10 @@ static int choose_addresses(const struct sl_path_query *query,
 		return sl_fail(why, -FI_EINVAL,
 			       "only the umad and qp sources can ask by LID");
 	if (query->link == SL_LINK_INFINIBAND && !query->qos_class) {
-		by_gid(src, &query->sgid, query->pkey, RDMA_IB_IP_PS_TCP,
-		       RDMA_IB_IP_PS_MASK);
-		by_gid(dst, &query->dgid, query->pkey, service, UINT64_MAX);
+		address_from_gid(src, &query->sgid, query->pkey,
+				 RDMA_IB_IP_PS_TCP, RDMA_IB_IP_PS_MASK);
+		address_from_gid(dst, &query->dgid, query->pkey, service,
+				 UINT64_MAX);
 		return 0;
 	}
 	if (query->link == SL_LINK_INFINIBAND &&
@@ -260,79 +272,82 @@ static int choose_addresses(const struct sl_path_query *query,
 			       "255, between IPv4 addresses and for a TCP "
 			       "port's service ID: unset FI_OFI_SL_QOS_CLASS, "
 			       "or set FI_OFI_SL_PATH_SOURCE to umad or qp");
-	by_ip(dst, &query->dst, &query->dgid, (uint16_t) service);
-	by_ip(src, &query->src, &query->sgid, 0);
+	address_from_ip(dst, &query->dst, &query->dgid, (uint16_t) service);
+	address_from_ip(src, &query->src, &query->sgid, 0);
 	if (src->sa.sa_family != dst->sa.sa_family)
 		src->sa.sa_family = AF_UNSPEC;
 	return 0;
 }
 
-static int start_job(struct cm *cm, struct job *job, union address *src,
-		     union address *dst)
+static int attempt_start(struct cm_source *cm, struct attempt *attempt,
+			 union address *src, union address *dst)
 {
-	uint8_t tos = job->question->query.qos_class;
+	uint8_t tos = attempt->request->query.qos_class;
 	int ret;
 
-	if (rdma_create_id(cm->channel, &job->id, job, RDMA_PS_TCP))
+	if (rdma_create_id(cm->channel, &attempt->id, attempt, RDMA_PS_TCP))
 		return sl_errno();
-	if ((tos && rdma_set_option(job->id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS,
-				    &tos, sizeof(tos))) ||
-	    rdma_resolve_addr(job->id, src->sa.sa_family ? &src->sa : NULL,
-			      &dst->sa, job->wait)) {
+	if ((tos && rdma_set_option(attempt->id, RDMA_OPTION_ID,
+				    RDMA_OPTION_ID_TOS, &tos, sizeof(tos))) ||
+	    rdma_resolve_addr(attempt->id, src->sa.sa_family ? &src->sa : NULL,
+			      &dst->sa, attempt->wait)) {
 		ret = sl_errno();
-		rdma_destroy_id(job->id);
+		rdma_destroy_id(attempt->id);
 		return ret;
 	}
 	return 0;
 }
 
-static bool awaits_router(struct cm *cm, const struct job *job)
+static bool attempt_awaits_router(struct cm_source *cm,
+				  const struct attempt *attempt)
 {
 	bool waiting;
 
 	pthread_mutex_lock(&cm->lock);
-	waiting = job->state == QUEUED || job->state == WITH_ROUTER;
+	waiting = attempt->state == ATTEMPT_QUEUED ||
+		  attempt->state == ATTEMPT_IN_ROUTER;
 	pthread_mutex_unlock(&cm->lock);
 	return waiting;
 }
 
-static int cm_ask(struct sl_asker *asker, struct sl_path_request *question,
-		  int wait, struct sl_reason *why)
+static int cm_send_query(struct sl_source *source,
+			 struct sl_path_request *request, int wait,
+			 struct sl_reason *why)
 {
-	struct cm *cm = container_of(asker, struct cm, asker);
+	struct cm_source *cm = container_of(source, struct cm_source, source);
 	union address src = {0}, dst = {0};
-	struct job *job;
+	struct attempt *attempt;
 	int ret;
 
-	if (question->ticket && awaits_router(cm, question->ticket)) {
-		question->cause = "ibacm did not answer";
+	if (request->priv && attempt_awaits_router(cm, request->priv)) {
+		request->cause = "ibacm did not answer";
 		return -FI_EALREADY;
 	}
-	if (question->ticket)
-		cm_drop(asker, question);
-	ret = choose_addresses(&question->query, &src, &dst, why);
+	if (request->priv)
+		cm_release(source, request);
+	ret = query_choose_addresses(&request->query, &src, &dst, why);
 	if (ret)
 		return ret;
 
-	job = calloc(1, sizeof(*job));
-	if (!job)
+	attempt = calloc(1, sizeof(*attempt));
+	if (!attempt)
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
-	job->question = question;
-	job->wait = wait;
-	ret = start_job(cm, job, &src, &dst);
+	attempt->request = request;
+	attempt->wait = wait;
+	ret = attempt_start(cm, attempt, &src, &dst);
 	if (ret) {
-		free(job);
+		free(attempt);
 		return sl_fail(why, ret,
 			       "the kernel cannot resolve from this source: %s",
 			       strerror(-ret));
 	}
-	question->ticket = job;
+	request->priv = attempt;
 	return 0;
 }
 
-static void convert(struct ibv_path_record *record,
-		    const struct ibv_sa_path_rec *path,
-		    const struct sl_path_query *query)
+static void record_from_kernel(struct ibv_path_record *record,
+			       const struct ibv_sa_path_rec *path,
+			       const struct sl_path_query *query)
 {
 	*record = (struct ibv_path_record){
 		.service_id = htobe64(query->service_id),
@@ -351,9 +366,9 @@ static void convert(struct ibv_path_record *record,
 	sl_record_set(record, SL_RECORD_PKT_LIFE, path->packet_life_time);
 	sl_record_set(record, SL_RECORD_HOP_LIMIT, path->hop_limit);
 	/*
-	 * On RoCE the label comes from the scratch id's ports. Shared, it would
-	 * put all connections to a host on one ECMP path; left 0, each QP makes
-	 * its own.
+	 * On RoCE, the flow label comes from the temporary id's ports. Sharing
+	 * it would put all connections to a host on one ECMP path. It stays 0,
+	 * so that each QP makes its own.
 	 */
 	if (query->link == SL_LINK_INFINIBAND) {
 		sl_record_set(record, SL_RECORD_FLOW_LABEL,
@@ -362,137 +377,141 @@ static void convert(struct ibv_path_record *record,
 	}
 }
 
-static void take_route(struct sl_path_request *question,
-		       const struct rdma_route *found)
+static void request_handle_route(struct sl_path_request *request,
+				 const struct rdma_route *found)
 {
-	const struct sl_path_query *query = &question->query;
+	const struct sl_path_query *query = &request->query;
 	struct ibv_path_record record;
 	struct sl_reason why;
-	const char *fault;
+	const char *mismatch;
 
 	if (found->num_paths < 1) {
-		sl_question_fail(question, -FI_EHOSTUNREACH,
-				 "the kernel's route has no path");
+		sl_path_request_fail(request, -FI_EHOSTUNREACH,
+				     "the kernel's route has no path");
 		return;
 	}
-	convert(&record, found->path_rec, query);
-	fault = sl_record_check(&record, query);
-	if (!fault) {
-		sl_question_answer(question, &record);
+	record_from_kernel(&record, found->path_rec, query);
+	mismatch = sl_record_check(&record, query);
+	if (!mismatch) {
+		sl_path_request_complete(request, &record);
 		return;
 	}
-	sl_fail(&why, 0, "%s%s", fault,
+	sl_fail(&why, 0, "%s%s", mismatch,
 		query->slid || query->dlid
 			? ", and the kernel cannot ask by LID: set "
 			  "FI_OFI_SL_PATH_SOURCE to umad or qp"
 			: "");
-	sl_question_fail(question, -FI_EHOSTUNREACH, why.text);
+	sl_path_request_fail(request, -FI_EHOSTUNREACH, why.text);
 }
 
-static void take_route_error(struct sl_path_request *question, int error)
+static void request_handle_route_error(struct sl_path_request *request,
+				       int error)
 {
 	static const char refusal[] =
 		"the subnet administrator knows no such path, or stayed busy";
 	struct sl_reason why;
 
-	/* The attempt's timer is due too, and asks again. */
+	/* The worker's timer expires at about the same time, and retries. */
 	if (error == -ETIMEDOUT)
 		return;
-	if (question->query.link != SL_LINK_INFINIBAND) {
+	if (request->query.link != SL_LINK_INFINIBAND) {
 		sl_fail(&why, 0, "the kernel found no route: %s",
 			strerror(-error));
-		sl_question_fail(question, -FI_EHOSTUNREACH, why.text);
+		sl_path_request_fail(request, -FI_EHOSTUNREACH, why.text);
 	} else if (error != -EINVAL) {
-		sl_question_retry(question, -FI_ETIMEDOUT,
-				  "the kernel cannot reach a subnet "
-				  "administrator; is the port active?");
-	} else if (question->refusals + 1 < REFUSALS_MAX) {
-		sl_question_retry(question, -FI_EHOSTUNREACH, refusal);
+		sl_path_request_retry(request, -FI_ETIMEDOUT,
+				      "the kernel cannot reach a subnet "
+				      "administrator; is the port active?");
+	} else if (request->backoffs + 1 < REFUSALS_MAX) {
+		sl_path_request_retry(request, -FI_EHOSTUNREACH, refusal);
 	} else {
-		sl_question_fail(question, -FI_EHOSTUNREACH, refusal);
+		sl_path_request_fail(request, -FI_EHOSTUNREACH, refusal);
 	}
 }
 
-static void take_address_error(struct sl_path_request *question, int error)
+static void request_handle_addr_error(struct sl_path_request *request,
+				      int error)
 {
 	struct sl_reason why;
 
 	if (error == -ETIMEDOUT) {
-		question->cause =
+		request->cause =
 			"the destination did not answer address resolution";
 		return;
 	}
 	sl_fail(&why, 0, "the kernel cannot resolve the address: %s",
 		strerror(-error));
-	sl_question_fail(question, -FI_EHOSTUNREACH, why.text);
+	sl_path_request_fail(request, -FI_EHOSTUNREACH, why.text);
 }
 
-static void take_event(struct cm *cm, struct rdma_cm_event *event)
+static void cm_handle_event(struct cm_source *cm, struct rdma_cm_event *event)
 {
 	enum rdma_cm_event_type type = event->event;
-	struct job *job = event->id->context;
-	struct sl_path_request *question;
-	/* librdmacm's own failures come as -1 or as a positive number. */
+	struct attempt *attempt = event->id->context;
+	struct sl_path_request *request;
+	/* librdmacm reports its own failures as -1 or a positive number. */
 	int error = event->status ? -abs(event->status) : -EIO;
 
 	pthread_mutex_lock(&cm->lock);
-	question = job->question;
-	if (question && type == RDMA_CM_EVENT_ADDR_RESOLVED) {
-		job->state = QUEUED;
-		DL_APPEND(cm->queued, job);
+	request = attempt->request;
+	if (request && type == RDMA_CM_EVENT_ADDR_RESOLVED) {
+		attempt->state = ATTEMPT_QUEUED;
+		DL_APPEND(cm->queued, attempt);
 		pthread_cond_signal(&cm->changed);
 	}
 	pthread_mutex_unlock(&cm->lock);
-	/* First, since destroying an id waits for its events. */
+	/* Acknowledge first, because rdma_destroy_id() waits for that. */
 	rdma_ack_cm_event(event);
 
-	if (!question || type == RDMA_CM_EVENT_ADDR_RESOLVED)
+	if (!request || type == RDMA_CM_EVENT_ADDR_RESOLVED)
 		return;
 	if (type == RDMA_CM_EVENT_ROUTE_RESOLVED)
-		take_route(question, &job->id->route);
+		request_handle_route(request, &attempt->id->route);
 	else if (type == RDMA_CM_EVENT_ROUTE_ERROR)
-		take_route_error(question, error);
+		request_handle_route_error(request, error);
 	else if (type == RDMA_CM_EVENT_ADDR_ERROR)
-		take_address_error(question, error);
+		request_handle_addr_error(request, error);
 	else if (type == RDMA_CM_EVENT_DEVICE_REMOVAL)
-		sl_question_fail(question, -FI_ENODEV,
-				 "the device was removed");
+		sl_path_request_fail(request, -FI_ENODEV,
+				     "the device was removed");
 }
 
-static struct job *next_failed(struct cm *cm)
+static struct attempt *cm_pop_failed(struct cm_source *cm)
 {
-	struct job *job;
+	struct attempt *attempt;
 
 	pthread_mutex_lock(&cm->lock);
-	job = cm->failed;
-	if (job) {
-		DL_DELETE(cm->failed, job);
-		job->state = WITH_KERNEL;
+	attempt = cm->failed;
+	if (attempt) {
+		DL_DELETE(cm->failed, attempt);
+		attempt->state = ATTEMPT_IN_KERNEL;
 	}
 	pthread_mutex_unlock(&cm->lock);
-	return job;
+	return attempt;
 }
 
-static int cm_progress(struct sl_asker *asker)
+static int cm_progress(struct sl_source *source)
 {
-	struct cm *cm = container_of(asker, struct cm, asker);
+	struct cm_source *cm = container_of(source, struct cm_source, source);
 	struct rdma_cm_event *event;
 
-	for (struct job *job = next_failed(cm); job; job = next_failed(cm))
-		take_route_error(job->question, job->error);
+	for (struct attempt *attempt = cm_pop_failed(cm); attempt;
+	     attempt = cm_pop_failed(cm))
+		request_handle_route_error(attempt->request, attempt->error);
 	while (!rdma_get_cm_event(cm->channel, &event))
-		take_event(cm, event);
+		cm_handle_event(cm, event);
 	return errno == EAGAIN || errno == EINTR ? 0 : sl_errno();
 }
 
 /*
- * An attempt ends with its id, so a slow SA needs longer ones than elsewhere.
+ * A new attempt destroys the last one's id and loses its reply. So a slow SA
+ * needs a longer wait here than with the other sources.
  */
-const struct sl_asker_ops sl_cm_asker = {
+const struct sl_source_ops sl_cm_source_ops = {
 	.open = cm_open,
 	.close = cm_close,
-	.ask = cm_ask,
-	.drop = cm_drop,
+	.send_query = cm_send_query,
+	.release = cm_release,
 	.progress = cm_progress,
-	.longest_wait = 2000,
+	.max_wait_ms = 2000,
 };

@@ -4,7 +4,7 @@
 #include "path/record.h"
 #include "path/source/mad.h"
 
-/* The PathRecord's component mask. */
+/* These are the bits of the PathRecord's component mask. */
 enum {
 	HAS_SERVICE_ID = 3 << 0,
 	HAS_DGID = 1 << 2,
@@ -38,7 +38,9 @@ void sl_mad_build(struct umad_sa_packet *mad, const struct sl_path_query *query,
 	mask |= query->service_id ? HAS_SERVICE_ID : 0;
 	mask |= query->pkey ? HAS_PKEY : 0;
 	mask |= query->qos_class ? HAS_QOS_CLASS : 0;
-	/* Given both, OpenSM goes by the GID and may answer for another LID. */
+	/*
+	 * If it gets both, OpenSM uses the GID and may answer for another LID.
+	 */
 	mask |= query->dlid ? HAS_DLID : HAS_DGID;
 	mask |= query->slid ? HAS_SLID : HAS_SGID;
 
@@ -68,45 +70,51 @@ bool sl_mad_identify(const void *data, size_t len, uint32_t *tid)
 	       be16toh(header.attr_id) == UMAD_SA_ATTR_PATH_REC;
 }
 
-static enum sl_verdict judge(struct sl_reply *reply, enum sl_verdict verdict,
-			     int error, const char *cause)
+static enum sl_reply_kind reply_set(struct sl_reply *reply,
+				    enum sl_reply_kind kind, int error,
+				    const char *cause)
 {
 	reply->error = error;
 	reply->cause = cause;
-	return verdict;
+	return kind;
 }
 
-static enum sl_verdict judge_status(struct sl_reply *reply, uint16_t status)
+static enum sl_reply_kind reply_set_from_status(struct sl_reply *reply,
+						uint16_t status)
 {
 	if (status & UMAD_STATUS_BUSY ||
 	    status >> 8 == UMAD_SA_STATUS_NO_RESOURCES)
-		return judge(reply, SL_REPLY_RETRY, -FI_ETIMEDOUT,
-			     "the subnet administrator stayed busy");
+		return reply_set(reply, SL_REPLY_RETRY, -FI_ETIMEDOUT,
+				 "the subnet administrator stayed busy");
 	if (status & UMAD_STATUS_REDIRECT)
-		return judge(reply, SL_REPLY_REFUSED, -FI_EOPNOTSUPP,
-			     "the subnet administrator redirects queries, "
-			     "which this source cannot follow");
+		return reply_set(reply, SL_REPLY_REFUSED, -FI_EOPNOTSUPP,
+				 "the subnet administrator redirects queries, "
+				 "which this source cannot follow");
 	switch (status >> 8) {
 	case UMAD_SA_STATUS_NO_RECORDS:
-		return judge(reply, SL_REPLY_REFUSED, -FI_EHOSTUNREACH,
-			     "the subnet administrator knows no such path");
+		return reply_set(reply, SL_REPLY_REFUSED, -FI_EHOSTUNREACH,
+				 "the subnet administrator knows no such path");
 	case UMAD_SA_STATUS_INVALID_GID:
-		return judge(reply, SL_REPLY_REFUSED, -FI_EHOSTUNREACH,
-			     "the subnet administrator knows no such GID");
+		return reply_set(reply, SL_REPLY_REFUSED, -FI_EHOSTUNREACH,
+				 "the subnet administrator knows no such GID");
 	case UMAD_SA_STATUS_REQ_DENIED:
-		return judge(
+		return reply_set(
 			reply, SL_REPLY_REFUSED, -FI_EACCES,
 			"the subnet administrator's policy denies the query");
 	default:
-		return judge(reply, SL_REPLY_REFUSED, -FI_EIO,
-			     "the subnet administrator rejects the query as "
-			     "invalid");
+		return reply_set(
+			reply, SL_REPLY_REFUSED, -FI_EIO,
+			"the subnet administrator rejects the query as "
+			"invalid");
 	}
 }
 
-/* What only an SA's own record shows. One without QoS echoes zeros. */
-static const char *wire_fault(const struct ibv_path_record *record,
-			      const struct sl_path_query *query)
+/*
+ * Adds to sl_record_check() the fields that only a MAD shows. An SA without QoS
+ * returns 0 for the service ID and the QoS class.
+ */
+static const char *reply_check_record(const struct ibv_path_record *record,
+				      const struct sl_path_query *query)
 {
 	uint64_t service_id = be64toh(record->service_id);
 	uint64_t qos_class = sl_record_get(record, SL_RECORD_QOS_CLASS);
@@ -122,31 +130,31 @@ static const char *wire_fault(const struct ibv_path_record *record,
 	return sl_record_check(record, query);
 }
 
-enum sl_verdict sl_mad_parse(const void *data, size_t len,
-			     const struct sl_path_query *query,
-			     struct sl_reply *reply)
+enum sl_reply_kind sl_mad_parse(const void *data, size_t len,
+				const struct sl_path_query *query,
+				struct sl_reply *reply)
 {
 	struct ibv_path_record *record = &reply->record;
 	struct umad_hdr header;
-	const char *fault;
+	const char *mismatch;
 
 	memcpy(&header, data, sizeof(header));
 	if (header.status)
-		return judge_status(reply, be16toh(header.status));
+		return reply_set_from_status(reply, be16toh(header.status));
 	if (len < RECORD_OFFSET + sizeof(*record))
-		return judge(reply, SL_REPLY_RETRY, -FI_EIO,
-			     "the answer is cut short");
+		return reply_set(reply, SL_REPLY_RETRY, -FI_EIO,
+				 "the answer is cut short");
 	memcpy(record, (const char *) data + RECORD_OFFSET, sizeof(*record));
-	fault = wire_fault(record, query);
-	if (fault)
-		return judge(reply, SL_REPLY_RETRY, -FI_EIO, fault);
+	mismatch = reply_check_record(record, query);
+	if (mismatch)
+		return reply_set(reply, SL_REPLY_RETRY, -FI_EIO, mismatch);
 
 	/*
-	 * Written to a path file, the record must say which question it
-	 * answers.
+	 * The record may be saved in a path file, so it must name the service
+	 * ID and QoS class that it is for.
 	 */
 	record->service_id = htobe64(query->service_id);
 	sl_record_set(record, SL_RECORD_QOS_CLASS, query->qos_class);
 	sl_record_set_selectors(record);
-	return judge(reply, SL_REPLY_PATH, 0, NULL);
+	return reply_set(reply, SL_REPLY_PATH, 0, NULL);
 }

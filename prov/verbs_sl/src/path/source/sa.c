@@ -6,8 +6,9 @@
 #include "path/source/sa.h"
 
 /*
- * A transaction ID is the question's serial number and then the attempt's. The
- * kernel refuses to send an ID that is still awaiting its reply.
+ * A transaction ID holds the request's serial number and the attempt's number.
+ * Each attempt needs its own ID, because the kernel refuses to send one that
+ * still awaits a reply.
  */
 #define ATTEMPT_BITS 8
 #define SERIAL_MASK (UINT32_MAX >> ATTEMPT_BITS)
@@ -16,24 +17,25 @@ struct sl_transaction {
 	UT_hash_handle hh;
 	uint32_t serial;
 	unsigned attempts;
-	struct sl_path_request *question;
+	struct sl_path_request *request;
 };
 
-static struct sl_transaction *begin(struct sl_sa *sa,
-				    struct sl_path_request *question)
+static struct sl_transaction *
+transaction_create(struct sl_sa *sa, struct sl_path_request *request)
 {
 	struct sl_transaction *transaction = calloc(1, sizeof(*transaction));
-	struct sl_path_query *query = &question->query;
+	struct sl_path_query *query = &request->query;
 
 	if (!transaction)
 		return NULL;
 	/*
-	 * A reply meant for an earlier owner of the QP number must not match.
+	 * Start at a random serial number, so that a reply to an earlier owner
+	 * of this QP number does not match.
 	 */
 	if (!sa->serial)
 		sa->serial = (uint32_t) sl_now_ms() * 2654435761U;
 	transaction->serial = sa->serial++ & SERIAL_MASK;
-	transaction->question = question;
+	transaction->request = request;
 	HASH_ADD(hh, sa->transactions, serial, sizeof(uint32_t), transaction);
 	if (!transaction->hh.tbl) {
 		free(transaction);
@@ -44,36 +46,36 @@ static struct sl_transaction *begin(struct sl_sa *sa,
 	return transaction;
 }
 
-int sl_sa_ask(struct sl_asker *asker, struct sl_path_request *question,
-	      int wait, struct sl_reason *why)
+int sl_sa_send_query(struct sl_source *source, struct sl_path_request *request,
+		     int wait, struct sl_reason *why)
 {
-	struct sl_sa *sa = container_of(asker, struct sl_sa, asker);
+	struct sl_sa *sa = container_of(source, struct sl_sa, source);
 	struct sl_transaction *transaction;
 	struct umad_sa_packet mad;
 	int ret;
 
-	if (!question->ticket)
-		question->ticket = begin(sa, question);
-	transaction = question->ticket;
+	if (!request->priv)
+		request->priv = transaction_create(sa, request);
+	transaction = request->priv;
 	if (!transaction)
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
 
-	sl_mad_build(&mad, &question->query,
+	sl_mad_build(&mad, &request->query,
 		     transaction->serial << ATTEMPT_BITS |
 			     (uint8_t) transaction->attempts);
-	ret = sa->send(sa, &mad, MAX(sl_time_left(question->deadline), wait));
+	ret = sa->send(sa, &mad, MAX(sl_time_left(request->deadline), wait));
 	transaction->attempts += !ret;
 	if (ret != -FI_ENETDOWN)
 		return ret;
-	/* Waited out like silence, after which the worker looks for an SM. */
-	question->cause = "the port has no subnet manager";
+	/* Let the attempt time out. The worker then looks for a new SM. */
+	request->cause = "the port has no subnet manager";
 	return -FI_EALREADY;
 }
 
-void sl_sa_drop(struct sl_asker *asker, struct sl_path_request *question)
+void sl_sa_release(struct sl_source *source, struct sl_path_request *request)
 {
-	struct sl_sa *sa = container_of(asker, struct sl_sa, asker);
-	struct sl_transaction *transaction = question->ticket;
+	struct sl_sa *sa = container_of(source, struct sl_sa, source);
+	struct sl_transaction *transaction = request->priv;
 
 	HASH_DEL(sa->transactions, transaction);
 	free(transaction);
@@ -92,18 +94,17 @@ bool sl_sa_receive(struct sl_sa *sa, const void *data, size_t len)
 	if (!transaction || (uint8_t) tid >= transaction->attempts)
 		return false;
 
-	switch (sl_mad_parse(data, len, &transaction->question->query,
-			     &reply)) {
+	switch (sl_mad_parse(data, len, &transaction->request->query, &reply)) {
 	case SL_REPLY_PATH:
-		sl_question_answer(transaction->question, &reply.record);
+		sl_path_request_complete(transaction->request, &reply.record);
 		break;
 	case SL_REPLY_REFUSED:
-		sl_question_fail(transaction->question, reply.error,
-				 reply.cause);
+		sl_path_request_fail(transaction->request, reply.error,
+				     reply.cause);
 		break;
 	case SL_REPLY_RETRY:
-		sl_question_retry(transaction->question, reply.error,
-				  reply.cause);
+		sl_path_request_retry(transaction->request, reply.error,
+				      reply.cause);
 		break;
 	}
 	return true;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The qp source: SA queries from a UD QP of our own to QP1.
+ * The qp source sends SA queries to QP1 from its own UD QP.
  *
  * Receives belong to the QP and not to a query. All are posted when it opens,
  * and each is posted again when it completes, whatever it held. So retries
@@ -12,13 +12,13 @@
 #include "path/device.h"
 #include "path/source/sa.h"
 
-#define SENDS SL_WINDOW
-/* A window of replies, and as many again that come late. */
-#define RECEIVES (2 * SL_WINDOW)
+#define SENDS SL_QUERY_WINDOW
+/* There is room for a window of replies, and for as many late ones. */
+#define RECEIVES (2 * SL_QUERY_WINDOW)
 #define POLL_BATCH 16
 #define SA_WELL_KNOWN_GUID 0x0200000000000002ULL
 
-struct buffers {
+struct qp_buffers {
 	struct umad_sa_packet sends[SENDS];
 	struct {
 		struct ibv_grh grh;
@@ -26,10 +26,10 @@ struct buffers {
 	} receives[RECEIVES];
 };
 
-struct qp {
+struct qp_source {
 	struct sl_sa sa;
 	uint8_t port;
-	struct sl_sa_place place;
+	struct sl_sa_address address;
 	bool needs_grh;
 	struct ibv_context *context;
 	struct ibv_pd *pd;
@@ -38,11 +38,12 @@ struct qp {
 	struct ibv_qp *qp;
 	struct ibv_ah *ah;
 	struct ibv_mr *mr;
-	struct buffers *buffers;
-	unsigned posted, completed; /* sends, which complete in order */
+	struct qp_buffers *buffers;
+	unsigned posted, completed; /* count sends, which complete in order */
 };
 
-static int locate(struct qp *qp, struct sl_sa_place *place)
+static int qp_source_locate_sa(struct qp_source *qp,
+			       struct sl_sa_address *address)
 {
 	struct ibv_port_attr attr;
 	int best = 0;
@@ -51,27 +52,29 @@ static int locate(struct qp *qp, struct sl_sa_place *place)
 	if (ibv_query_port(qp->context, qp->port, &attr) ||
 	    ibv_query_gid(qp->context, qp->port, 0, &qp->sa.gid))
 		return -FI_ENODEV;
-	*place = (struct sl_sa_place){.lid = attr.sm_lid, .sl = attr.sm_sl};
+	*address = (struct sl_sa_address){.lid = attr.sm_lid, .sl = attr.sm_sl};
 	qp->needs_grh = attr.flags & IBV_QPF_GRH_REQUIRED;
 	for (int i = 0; i < attr.pkey_tbl_len && best < 2; i++) {
 		if (!ibv_query_pkey(qp->context, qp->port, i, &pkey) &&
 		    sl_sa_pkey_rank(be16toh(pkey)) > best) {
 			best = sl_sa_pkey_rank(be16toh(pkey));
-			place->pkey_index = i;
+			address->pkey_index = i;
 		}
 	}
 	return 0;
 }
 
-static bool moved(struct sl_asker *asker)
+static bool qp_source_sm_moved(struct sl_source *source)
 {
-	struct qp *qp = container_of(asker, struct qp, sa.asker);
-	struct sl_sa_place place;
+	struct qp_source *qp =
+		container_of(source, struct qp_source, sa.source);
+	struct sl_sa_address address;
 
-	return !locate(qp, &place) && !sl_sa_place_equal(&place, &qp->place);
+	return !qp_source_locate_sa(qp, &address) &&
+	       !sl_sa_address_equal(&address, &qp->address);
 }
 
-static int post_receive(struct qp *qp, uint64_t slot)
+static int qp_source_post_recv(struct qp_source *qp, uint64_t slot)
 {
 	struct ibv_sge sge = {(uintptr_t) &qp->buffers->receives[slot],
 			      sizeof(qp->buffers->receives[slot]),
@@ -82,10 +85,10 @@ static int post_receive(struct qp *qp, uint64_t slot)
 	return -abs(ibv_post_recv(qp->qp, &wr, &bad));
 }
 
-static int send_mad(struct sl_sa *sa, const struct umad_sa_packet *mad,
-		    int wait)
+static int qp_source_send_mad(struct sl_sa *sa,
+			      const struct umad_sa_packet *mad, int wait)
 {
-	struct qp *qp = container_of(sa, struct qp, sa);
+	struct qp_source *qp = container_of(sa, struct qp_source, sa);
 	struct umad_sa_packet *slot = &qp->buffers->sends[qp->posted % SENDS];
 	struct ibv_sge sge = {(uintptr_t) slot, sizeof(*slot), qp->mr->lkey};
 	struct ibv_send_wr *bad, wr = {
@@ -107,8 +110,11 @@ static int send_mad(struct sl_sa *sa, const struct umad_sa_packet *mad,
 	return 0;
 }
 
-/* Returns 1 for a packet that was ignored. Anyone can send to this QP. */
-static int complete(struct qp *qp, const struct ibv_wc *wc)
+/*
+ * Returns 1 if it ignored a packet, 0, or an error. Any port can send to this
+ * QP, so the sender is checked.
+ */
+static int qp_source_handle_wc(struct qp_source *qp, const struct ibv_wc *wc)
 {
 	bool used;
 	int ret;
@@ -119,17 +125,18 @@ static int complete(struct qp *qp, const struct ibv_wc *wc)
 		qp->completed++;
 		return 0;
 	}
-	used = wc->slid == qp->place.lid && wc->src_qp == 1 &&
+	used = wc->slid == qp->address.lid && wc->src_qp == 1 &&
 	       wc->byte_len >= sizeof(struct ibv_grh) &&
 	       sl_sa_receive(&qp->sa, &qp->buffers->receives[wc->wr_id].mad,
 			     wc->byte_len - sizeof(struct ibv_grh));
-	ret = post_receive(qp, wc->wr_id);
+	ret = qp_source_post_recv(qp, wc->wr_id);
 	return ret ? ret : !used;
 }
 
-static int progress(struct sl_asker *asker)
+static int qp_source_progress(struct sl_source *source)
 {
-	struct qp *qp = container_of(asker, struct qp, sa.asker);
+	struct qp_source *qp =
+		container_of(source, struct qp_source, sa.source);
 	struct ibv_wc wcs[POLL_BATCH];
 	int ignored = 0, count = POLL_BATCH, ret;
 	struct ibv_cq *cq;
@@ -140,14 +147,17 @@ static int progress(struct sl_asker *asker)
 	if (ibv_req_notify_cq(qp->cq, 0))
 		return -FI_EIO;
 
-	/* One CQ's worth: whatever comes after the arming raises an event. */
+	/*
+	 * Poll at most the CQ's size. The CQ is armed, so any later completion
+	 * raises an event.
+	 */
 	for (int left = SENDS + RECEIVES; left > 0 && count == POLL_BATCH;
 	     left -= count) {
 		count = ibv_poll_cq(qp->cq, POLL_BATCH, wcs);
 		if (count < 0)
 			return -FI_EIO;
 		for (int i = 0; i < count; i++) {
-			ret = complete(qp, &wcs[i]);
+			ret = qp_source_handle_wc(qp, &wcs[i]);
 			if (ret < 0)
 				return ret;
 			ignored += ret;
@@ -156,9 +166,10 @@ static int progress(struct sl_asker *asker)
 	return ignored;
 }
 
-static void close_asker(struct sl_asker *asker)
+static void qp_source_close(struct sl_source *source)
 {
-	struct qp *qp = container_of(asker, struct qp, sa.asker);
+	struct qp_source *qp =
+		container_of(source, struct qp_source, sa.source);
 
 	if (qp->qp)
 		ibv_destroy_qp(qp->qp);
@@ -179,12 +190,12 @@ static void close_asker(struct sl_asker *asker)
 	free(qp);
 }
 
-static int failed(struct sl_reason *why, const char *call, int error)
+static int reason_from_call(struct sl_reason *why, const char *call, int error)
 {
 	return sl_fail(why, error, "%s failed: %s", call, strerror(-error));
 }
 
-static int create(struct qp *qp, struct sl_reason *why)
+static int qp_source_create_qp(struct qp_source *qp, struct sl_reason *why)
 {
 	struct ibv_qp_init_attr attr = {
 		.qp_type = IBV_QPT_UD,
@@ -193,40 +204,44 @@ static int create(struct qp *qp, struct sl_reason *why)
 			.max_send_sge = 1,
 			.max_recv_sge = 1},
 	};
-	/* Pages of its own: with fork protection on, a child loses them. */
+	/*
+	 * The buffers get their own pages, because fork protection hides
+	 * registered pages from a child.
+	 */
 	void *pages = mmap(NULL, sizeof(*qp->buffers), PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (pages == MAP_FAILED)
-		return failed(why, "mmap", sl_errno());
+		return reason_from_call(why, "mmap", sl_errno());
 	qp->buffers = pages;
 	qp->pd = ibv_alloc_pd(qp->context);
 	if (!qp->pd)
-		return failed(why, "ibv_alloc_pd", sl_errno());
+		return reason_from_call(why, "ibv_alloc_pd", sl_errno());
 	qp->mr = ibv_reg_mr(qp->pd, qp->buffers, sizeof(*qp->buffers),
 			    IBV_ACCESS_LOCAL_WRITE);
 	if (!qp->mr)
-		return failed(why,
-			      "ibv_reg_mr, which counts against ulimit -l,",
-			      sl_errno());
+		return reason_from_call(
+			why, "ibv_reg_mr, which counts against ulimit -l,",
+			sl_errno());
 	qp->channel = ibv_create_comp_channel(qp->context);
 	if (!qp->channel || sl_set_nonblocking(qp->channel->fd))
-		return failed(why, "ibv_create_comp_channel", sl_errno());
-	qp->sa.asker = (struct sl_asker){&sl_qp_asker, qp->channel->fd};
+		return reason_from_call(why, "ibv_create_comp_channel",
+					sl_errno());
+	qp->sa.source = (struct sl_source){&sl_qp_source_ops, qp->channel->fd};
 	qp->cq = ibv_create_cq(qp->context, SENDS + RECEIVES, NULL, qp->channel,
 			       0);
 	if (!qp->cq || ibv_req_notify_cq(qp->cq, 0))
-		return failed(why, "ibv_create_cq", sl_errno());
+		return reason_from_call(why, "ibv_create_cq", sl_errno());
 	attr.send_cq = attr.recv_cq = qp->cq;
 	qp->qp = ibv_create_qp(qp->pd, &attr);
-	return qp->qp ? 0 : failed(why, "ibv_create_qp", sl_errno());
+	return qp->qp ? 0 : reason_from_call(why, "ibv_create_qp", sl_errno());
 }
 
-static int enable(struct qp *qp, struct sl_reason *why)
+static int qp_source_enable_qp(struct qp_source *qp, struct sl_reason *why)
 {
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_INIT,
-		.pkey_index = qp->place.pkey_index,
+		.pkey_index = qp->address.pkey_index,
 		.port_num = qp->port,
 		.qkey = UMAD_QKEY,
 	};
@@ -247,31 +262,32 @@ static int enable(struct qp *qp, struct sl_reason *why)
 		ret = ibv_modify_qp(qp->qp, &attr,
 				    IBV_QP_STATE | IBV_QP_SQ_PSN);
 	if (ret)
-		return failed(why, "ibv_modify_qp", -abs(ret));
+		return reason_from_call(why, "ibv_modify_qp", -abs(ret));
 
 	for (int slot = 0; slot < RECEIVES && !ret; slot++)
-		ret = post_receive(qp, slot);
-	return ret ? failed(why, "ibv_post_recv", ret) : 0;
+		ret = qp_source_post_recv(qp, slot);
+	return ret ? reason_from_call(why, "ibv_post_recv", ret) : 0;
 }
 
-static int address_sa(struct qp *qp, struct sl_reason *why)
+static int qp_source_create_ah(struct qp_source *qp, struct sl_reason *why)
 {
 	struct ibv_ah_attr attr = {
-		.dlid = qp->place.lid,
-		.sl = qp->place.sl,
+		.dlid = qp->address.lid,
+		.sl = qp->address.sl,
 		.port_num = qp->port,
 		.is_global = qp->needs_grh,
 	};
 
-	if (!qp->place.lid)
+	if (!qp->address.lid)
 		return 0;
 	attr.grh.dgid.global.subnet_prefix = qp->sa.gid.global.subnet_prefix;
 	attr.grh.dgid.global.interface_id = htobe64(SA_WELL_KNOWN_GUID);
 	qp->ah = ibv_create_ah(qp->pd, &attr);
-	return qp->ah ? 0 : failed(why, "ibv_create_ah", sl_errno());
+	return qp->ah ? 0 : reason_from_call(why, "ibv_create_ah", sl_errno());
 }
 
-static int set_up(struct qp *qp, const char *device, struct sl_reason *why)
+static int qp_source_init(struct qp_source *qp, const char *device,
+			  struct sl_reason *why)
 {
 	int ret;
 
@@ -285,40 +301,41 @@ static int set_up(struct qp *qp, const char *device, struct sl_reason *why)
 		return sl_fail(why, sl_errno(),
 			       "cannot open the verbs device \"%s\": %s",
 			       device, strerror(errno));
-	if (locate(qp, &qp->place))
+	if (qp_source_locate_sa(qp, &qp->address))
 		return sl_fail(why, -FI_ENODEV, "%s has no port %u", device,
 			       qp->port);
-	ret = create(qp, why);
+	ret = qp_source_create_qp(qp, why);
 	if (!ret)
-		ret = enable(qp, why);
-	return ret ? ret : address_sa(qp, why);
+		ret = qp_source_enable_qp(qp, why);
+	return ret ? ret : qp_source_create_ah(qp, why);
 }
 
-static int open_asker(struct sl_asker **asker, const char *device, uint8_t port,
-		      struct sl_wake *wake, struct sl_reason *why)
+static int qp_source_open(struct sl_source **source, const char *device,
+			  uint8_t port, struct sl_wake *wake,
+			  struct sl_reason *why)
 {
-	struct qp *qp = calloc(1, sizeof(*qp));
+	struct qp_source *qp = calloc(1, sizeof(*qp));
 	int ret;
 
 	if (!qp)
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
 	qp->port = port;
-	ret = set_up(qp, device, why);
+	ret = qp_source_init(qp, device, why);
 	if (ret) {
-		close_asker(&qp->sa.asker);
+		qp_source_close(&qp->sa.source);
 		return ret;
 	}
-	qp->sa.send = send_mad;
-	*asker = &qp->sa.asker;
+	qp->sa.send = qp_source_send_mad;
+	*source = &qp->sa.source;
 	return 0;
 }
 
-const struct sl_asker_ops sl_qp_asker = {
-	.open = open_asker,
-	.close = close_asker,
-	.ask = sl_sa_ask,
-	.drop = sl_sa_drop,
-	.progress = progress,
-	.moved = moved,
-	.longest_wait = SL_SA_LONGEST_WAIT_MS,
+const struct sl_source_ops sl_qp_source_ops = {
+	.open = qp_source_open,
+	.close = qp_source_close,
+	.send_query = sl_sa_send_query,
+	.release = sl_sa_release,
+	.progress = qp_source_progress,
+	.sm_moved = qp_source_sm_moved,
+	.max_wait_ms = SL_SA_MAX_WAIT_MS,
 };

@@ -1,36 +1,39 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The umad source: SA queries through the kernel's MAD layer. */
+/* The umad source sends SA queries through the kernel's MAD layer. */
 #include <stdlib.h>
 
 #include <infiniband/umad.h>
 
 #include "path/source/sa.h"
 
-/* So that a flood of replies cannot keep the worker from its timers. */
-#define READS_MAX (4 * SL_WINDOW)
+/* Reads are limited, so that a flood of replies cannot delay the timers. */
+#define READS_MAX (4 * SL_QUERY_WINDOW)
 
-struct umad {
+struct umad_source {
 	struct sl_sa sa;
 	char device[UMAD_CA_NAME_LEN];
 	int port, handle, agent;
-	struct sl_sa_place place;
+	struct sl_sa_address address;
 	void *buffer;
 };
 
-/* An empty @device and port 0 let libibumad choose, once. */
-static int locate(struct umad *umad, const char *device,
-		  struct sl_sa_place *place)
+/*
+ * libibumad chooses the port if @device is empty and the port number is 0. Its
+ * choice is saved in @umad, so later calls use the same port.
+ */
+static int umad_source_locate_sa(struct umad_source *umad, const char *device,
+				 struct sl_sa_address *address)
 {
 	umad_port_t port;
 	int ret = umad_get_port(*device ? device : NULL, umad->port, &port);
 
 	if (ret < 0)
 		return ret;
-	*place = (struct sl_sa_place){.lid = port.sm_lid, .sl = port.sm_sl};
+	*address = (struct sl_sa_address){.lid = port.sm_lid, .sl = port.sm_sl};
 	for (unsigned i = 0; i < port.pkeys_size; i++) {
 		if (sl_sa_pkey_rank(port.pkeys[i]) >
-		    sl_sa_pkey_rank(port.pkeys[place->pkey_index]))
-			place->pkey_index = i;
+		    sl_sa_pkey_rank(port.pkeys[address->pkey_index]))
+			address->pkey_index = i;
 	}
 	memcpy(umad->device, port.ca_name, sizeof(umad->device) - 1);
 	umad->port = port.portnum;
@@ -41,43 +44,45 @@ static int locate(struct umad *umad, const char *device,
 	return ret;
 }
 
-static bool moved(struct sl_asker *asker)
+static bool umad_source_sm_moved(struct sl_source *source)
 {
-	struct umad *umad = container_of(asker, struct umad, sa.asker);
-	struct sl_sa_place place;
+	struct umad_source *umad =
+		container_of(source, struct umad_source, sa.source);
+	struct sl_sa_address address;
 
-	return !locate(umad, umad->device, &place) &&
-	       !sl_sa_place_equal(&place, &umad->place);
+	return !umad_source_locate_sa(umad, umad->device, &address) &&
+	       !sl_sa_address_equal(&address, &umad->address);
 }
 
-static int send_mad(struct sl_sa *sa, const struct umad_sa_packet *mad,
-		    int wait)
+static int umad_source_send_mad(struct sl_sa *sa,
+				const struct umad_sa_packet *mad, int wait)
 {
-	struct umad *umad = container_of(sa, struct umad, sa);
+	struct umad_source *umad = container_of(sa, struct umad_source, sa);
 
-	if (!umad->place.lid)
+	if (!umad->address.lid)
 		return -FI_ENETDOWN;
 	memset(umad->buffer, 0, umad_size());
 	memcpy(umad_get_mad(umad->buffer), mad, sizeof(*mad));
-	umad_set_addr(umad->buffer, umad->place.lid, 1, umad->place.sl,
+	umad_set_addr(umad->buffer, umad->address.lid, 1, umad->address.sl,
 		      (int) UMAD_QKEY);
-	umad_set_pkey(umad->buffer, umad->place.pkey_index);
+	umad_set_pkey(umad->buffer, umad->address.pkey_index);
 	return umad_send(umad->handle, umad->agent, umad->buffer, sizeof(*mad),
 			 wait, 0)
 		       ? -FI_EAGAIN
 		       : 0;
 }
 
-static int progress(struct sl_asker *asker)
+static int umad_source_progress(struct sl_source *source)
 {
-	struct umad *umad = container_of(asker, struct umad, sa.asker);
+	struct umad_source *umad =
+		container_of(source, struct umad_source, sa.source);
 	int ignored = 0, len;
 
 	for (int i = 0; i < READS_MAX && !umad_poll(umad->handle, 0); i++) {
 		len = sizeof(struct umad_sa_packet);
 		if (umad_recv(umad->handle, umad->buffer, &len, 0) < 0)
 			return errno == EAGAIN ? ignored : sl_errno();
-		/* Otherwise it is our own query, handed back unanswered. */
+		/* A MAD with a status is our own query, which timed out. */
 		if (!umad_status(umad->buffer))
 			ignored += !sl_sa_receive(
 				&umad->sa, umad_get_mad(umad->buffer), len);
@@ -85,10 +90,12 @@ static int progress(struct sl_asker *asker)
 	return ignored;
 }
 
-static int open_port(struct umad *umad, const char *device,
-		     struct sl_reason *why)
+static int umad_source_open_port(struct umad_source *umad, const char *device,
+				 struct sl_reason *why)
 {
-	int ret = umad_init() ? -FI_ENODEV : locate(umad, device, &umad->place);
+	int ret = umad_init()
+			  ? -FI_ENODEV
+			  : umad_source_locate_sa(umad, device, &umad->address);
 
 	if (ret && *device)
 		return sl_fail(why, -FI_ENODEV, "%s has no InfiniBand port %d",
@@ -124,10 +131,11 @@ static int open_port(struct umad *umad, const char *device,
 	return ret;
 }
 
-static int open_asker(struct sl_asker **asker, const char *device, uint8_t port,
-		      struct sl_wake *wake, struct sl_reason *why)
+static int umad_source_open(struct sl_source **source, const char *device,
+			    uint8_t port, struct sl_wake *wake,
+			    struct sl_reason *why)
 {
-	struct umad *umad =
+	struct umad_source *umad =
 		calloc(1, sizeof(*umad) + sizeof(struct ib_user_mad) +
 				  sizeof(struct umad_sa_packet));
 	int ret;
@@ -136,34 +144,35 @@ static int open_asker(struct sl_asker **asker, const char *device, uint8_t port,
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
 	umad->buffer = umad + 1;
 	umad->port = port;
-	ret = open_port(umad, device, why);
+	ret = umad_source_open_port(umad, device, why);
 	if (ret) {
 		free(umad);
 		return ret;
 	}
-	umad->sa.asker =
-		(struct sl_asker){&sl_umad_asker, umad_get_fd(umad->handle)};
-	umad->sa.send = send_mad;
-	*asker = &umad->sa.asker;
+	umad->sa.source = (struct sl_source){&sl_umad_source_ops,
+					     umad_get_fd(umad->handle)};
+	umad->sa.send = umad_source_send_mad;
+	*source = &umad->sa.source;
 	return 0;
 }
 
-static void close_asker(struct sl_asker *asker)
+static void umad_source_close(struct sl_source *source)
 {
-	struct umad *umad = container_of(asker, struct umad, sa.asker);
+	struct umad_source *umad =
+		container_of(source, struct umad_source, sa.source);
 
 	umad_unregister(umad->handle, umad->agent);
 	umad_close_port(umad->handle);
 	free(umad);
 }
 
-const struct sl_asker_ops sl_umad_asker = {
-	.open = open_asker,
-	.close = close_asker,
-	.ask = sl_sa_ask,
-	.drop = sl_sa_drop,
-	.progress = progress,
-	.moved = moved,
-	.longest_wait = SL_SA_LONGEST_WAIT_MS,
+const struct sl_source_ops sl_umad_source_ops = {
+	.open = umad_source_open,
+	.close = umad_source_close,
+	.send_query = sl_sa_send_query,
+	.release = sl_sa_release,
+	.progress = umad_source_progress,
+	.sm_moved = umad_source_sm_moved,
+	.max_wait_ms = SL_SA_MAX_WAIT_MS,
 	.only_replies = true,
 };

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Questions to the SA: merging, pacing, retries, timeouts and cancelling. */
+/* Tests how requests are merged, paced, retried, timed out and cancelled. */
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "path/asker.h"
+#include "path/source/source.h"
 
 #include "rig.h"
 
@@ -15,11 +15,11 @@ static void open_with(bool (*sa)(struct umad_sa_packet *mad))
 	rig.sa = sa;
 }
 
-static void answer_query(size_t n, int level)
+static void answer_query(size_t n, int sl)
 {
 	struct umad_sa_packet mad = rig.log[n];
 
-	mad_answer(&mad, level);
+	mad_answer(&mad, sl);
 	rig_deliver(&mad);
 }
 
@@ -41,7 +41,7 @@ static bool knows_only_host_2(struct umad_sa_packet *mad)
 	       rig_answers(mad);
 }
 
-static void equal_questions_in_flight_cost_one_query(void **state)
+static void equal_requests_in_flight_cost_one_query(void **state)
 {
 	struct sl_lookup *lookups[1000];
 
@@ -52,30 +52,30 @@ static void equal_questions_in_flight_cost_one_query(void **state)
 	answer_query(0, 5);
 	REQUIRE(sl_wake_clear(&rig.wake));
 	for (size_t i = 0; i < COUNT(lookups); i++)
-		RETURNS(level_of(lookups[i]), 5);
+		RETURNS(sl_of(lookups[i]), 5);
 	RETURNS(rig.sent, 1);
 }
 
 static void a_window_of_queries_is_in_flight(void **state)
 {
 	open_with(rig_is_silent);
-	for (int i = 0; i < 2 * SL_WINDOW; i++)
+	for (int i = 0; i < 2 * SL_QUERY_WINDOW; i++)
 		start(QUERY(2 + i));
-	RETURNS(rig.sent, SL_WINDOW);
+	RETURNS(rig.sent, SL_QUERY_WINDOW);
 	answer_query(7, 1);
-	RETURNS(rig.sent, SL_WINDOW + 1);
+	RETURNS(rig.sent, SL_QUERY_WINDOW + 1);
 }
 
-static void a_new_question_does_not_queue_behind_retries(void **state)
+static void a_new_request_does_not_queue_behind_retries(void **state)
 {
 	struct sl_lookup *live;
 
 	open_with(knows_only_host_2);
-	for (int i = 0; i < 4 * SL_WINDOW; i++)
+	for (int i = 0; i < 4 * SL_QUERY_WINDOW; i++)
 		start(QUERY(3 + i));
 	rig_advance(5000);
 	live = start(QUERY(2));
-	RETURNS(level_of(live), 3);
+	RETURNS(sl_of(live), 3);
 }
 
 /* Each pause lies in the upper half of a bound that doubles. */
@@ -135,14 +135,14 @@ static void a_lookup_that_joins_late_ends_with_the_first(void **state)
 	RETURNS(sl_lookup_status(late), -FI_ETIMEDOUT);
 }
 
-static void questions_beyond_the_window_time_out_too(void **state)
+static void requests_beyond_the_window_time_out_too(void **state)
 {
 	RIG_OPEN({"path_timeout", "100ms"});
 	rig.sa = rig_is_silent;
-	for (int i = 0; i < 2 * SL_WINDOW; i++)
+	for (int i = 0; i < 2 * SL_QUERY_WINDOW; i++)
 		start(QUERY(2 + i));
 	rig_advance(105);
-	RETURNS(rig_counts().failures, 2L * SL_WINDOW);
+	RETURNS(rig_counts().failures, 2L * SL_QUERY_WINDOW);
 }
 
 static void a_reply_to_an_earlier_attempt_counts(void **state)
@@ -154,7 +154,7 @@ static void a_reply_to_an_earlier_attempt_counts(void **state)
 	rig_advance(3000);
 	REQUIRE(rig.log[0].mad_hdr.tid != rig.log[1].mad_hdr.tid);
 	answer_query(0, 6);
-	RETURNS(level_of(lookup), 6);
+	RETURNS(sl_of(lookup), 6);
 }
 
 static void late_duplicate_and_foreign_replies_are_ignored(void **state)
@@ -163,7 +163,7 @@ static void late_duplicate_and_foreign_replies_are_ignored(void **state)
 
 	open_with(rig_is_silent);
 	lookup = start(QUERY(2));
-	/* An attempt that was never made, and another question's number. */
+	/* These IDs name an attempt that was not made, and another request. */
 	for (int shift = 0; shift <= 16; shift += 16) {
 		rig.log[1] = rig.log[0];
 		rig.log[1].mad_hdr.tid ^= htobe64(1 << shift);
@@ -172,7 +172,7 @@ static void late_duplicate_and_foreign_replies_are_ignored(void **state)
 	RETURNS(sl_lookup_status(lookup), -FI_EINPROGRESS);
 	answer_query(0, 4);
 	answer_query(0, 9);
-	RETURNS(level_of(start(QUERY(2))), 4);
+	RETURNS(sl_of(start(QUERY(2))), 4);
 
 	sl_resolver_forget(rig.resolver, QUERY(2));
 	lookup = start(QUERY(2));
@@ -197,7 +197,7 @@ static void a_refusal_is_final_and_remembered_briefly(void **state)
 	assert_string_equal(again.why.text, lookup->why.text);
 	RETURNS(rig.sent, 1);
 	rig_advance(1000);
-	RETURNS(level_of(start(QUERY(2))), 3);
+	RETURNS(sl_of(start(QUERY(2))), 3);
 }
 
 static void a_forgotten_refusal_is_asked_again_at_once(void **state)
@@ -206,7 +206,7 @@ static void a_forgotten_refusal_is_asked_again_at_once(void **state)
 	RETURNS(sl_lookup_status(start(QUERY(2))), -FI_EHOSTUNREACH);
 	rig.sa = rig_answers;
 	sl_resolver_forget(rig.resolver, QUERY(2));
-	RETURNS(level_of(start(QUERY(2))), 3);
+	RETURNS(sl_of(start(QUERY(2))), 3);
 }
 
 static void a_source_that_cannot_open_says_why_and_is_tried_again(void **state)
@@ -220,7 +220,7 @@ static void a_source_that_cannot_open_says_why_and_is_tried_again(void **state)
 	CONTAINS(lookup->why.text, "the rig will not open");
 	rig.open_error = 0;
 	rig_advance(2000);
-	RETURNS(level_of(start(QUERY(2))), 3);
+	RETURNS(sl_of(start(QUERY(2))), 3);
 }
 
 static void cancelling_one_waiter_leaves_the_others(void **state)
@@ -233,10 +233,10 @@ static void cancelling_one_waiter_leaves_the_others(void **state)
 	sl_lookup_cancel(gone);
 	answer_query(0, 5);
 	RETURNS(sl_lookup_status(gone), -FI_ECANCELED);
-	RETURNS(level_of(kept), 5);
+	RETURNS(sl_of(kept), 5);
 }
 
-static void a_question_that_nobody_wants_is_not_repeated(void **state)
+static void a_request_that_nobody_wants_is_not_repeated(void **state)
 {
 	open_with(rig_is_silent);
 	sl_lookup_cancel(start(QUERY(2)));
@@ -248,11 +248,11 @@ static void a_question_that_nobody_wants_is_not_repeated(void **state)
 static void the_resolver_closes_with_queries_in_flight(void **state)
 {
 	open_with(rig_is_silent);
-	for (int i = 0; i < 2 * SL_WINDOW; i++)
+	for (int i = 0; i < 2 * SL_QUERY_WINDOW; i++)
 		sl_lookup_cancel(start(QUERY(2 + i)));
 	sl_resolver_put(rig.resolver);
 	rig.resolver = NULL;
-	RETURNS(rig.sent, SL_WINDOW);
+	RETURNS(rig.sent, SL_QUERY_WINDOW);
 }
 
 static void a_child_gets_an_error_and_the_parent_its_path(void **state)
@@ -271,26 +271,26 @@ static void a_child_gets_an_error_and_the_parent_its_path(void **state)
 	RETURNS(waitpid(child, &status, 0), child);
 	RETURNS(status, 0);
 	answer_query(0, 5);
-	RETURNS(level_of(lookup), 5);
+	RETURNS(sl_of(lookup), 5);
 }
 
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(equal_questions_in_flight_cost_one_query),
+		TEST(equal_requests_in_flight_cost_one_query),
 		TEST(a_window_of_queries_is_in_flight),
-		TEST(a_new_question_does_not_queue_behind_retries),
+		TEST(a_new_request_does_not_queue_behind_retries),
 		TEST(silence_gets_back_off_and_then_a_timeout),
 		TEST(busy_gets_back_off_and_then_a_timeout),
 		TEST(a_lookup_that_joins_late_ends_with_the_first),
-		TEST(questions_beyond_the_window_time_out_too),
+		TEST(requests_beyond_the_window_time_out_too),
 		TEST(a_reply_to_an_earlier_attempt_counts),
 		TEST(late_duplicate_and_foreign_replies_are_ignored),
 		TEST(a_refusal_is_final_and_remembered_briefly),
 		TEST(a_forgotten_refusal_is_asked_again_at_once),
 		TEST(a_source_that_cannot_open_says_why_and_is_tried_again),
 		TEST(cancelling_one_waiter_leaves_the_others),
-		TEST(a_question_that_nobody_wants_is_not_repeated),
+		TEST(a_request_that_nobody_wants_is_not_repeated),
 		TEST(the_resolver_closes_with_queries_in_flight),
 		TEST(a_child_gets_an_error_and_the_parent_its_path),
 	};
