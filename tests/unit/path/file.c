@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Tests the path file reader, and the choice among its rows. */
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <uchar.h>
 #include <unistd.h>
 
 #include "common.h"
 #include "path/file/lines.h"
+#include "support/thread.h"
 
 #define HEADER "sgid dgid sl\n"
 #define DUMP "PathRecord dump:\n\t\tsgid....fe80::1\n\t\tdgid....fe80::2\n"
@@ -340,6 +342,74 @@ static void a_pipe_is_read(void **state)
 	REQUIRE(has_the_two_rows());
 }
 
+struct opener {
+	struct sl_settings settings;
+	struct sl_resolver *resolver;
+	struct thread *thread;
+};
+
+static long opener_get_resolver(void *arg)
+{
+	struct opener *opener = arg;
+	struct sl_reason reason;
+
+	return sl_resolver_get(&opener->settings, &opener->resolver, &reason);
+}
+
+static struct opener *opener_start(const char *name, const char *value)
+{
+	struct opener *opener = scratch(sizeof(*opener));
+	struct sl_override setting = {name, value};
+
+	OK(sl_settings_read_with(&opener->settings, &setting, 1, &why));
+	opener->thread = thread_start(opener_get_resolver, opener);
+	return opener;
+}
+
+static bool pipe_is_empty(int fd)
+{
+	int unread;
+
+	OK(ioctl(fd, FIONREAD, &unread));
+	return !unread;
+}
+
+/* This ends the readers' wait, so that a failed test can join them. */
+static int pipe_close_once(void *arg)
+{
+	int *fd = arg, ret = *fd < 0 ? 0 : close(*fd);
+
+	*fd = -1;
+	return ret;
+}
+
+static void a_slow_file_delays_only_the_resolver_that_reads_it(void **state)
+{
+	struct opener *first, *second, *other;
+	int *ends = scratch(2 * sizeof(*ends));
+	char name[32];
+
+	OK(pipe(ends));
+	snprintf(name, sizeof(name), "/proc/self/fd/%d", ends[0]);
+	REQUIRE(dprintf(ends[1], HEADER BODY) > 0);
+	first = opener_start("path_file", name);
+	WAIT_UNTIL(pipe_is_empty(ends[0]));
+	second = opener_start("path_file", name);
+	other = opener_start("path_source", "umad");
+	defer(pipe_close_once, &ends[1]);
+	OK(thread_result(other->thread));
+
+	OK(pipe_close_once(&ends[1]));
+	OK(thread_result(first->thread));
+	OK(thread_result(second->thread));
+	REQUIRE(first->resolver == second->resolver);
+
+	sl_resolver_put(first->resolver);
+	sl_resolver_put(second->resolver);
+	sl_resolver_put(other->resolver);
+	close(ends[0]);
+}
+
 static void a_repeated_row_is_no_conflict(void **state)
 {
 	accept_text(HEADER BODY BODY);
@@ -401,6 +471,7 @@ int main(int argc, char **argv)
 		TEST(what_is_not_a_text_file_is_refused),
 		TEST(a_file_over_the_size_limit_is_refused_unread),
 		TEST(a_pipe_is_read),
+		TEST(a_slow_file_delays_only_the_resolver_that_reads_it),
 		TEST(a_repeated_row_is_no_conflict),
 		TEST(a_named_end_beats_a_wildcard),
 		TEST(a_row_holds_in_one_direction),

@@ -187,6 +187,7 @@ struct sl_advice sl_report_advice(const struct sl_report *report)
 	bool peer_silent = cause == FI_SL_CAUSE_STOPPED ||
 			   cause == FI_SL_CAUSE_NEVER_WORKED;
 
+	SL_ASSERT(result.likely);
 	if (peer_silent && sl_report_shows(report, SL_SYMPTOM_LINK))
 		result.likely = "this port's own cable or transceiver, as its "
 				"link counters rose";

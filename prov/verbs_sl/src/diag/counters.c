@@ -125,6 +125,7 @@ void sl_counter_set(struct sl_counters *counters, int id, uint64_t value,
 {
 	uint64_t bit = UINT64_C(1) << id;
 
+	SL_ASSERT(id >= 0 && id < SL_COUNTERS && bits <= 64);
 	counters->value[id] = value;
 	counters->present |= bit;
 	counters->saturated &= ~bit;

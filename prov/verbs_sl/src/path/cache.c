@@ -27,6 +27,7 @@ struct sl_cache_entry *sl_cache_add(struct sl_cache *cache,
 	size_t len = strlen(cause) + 1;
 	struct sl_cache_entry *entry = calloc(1, sizeof(*entry) + len);
 
+	SL_ASSERT(!sl_cache_find(cache, key));
 	if (!entry)
 		return NULL;
 	entry->key = *key;

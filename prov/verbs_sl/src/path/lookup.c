@@ -63,6 +63,7 @@ static struct sl_port *resolver_get_port(struct sl_resolver *resolver,
 {
 	struct sl_port *port;
 
+	SL_ASSERT_HELD(&resolver->lock);
 	LL_FOREACH(resolver->ports, port) {
 		if (port->port == query->port &&
 		    !strcmp(port->device, query->device))
@@ -217,6 +218,7 @@ static int request_create(struct sl_lookup *lookup,
 	struct sl_path_request *request = calloc(1, sizeof(*request));
 	int ret;
 
+	SL_ASSERT_HELD(&resolver->lock);
 	if (!request)
 		return -FI_ENOMEM;
 	request->key = *key;
@@ -245,6 +247,7 @@ static int lookup_join_request(struct sl_lookup *lookup,
 	struct sl_path_request *request;
 	int ret;
 
+	SL_ASSERT(!lookup->request);
 	HASH_FIND(hh, lookup->resolver->requests, key, sizeof(*key), request);
 	if (!request) {
 		ret = request_create(lookup, key, &request);
@@ -275,6 +278,7 @@ static int lookup_search_cache(struct sl_lookup *lookup)
 	const struct sl_cache_entry *entry;
 	struct sl_cache_key key;
 
+	SL_ASSERT_HELD(&resolver->lock);
 	if (resolver->forked)
 		return lookup_fail(lookup, -FI_EOPBADSTATE, CHILD_CAUSE);
 	port = resolver_get_port(resolver, &lookup->query);
@@ -330,6 +334,8 @@ static int lookup_set_status(struct sl_lookup *lookup, int ret)
 {
 	struct sl_resolver *resolver = lookup->resolver;
 
+	SL_ASSERT_HELD(&resolver->lock);
+	SL_ASSERT((ret == -FI_EINPROGRESS) == (lookup->request != NULL));
 	if (!ret && lookup->falling_back) {
 		lookup->path.source = SL_PATH_SOURCE_FALLBACK;
 		resolver->counts.fallbacks++;
@@ -342,6 +348,16 @@ static int lookup_set_status(struct sl_lookup *lookup, int ret)
 	} else if (ret && ret != -FI_EINPROGRESS) {
 		resolver->counts.failures++;
 	}
+	if (!ret)
+		SL_DBG(FI_LOG_FABRIC, "lookup %p: SL %u from the %s source\n",
+		       (void *) lookup, sl_path_sl(&lookup->path),
+		       sl_path_source_name(lookup->path.source));
+	else if (ret == -FI_EINPROGRESS)
+		SL_DBG(FI_LOG_FABRIC, "lookup %p: waits for request %p\n",
+		       (void *) lookup, (void *) lookup->request);
+	else
+		SL_DBG(FI_LOG_FABRIC, "lookup %p: %s\n", (void *) lookup,
+		       lookup->why.text);
 	atomic_store(&lookup->status, ret);
 	return ret;
 }
@@ -385,7 +401,7 @@ int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
 			      "no path source is set for this link, so the "
 			      "kernel chooses the path");
 
-	pthread_mutex_lock(&resolver->lock);
+	sl_mutex_lock(&resolver->lock);
 	resolver->counts.lookups++;
 	if (ret >= 0) {
 		lookup->source = source;
@@ -396,7 +412,7 @@ int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
 	/* An ended lookup may outlive the resolver. */
 	if (lookup_set_status(lookup, ret) != -FI_EINPROGRESS)
 		lookup->resolver = NULL;
-	pthread_mutex_unlock(&resolver->lock);
+	sl_mutex_unlock(&resolver->lock);
 	return ret;
 }
 
@@ -406,8 +422,10 @@ void sl_lookup_cancel(struct sl_lookup *lookup)
 
 	if (!resolver)
 		return;
-	pthread_mutex_lock(&resolver->lock);
+	sl_mutex_lock(&resolver->lock);
 	if (lookup->request) {
+		SL_DBG(FI_LOG_FABRIC, "lookup %p: cancelled\n",
+		       (void *) lookup);
 		DL_DELETE(lookup->request->waiters, lookup);
 		lookup->request = NULL;
 		atomic_store(&lookup->status,
@@ -415,7 +433,7 @@ void sl_lookup_cancel(struct sl_lookup *lookup)
 					 "the lookup was cancelled"));
 	}
 	lookup->resolver = NULL;
-	pthread_mutex_unlock(&resolver->lock);
+	sl_mutex_unlock(&resolver->lock);
 }
 
 static struct sl_cache_entry *resolver_cache_outcome(
@@ -442,6 +460,8 @@ void sl_path_request_end(struct sl_resolver *resolver,
 	struct sl_wake *wake;
 	int ret;
 
+	SL_ASSERT_HELD(&resolver->lock);
+	SL_ASSERT(!record != !error && !request->priv);
 	HASH_DEL(resolver->requests, request);
 	if (error != -FI_ECANCELED &&
 	    !resolver_cache_outcome(resolver, &request->key, record, error,
@@ -451,6 +471,7 @@ void sl_path_request_end(struct sl_resolver *resolver,
 		cause = "out of memory";
 	}
 	DL_FOREACH_SAFE(request->waiters, lookup, next) {
+		SL_ASSERT(lookup->request == request);
 		lookup->request = NULL;
 		wake = lookup->wake;
 		ret = error ? lookup_fail(lookup, error, cause)
@@ -469,6 +490,7 @@ void sl_lookups_fail_inherited(struct sl_resolver *resolver)
 	struct sl_path_request *request, *next;
 	struct sl_lookup *lookup;
 
+	SL_ASSERT_HELD(&resolver->lock);
 	HASH_ITER(hh, resolver->requests, request, next) {
 		DL_FOREACH(request->waiters, lookup) {
 			lookup->request = NULL;
@@ -491,7 +513,7 @@ void sl_resolver_forget(struct sl_resolver *resolver,
 
 	if (source <= SL_SOURCE_AUTO)
 		return;
-	pthread_mutex_lock(&resolver->lock);
+	sl_mutex_lock(&resolver->lock);
 	query_apply_settings(resolver, &completed, source);
 	port = resolver_get_port(resolver, &completed);
 	/*
@@ -505,5 +527,5 @@ void sl_resolver_forget(struct sl_resolver *resolver,
 		    sl_cache_remove(&resolver->failures, &key))
 			atomic_fetch_add(&resolver->epoch, 1);
 	}
-	pthread_mutex_unlock(&resolver->lock);
+	sl_mutex_unlock(&resolver->lock);
 }

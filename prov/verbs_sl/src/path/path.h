@@ -114,7 +114,11 @@ struct sl_lookup {
 	atomic_int status;
 };
 
-/* Callers with equal settings share one resolver, and so one cache. */
+/*
+ * Callers with equal settings share one resolver, and so one cache. Get may
+ * read the path file, and put may wait for a thread, so call neither under a
+ * shared lock. The same holds for sl_resolver_remove_domain().
+ */
 int sl_resolver_get(const struct sl_settings *settings,
 		    struct sl_resolver **resolver, struct sl_reason *why);
 void sl_resolver_put(struct sl_resolver *resolver);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Creates, shares and destroys resolvers, and keeps them safe across fork(). */
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "path/resolver.h"
@@ -10,7 +11,7 @@
  */
 #define FAILURE_AGE_MS 2000
 
-static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sl_mutex list_lock = SL_SHARED_MUTEX_INIT;
 static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
 static struct sl_resolver *resolvers;
 
@@ -18,9 +19,9 @@ static void resolvers_lock_for_fork(void)
 {
 	struct sl_resolver *resolver;
 
-	pthread_mutex_lock(&list_lock);
+	sl_mutex_lock(&list_lock);
 	LL_FOREACH(resolvers, resolver)
-		pthread_mutex_lock(&resolver->lock);
+		sl_mutex_lock(&resolver->lock);
 }
 
 static void resolvers_unlock_after_fork(void)
@@ -28,8 +29,8 @@ static void resolvers_unlock_after_fork(void)
 	struct sl_resolver *resolver;
 
 	LL_FOREACH(resolvers, resolver)
-		pthread_mutex_unlock(&resolver->lock);
-	pthread_mutex_unlock(&list_lock);
+		sl_mutex_unlock(&resolver->lock);
+	sl_mutex_unlock(&list_lock);
 }
 
 /*
@@ -42,8 +43,8 @@ static void resolvers_reset_in_child(void)
 
 	LL_FOREACH(resolvers, resolver) {
 		resolver->forked |= resolver->worker != NULL;
-		/* A thread of the parent may have been stopping the worker. */
-		pthread_mutex_init(&resolver->domains_lock, NULL);
+		/* A thread that exists only in the parent may hold this. */
+		resolver->setup_lock = (struct sl_mutex){0};
 		sl_lookups_fail_inherited(resolver);
 	}
 	resolvers_unlock_after_fork();
@@ -67,52 +68,67 @@ static bool settings_give_same_paths(const struct sl_settings *a,
 	       a->path_cache_age == b->path_cache_age;
 }
 
-static int resolver_create(const struct sl_settings *settings,
-			   struct sl_resolver **created, struct sl_reason *why)
+/* Finds or adds the resolver for @settings. Returns NULL if memory is short. */
+static struct sl_resolver *resolvers_get(const struct sl_settings *settings)
 {
-	struct sl_resolver *resolver = calloc(1, sizeof(*resolver));
-	int ret;
+	struct sl_resolver *resolver;
 
-	if (!resolver)
-		return sl_fail(why, -FI_ENOMEM, "out of memory");
-	if (*settings->path_file && (settings->path_source == SL_SOURCE_FILE ||
-				     settings->path_source == SL_SOURCE_AUTO)) {
-		ret = sl_table_load(&resolver->table, settings->path_file, why);
-		if (ret) {
-			free(resolver);
-			return ret;
-		}
+	SL_ASSERT_HELD(&list_lock);
+	LL_FOREACH(resolvers, resolver) {
+		if (!resolver->forked &&
+		    settings_give_same_paths(&resolver->settings, settings))
+			return resolver;
 	}
+	resolver = calloc(1, sizeof(*resolver));
+	if (!resolver)
+		return NULL;
 	resolver->settings = *settings;
 	resolver->paths.age = settings->path_cache_age;
 	resolver->failures.age = MIN(settings->path_cache_age, FAILURE_AGE_MS);
-	pthread_mutex_init(&resolver->domains_lock, NULL);
-	pthread_mutex_init(&resolver->lock, NULL);
+	resolver->lock = (struct sl_mutex) SL_SHARED_MUTEX_INIT;
 	LL_PREPEND(resolvers, resolver);
-	*created = resolver;
-	return 0;
+	return resolver;
+}
+
+/* Only the first caller reads the file, which may be large, or a pipe. */
+static int resolver_load_table(struct sl_resolver *resolver,
+			       struct sl_reason *why)
+{
+	const struct sl_settings *settings = &resolver->settings;
+	int ret = 0;
+
+	if (!*settings->path_file || (settings->path_source != SL_SOURCE_FILE &&
+				      settings->path_source != SL_SOURCE_AUTO))
+		return 0;
+	SL_ASSERT_MAY_BLOCK();
+	sl_mutex_lock(&resolver->setup_lock);
+	if (!resolver->table_loaded)
+		ret = sl_table_load(&resolver->table, settings->path_file, why);
+	resolver->table_loaded = !ret;
+	sl_mutex_unlock(&resolver->setup_lock);
+	return ret;
 }
 
 int sl_resolver_get(const struct sl_settings *settings,
 		    struct sl_resolver **resolver, struct sl_reason *why)
 {
 	struct sl_resolver *found;
-	int ret = 0;
+	int ret;
 
 	pthread_once(&fork_once, resolvers_watch_forks);
-	pthread_mutex_lock(&list_lock);
-	LL_FOREACH(resolvers, found) {
-		if (!found->forked &&
-		    settings_give_same_paths(&found->settings, settings))
-			break;
-	}
-	if (!found)
-		ret = resolver_create(settings, &found, why);
-	if (found) {
+	sl_mutex_lock(&list_lock);
+	found = resolvers_get(settings);
+	if (found)
 		found->users++;
+	sl_mutex_unlock(&list_lock);
+	if (!found)
+		return sl_fail(why, -FI_ENOMEM, "out of memory");
+
+	ret = resolver_load_table(found, why);
+	if (ret)
+		sl_resolver_put(found);
+	else
 		*resolver = found;
-	}
-	pthread_mutex_unlock(&list_lock);
 	return ret;
 }
 
@@ -122,39 +138,41 @@ static void resolver_stop_worker(struct sl_resolver *resolver)
 	/* A child must not close what the parent's worker is still using. */
 	if (resolver->worker && !resolver->forked)
 		sl_worker_stop(resolver->worker);
-	pthread_mutex_lock(&resolver->lock);
+	sl_mutex_lock(&resolver->lock);
+	SL_ASSERT(resolver->forked ||
+		  (!resolver->requests && !resolver->incoming));
 	resolver->worker = NULL;
 	sl_cache_clear(&resolver->paths);
 	sl_cache_clear(&resolver->failures);
 	atomic_fetch_add(&resolver->epoch, 1);
-	pthread_mutex_unlock(&resolver->lock);
+	sl_mutex_unlock(&resolver->lock);
 }
 
 void sl_resolver_add_domain(struct sl_resolver *resolver)
 {
-	pthread_mutex_lock(&resolver->domains_lock);
+	sl_mutex_lock(&resolver->setup_lock);
 	resolver->domains++;
-	pthread_mutex_unlock(&resolver->domains_lock);
+	sl_mutex_unlock(&resolver->setup_lock);
 }
 
 void sl_resolver_remove_domain(struct sl_resolver *resolver)
 {
-	pthread_mutex_lock(&resolver->domains_lock);
+	sl_mutex_lock(&resolver->setup_lock);
+	SL_ASSERT(resolver->domains > 0);
 	if (!--resolver->domains)
 		resolver_stop_worker(resolver);
-	pthread_mutex_unlock(&resolver->domains_lock);
+	sl_mutex_unlock(&resolver->setup_lock);
 }
 
 static void resolver_destroy(struct sl_resolver *resolver)
 {
 	struct sl_port *port, *next;
 
+	SL_ASSERT(!resolver->domains);
 	resolver_stop_worker(resolver);
 	LL_FOREACH_SAFE(resolver->ports, port, next)
 		free(port);
 	sl_table_free(&resolver->table);
-	pthread_mutex_destroy(&resolver->lock);
-	pthread_mutex_destroy(&resolver->domains_lock);
 	free(resolver);
 }
 
@@ -162,11 +180,12 @@ void sl_resolver_put(struct sl_resolver *resolver)
 {
 	bool last;
 
-	pthread_mutex_lock(&list_lock);
+	sl_mutex_lock(&list_lock);
+	SL_ASSERT(resolver->users > 0);
 	last = !--resolver->users;
 	if (last)
 		LL_DELETE(resolvers, resolver);
-	pthread_mutex_unlock(&list_lock);
+	sl_mutex_unlock(&list_lock);
 	if (last)
 		resolver_destroy(resolver);
 }
@@ -263,8 +282,8 @@ const atomic_uint *sl_resolver_epoch(const struct sl_resolver *resolver)
 void sl_resolver_counts(struct sl_resolver *resolver,
 			struct sl_path_counts *counts)
 {
-	pthread_mutex_lock(&resolver->lock);
+	sl_mutex_lock(&resolver->lock);
 	*counts = resolver->counts;
 	counts->cached = HASH_COUNT(resolver->paths.entries);
-	pthread_mutex_unlock(&resolver->lock);
+	sl_mutex_unlock(&resolver->lock);
 }

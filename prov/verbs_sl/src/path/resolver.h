@@ -7,8 +7,9 @@
 #ifndef SL_RESOLVER_H
 #define SL_RESOLVER_H
 
-#include "path/source/source.h"
+#include "base/lock.h"
 #include "path/file/table.h"
+#include "path/source/source.h"
 
 /* On RoCE the SL is the Ethernet priority. */
 #define SL_ROCE_SL_MAX 7
@@ -34,13 +35,17 @@ struct sl_resolver {
 	atomic_bool fallback_logged, class_logged;
 
 	/*
-	 * Taken before @lock. It is held while the worker stops, so that a new
-	 * domain cannot hand a request to a worker that is ending.
+	 * This is held while the path file loads and while the worker stops,
+	 * and is taken before @lock. Only callers that need the outcome wait
+	 * for it: another fabric with the same file, or a first domain, which
+	 * must not give a request to a worker that is ending.
 	 */
-	pthread_mutex_t domains_lock;
+	struct sl_mutex setup_lock;
+	bool table_loaded;
 	int domains;
 
-	pthread_mutex_t lock;
+	/* Every domain takes this, and it guards the rest. */
+	struct sl_mutex lock;
 	struct sl_cache paths, failures;
 	struct sl_port *ports;
 	struct sl_path_request *requests; /* hashes all pending ones by key */

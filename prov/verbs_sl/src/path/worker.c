@@ -55,6 +55,13 @@ struct sl_worker {
 	unsigned short seed[3];
 };
 
+static const char *const state_names[] = {
+	[SL_REQUEST_NEW] = "new",
+	[SL_REQUEST_RETRY] = "retry",
+	[SL_REQUEST_SENT] = "sent",
+	[SL_REQUEST_BACKOFF] = "backoff",
+};
+
 static const struct sl_source_ops *const source_ops[] = {
 	[SL_SOURCE_CM] = &sl_cm_source_ops,
 	[SL_SOURCE_UMAD] = &sl_umad_source_ops,
@@ -83,6 +90,7 @@ static void request_link(struct sl_path_request *request,
 	request->due = MIN(due, request->deadline);
 	DL_APPEND(source_port->lists[state], request);
 	source_port->sent += state == SL_REQUEST_SENT;
+	SL_ASSERT(source_port->sent <= SL_QUERY_WINDOW);
 	worker->next_tick = MIN(worker->next_tick, request->due);
 }
 
@@ -90,11 +98,14 @@ static void request_unlink(struct sl_path_request *request)
 {
 	DL_DELETE(request->source_port->lists[request->state], request);
 	request->source_port->sent -= request->state == SL_REQUEST_SENT;
+	SL_ASSERT(request->source_port->sent >= 0);
 }
 
 static void request_set_state(struct sl_path_request *request,
 			      enum sl_path_request_state state, int64_t due)
 {
+	SL_DBG(FI_LOG_FABRIC, "request %p: %s -> %s\n", (void *) request,
+	       state_names[request->state], state_names[state]);
 	request_unlink(request);
 	request_link(request, state, due);
 }
@@ -103,6 +114,7 @@ static void request_release(struct sl_path_request *request)
 {
 	struct sl_source *source = request->source_port->source;
 
+	SL_ASSERT(source || !request->priv);
 	if (request->priv)
 		source->ops->release(source, request);
 	request->priv = NULL;
@@ -114,11 +126,13 @@ static void request_end(struct sl_path_request *request,
 {
 	struct sl_resolver *resolver = request->source_port->worker->resolver;
 
+	SL_DBG(FI_LOG_FABRIC, "request %p: %s -> ended: %s\n", (void *) request,
+	       state_names[request->state], error ? cause : "found a path");
 	request_release(request);
 	request_unlink(request);
-	pthread_mutex_lock(&resolver->lock);
+	sl_mutex_lock(&resolver->lock);
 	sl_path_request_end(resolver, request, record, error, cause);
-	pthread_mutex_unlock(&resolver->lock);
+	sl_mutex_unlock(&resolver->lock);
 }
 
 void sl_path_request_complete(struct sl_path_request *request,
@@ -179,6 +193,9 @@ static void source_port_restart(struct sl_source_port *source_port, bool reopen)
 		}
 	}
 	if (source_port->source && reopen) {
+		SL_DBG(FI_LOG_FABRIC, "%s port %u: closing the %s source\n",
+		       source_port->device, source_port->port,
+		       sl_source_name(source_port->source_id));
 		source_port->source->ops->close(source_port->source);
 		source_port->source = NULL;
 	}
@@ -194,15 +211,17 @@ static void source_port_invalidate(struct sl_source_port *source_port)
 	source_port_restart(source_port,
 			    source_ops[source_port->source_id]->sm_moved !=
 				    NULL);
-	pthread_mutex_lock(&resolver->lock);
+	sl_mutex_lock(&resolver->lock);
 	sl_cache_remove_port(&resolver->paths, source_port->port_number);
 	sl_cache_remove_port(&resolver->failures, source_port->port_number);
 	atomic_fetch_add(&resolver->epoch, 1);
-	pthread_mutex_unlock(&resolver->lock);
+	sl_mutex_unlock(&resolver->lock);
 }
 
 static void source_port_open(struct sl_source_port *source_port, int64_t now)
 {
+	SL_ASSERT_MAY_BLOCK();
+	SL_ASSERT(!source_port->source);
 	if (source_port->open_error && now < source_port->checked + REOPEN_MS)
 		return;
 	/*
@@ -219,6 +238,10 @@ static void source_port_open(struct sl_source_port *source_port, int64_t now)
 	source_port->open_error = source_ops[source_port->source_id]->open(
 		&source_port->source, source_port->device, source_port->port,
 		&source_port->worker->wake, &source_port->open_cause);
+	SL_DBG(FI_LOG_FABRIC, "%s port %u: opening the %s source: %s\n",
+	       source_port->device, source_port->port,
+	       sl_source_name(source_port->source_id),
+	       source_port->open_error ? source_port->open_cause.text : "done");
 }
 
 /* Frees @request and returns true if all its lookups have been cancelled. */
@@ -227,12 +250,14 @@ static bool request_free_if_unwanted(struct sl_path_request *request)
 	struct sl_resolver *resolver = request->source_port->worker->resolver;
 	bool unwanted;
 
-	pthread_mutex_lock(&resolver->lock);
+	sl_mutex_lock(&resolver->lock);
 	unwanted = !request->waiters;
 	if (unwanted)
 		HASH_DEL(resolver->requests, request);
-	pthread_mutex_unlock(&resolver->lock);
+	sl_mutex_unlock(&resolver->lock);
 	if (unwanted) {
+		SL_DBG(FI_LOG_FABRIC, "request %p: no lookup waits for it\n",
+		       (void *) request);
 		request_release(request);
 		request_unlink(request);
 		free(request);
@@ -251,6 +276,8 @@ static void request_send(struct sl_path_request *request, int64_t now)
 	struct sl_reason why;
 	int ret;
 
+	SL_ASSERT(request->state == SL_REQUEST_NEW ||
+		  request->state == SL_REQUEST_RETRY);
 	request_set_state(request, SL_REQUEST_SENT, now + wait);
 	ret = source->ops->send_query(source, request, wait, &why);
 	if (ret == -FI_EAGAIN) {
@@ -258,10 +285,10 @@ static void request_send(struct sl_path_request *request, int64_t now)
 	} else if (ret && ret != -FI_EALREADY) {
 		sl_path_request_fail(request, ret, why.text);
 	} else if (!ret) {
-		pthread_mutex_lock(&resolver->lock);
+		sl_mutex_lock(&resolver->lock);
 		resolver->counts.queries++;
 		resolver->counts.retries += request->attempts++ > 0;
-		pthread_mutex_unlock(&resolver->lock);
+		sl_mutex_unlock(&resolver->lock);
 	}
 }
 
@@ -374,7 +401,7 @@ static void worker_take_incoming(struct sl_worker *worker)
 {
 	struct sl_resolver *resolver = worker->resolver;
 
-	pthread_mutex_lock(&resolver->lock);
+	sl_mutex_lock(&resolver->lock);
 	while (resolver->incoming) {
 		struct sl_path_request *request = resolver->incoming;
 
@@ -391,7 +418,7 @@ static void worker_take_incoming(struct sl_worker *worker)
 			sl_path_request_end(resolver, request, NULL, -FI_ENOMEM,
 					    "out of memory");
 	}
-	pthread_mutex_unlock(&resolver->lock);
+	sl_mutex_unlock(&resolver->lock);
 }
 
 /* Returns the time at which the next entry expires. */
@@ -400,7 +427,7 @@ static int64_t resolver_expire_caches(struct sl_resolver *resolver, int64_t now)
 	bool stale;
 	int64_t next;
 
-	pthread_mutex_lock(&resolver->lock);
+	sl_mutex_lock(&resolver->lock);
 	/* When a failure expires, a fallback path that replaced it is stale. */
 	stale = sl_cache_expire(&resolver->failures, now) &&
 		resolver->settings.fallback_level != SL_UNSET;
@@ -408,7 +435,7 @@ static int64_t resolver_expire_caches(struct sl_resolver *resolver, int64_t now)
 		atomic_fetch_add(&resolver->epoch, 1);
 	next = MIN(sl_cache_next_expiry(&resolver->paths),
 		   sl_cache_next_expiry(&resolver->failures));
-	pthread_mutex_unlock(&resolver->lock);
+	sl_mutex_unlock(&resolver->lock);
 	return next;
 }
 
@@ -436,9 +463,9 @@ static void source_port_read_replies(struct sl_source_port *source_port,
 	struct sl_path_request *request, *next;
 
 	if (ret > 0) {
-		pthread_mutex_lock(&resolver->lock);
+		sl_mutex_lock(&resolver->lock);
 		resolver->counts.ignored += ret;
-		pthread_mutex_unlock(&resolver->lock);
+		sl_mutex_unlock(&resolver->lock);
 	}
 	if (ret >= 0 && !(revents & ~POLLIN))
 		return;
@@ -468,6 +495,7 @@ static void worker_poll(struct sl_worker *worker, int64_t until)
 	struct sl_source_port *source_port;
 	bool woken;
 
+	SL_ASSERT_MAY_BLOCK();
 	*fd++ = (struct pollfd){worker->wake.event_fd, POLLIN, 0};
 	LL_FOREACH(worker->source_ports, source_port) {
 		*fd++ = (struct pollfd){source_port->events
@@ -476,6 +504,7 @@ static void worker_poll(struct sl_worker *worker, int64_t until)
 					POLLIN, 0};
 		*fd++ = (struct pollfd){reply_fd(source_port), POLLIN, 0};
 	}
+	SL_ASSERT(fd == worker->fds + worker->fd_count);
 	poll(worker->fds, worker->fd_count, sl_time_left(until));
 	woken = sl_wake_clear(&worker->wake);
 
@@ -556,6 +585,7 @@ static int worker_start(struct sl_resolver *resolver)
 	if (ret)
 		goto close_wake;
 	resolver->worker = worker;
+	SL_DBG(FI_LOG_FABRIC, "worker %p: started\n", (void *) worker);
 	return 0;
 
 close_wake:
@@ -569,8 +599,10 @@ free_worker:
 int sl_worker_submit(struct sl_resolver *resolver,
 		     struct sl_path_request *request)
 {
-	int ret = resolver->worker ? 0 : worker_start(resolver);
+	int ret;
 
+	SL_ASSERT_HELD(&resolver->lock);
+	ret = resolver->worker ? 0 : worker_start(resolver);
 	if (ret)
 		return ret;
 	if (!resolver->incoming)
@@ -581,9 +613,11 @@ int sl_worker_submit(struct sl_resolver *resolver,
 
 void sl_worker_stop(struct sl_worker *worker)
 {
+	SL_ASSERT_MAY_BLOCK();
 	atomic_store(&worker->stopping, true);
 	sl_wake_raise(&worker->wake);
 	pthread_join(worker->thread, NULL);
+	SL_DBG(FI_LOG_FABRIC, "worker %p: stopped\n", (void *) worker);
 	sl_wake_close(&worker->wake);
 	free(worker->fds);
 	free(worker);

@@ -74,6 +74,7 @@ static void router_resolve(struct cm_source *cm, struct attempt *attempt)
 {
 	int ret;
 
+	SL_ASSERT(attempt->state == ATTEMPT_QUEUED && attempt->request);
 	DL_DELETE(cm->queued, attempt);
 	attempt->state = ATTEMPT_IN_ROUTER;
 	cm->routing = true;
@@ -175,6 +176,7 @@ static void cm_close(struct sl_source *source)
 	until.tv_nsec %= 1000000000L;
 
 	pthread_mutex_lock(&cm->lock);
+	SL_ASSERT(!cm->queued && !cm->failed);
 	cm->closing = true;
 	pthread_cond_signal(&cm->changed);
 	while (cm->routing) {
@@ -188,6 +190,8 @@ static void cm_close(struct sl_source *source)
 		pthread_join(router, NULL);
 		cm_free(cm);
 	} else {
+		SL_DBG(FI_LOG_FABRIC,
+		       "ibacm has not answered: detaching the router\n");
 		pthread_detach(router);
 	}
 }

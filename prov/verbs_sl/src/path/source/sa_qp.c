@@ -122,6 +122,7 @@ static int qp_source_handle_wc(struct qp_source *qp, const struct ibv_wc *wc)
 	if (wc->status != IBV_WC_SUCCESS)
 		return -FI_EIO;
 	if (!(wc->opcode & IBV_WC_RECV)) {
+		SL_ASSERT(qp->completed != qp->posted);
 		qp->completed++;
 		return 0;
 	}
@@ -171,6 +172,7 @@ static void qp_source_close(struct sl_source *source)
 	struct qp_source *qp =
 		container_of(source, struct qp_source, sa.source);
 
+	SL_ASSERT(!qp->sa.transactions);
 	if (qp->qp)
 		ibv_destroy_qp(qp->qp);
 	if (qp->ah)

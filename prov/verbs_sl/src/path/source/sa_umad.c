@@ -161,6 +161,7 @@ static void umad_source_close(struct sl_source *source)
 	struct umad_source *umad =
 		container_of(source, struct umad_source, sa.source);
 
+	SL_ASSERT(!umad->sa.transactions);
 	umad_unregister(umad->handle, umad->agent);
 	umad_close_port(umad->handle);
 	free(umad);
