@@ -479,16 +479,6 @@ static void source_port_read_replies(struct sl_source_port *source_port,
 	}
 }
 
-/* Where libibumad is emulated, poll() on its descriptor sees no other. */
-static int reply_fd(const struct sl_source_port *source_port)
-{
-	const struct sl_source *source = source_port->source;
-
-	return source && (source_port->sent || !source->ops->only_replies)
-		       ? source->fd
-		       : -1;
-}
-
 static void worker_poll(struct sl_worker *worker, int64_t until)
 {
 	struct pollfd *fd = worker->fds;
@@ -502,7 +492,9 @@ static void worker_poll(struct sl_worker *worker, int64_t until)
 						? source_port->events->async_fd
 						: -1,
 					POLLIN, 0};
-		*fd++ = (struct pollfd){reply_fd(source_port), POLLIN, 0};
+		*fd++ = (struct pollfd){
+			source_port->source ? source_port->source->fd : -1,
+			POLLIN, 0};
 	}
 	SL_ASSERT(fd == worker->fds + worker->fd_count);
 	poll(worker->fds, worker->fd_count, sl_time_left(until));

@@ -175,5 +175,4 @@ const struct sl_source_ops sl_umad_source_ops = {
 	.progress = umad_source_progress,
 	.sm_moved = umad_source_sm_moved,
 	.max_wait_ms = SL_SA_MAX_WAIT_MS,
-	.only_replies = true,
 };

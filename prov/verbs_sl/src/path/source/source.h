@@ -75,8 +75,7 @@ struct sl_source_ops {
 	int (*progress)(struct sl_source *source);
 	/* Returns whether the SA's address has changed. This may be NULL. */
 	bool (*sm_moved)(struct sl_source *source);
-	int max_wait_ms;   /* limits the wait of one attempt */
-	bool only_replies; /* so its descriptor matters only while it asks */
+	int max_wait_ms; /* limits the wait of one attempt */
 };
 
 extern const struct sl_source_ops sl_cm_source_ops, sl_umad_source_ops,
