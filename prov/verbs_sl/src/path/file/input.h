@@ -24,8 +24,7 @@ struct sl_input {
 	bool is_utf16;
 	iconv_t converter;
 
-	/* The last block that was read, or the part that is not converted yet.
-	 */
+	/* This holds the last block read, or its unconverted rest. */
 	char raw[SL_INPUT_BLOCK];
 	size_t raw_len;
 
