@@ -99,6 +99,8 @@ enum fi_sl_cause {
 	FI_SL_CAUSE_PEER_CLOSED, /* by the peer, or as its process ended */
 	FI_SL_CAUSE_SHUT_DOWN,	 /* by this program */
 	FI_SL_CAUSE_DEVICE,
+	FI_SL_CAUSE_FORKED, /* the process uses a device that its parent opened
+			     */
 };
 
 /* A failure or a stall. */

@@ -67,6 +67,7 @@ static void fi_more_chains_requests_into_one_doorbell(void **state)
 		OK(send_word(a, i, i < 63 ? FI_MORE : 0));
 	assert_int_equal(spy_calls.sends, 64);
 	assert_int_equal(spy_calls.send_doorbells, 1);
+	assert_int_equal(spy_calls.signaled, 1);
 
 	expect_entries(a->tx_cq, 0, 64);
 	expect_entries(b->rx_cq, 0, 64);
@@ -240,7 +241,8 @@ static void statistics_agree_with_the_device(void **state)
 	assert_int_equal(rx.rx_requests, spy_calls.recvs);
 	assert_int_equal(rx.rx_doorbells, spy_calls.recv_doorbells);
 	assert_int_equal(tx_cq.cq_polls + rx_cq.cq_polls, spy_calls.polls);
-	assert_int_equal(tx_cq.cq_entries, 7);
+	/* The chain makes one completion. */
+	assert_int_equal(tx_cq.cq_entries, 4);
 	assert_int_equal(rx_cq.cq_entries, 10);
 	assert_int_equal(rx_cq.cq_device_cqs, 1);
 }
@@ -263,7 +265,7 @@ static void a_domain_sums_open_and_closed_objects(void **state)
 	sum = stats_of(&a->domain->fid);
 	assert_int_equal(sum.tx_requests, 20);
 	assert_int_equal(sum.tx_doorbells, 14);
-	assert_int_equal(sum.cq_entries, 14);
+	assert_int_equal(sum.cq_entries, 8);
 	assert_int_equal(sum.cq_device_cqs, 2);
 }
 

@@ -73,10 +73,10 @@ name="ofi_sl's own instructions have grown by at most 10%"
 if readelf -p .comment "$FI_PROVIDER_PATH/libverbs_sl-fi.so" |
 	grep -q 'Debian 12\.' && [ "$(uname -m)" = x86_64 ]; then
 	check "$name" holds '
-		share("overhead", "send") <= 1.1 * 117 and
-		share("overhead", "safe") <= 1.1 * 310 and
-		share("overhead", "chained") <= 1.1 * 155 and
-		share("message", "more") <= 1.1 * 179'
+		share("overhead", "send") <= 1.1 * 133 and
+		share("overhead", "safe") <= 1.1 * 170 and
+		share("overhead", "chained") <= 1.1 * 149 and
+		share("message", "more") <= 1.1 * 170'
 else
 	skip "$name" "the shares are for Debian's gcc 12 on x86-64"
 fi

@@ -15,6 +15,8 @@ static bool watching;
 
 /* A test uses one kind of device, so one copy serves all contexts. */
 static struct ibv_context_ops device_ops;
+static void (*device_wr_send)(struct ibv_qp_ex *qp);
+static int (*device_wr_complete)(struct ibv_qp_ex *qp);
 
 /* Before glibc 2.36, dlsym() picks the oldest version. */
 static void *next_symbol(const char *name)
@@ -40,6 +42,33 @@ static int count_send(struct ibv_qp *qp, struct ibv_send_wr *first,
 		spy_calls.signaled += !!(wr->send_flags & IBV_SEND_SIGNALED);
 	}
 	return device_ops.post_send(qp, first, bad);
+}
+
+static void count_wr_send(struct ibv_qp_ex *qp)
+{
+	spy_calls.sends++;
+	spy_calls.signaled += !!(qp->wr_flags & IBV_SEND_SIGNALED);
+	device_wr_send(qp);
+}
+
+static int count_wr_complete(struct ibv_qp_ex *qp)
+{
+	spy_calls.send_doorbells++;
+	return device_wr_complete(qp);
+}
+
+/* The ibv_wr_ calls go through a table in each QP. */
+struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *qp)
+{
+	struct ibv_qp_ex *extended = REAL(ibv_qp_to_qp_ex)(qp);
+
+	if (watching && extended && extended->wr_send != count_wr_send) {
+		device_wr_send = extended->wr_send;
+		device_wr_complete = extended->wr_complete;
+		extended->wr_send = count_wr_send;
+		extended->wr_complete = count_wr_complete;
+	}
+	return extended;
 }
 
 static void count_chain(const struct ibv_recv_wr *wr, bool shared)

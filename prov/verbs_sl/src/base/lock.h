@@ -59,7 +59,8 @@ SL_INLINE void sl_mutex_note_holder(struct sl_mutex *mutex, bool held)
 		sl_shared_mutexes_held += held ? 1 : -1;
 }
 
-SL_INLINE void sl_mutex_lock(struct sl_mutex *mutex)
+/* Takes the mutex if it is free, and returns whether it did. */
+SL_INLINE bool sl_mutex_trylock(struct sl_mutex *mutex)
 {
 	int expected = SL_MUTEX_FREE;
 
@@ -67,7 +68,16 @@ SL_INLINE void sl_mutex_lock(struct sl_mutex *mutex)
 	if (sl_unlikely(!atomic_compare_exchange_strong_explicit(
 		    &mutex->state, &expected, SL_MUTEX_HELD,
 		    memory_order_acquire, memory_order_relaxed)))
-		sl_mutex_wait(mutex);
+		return false;
+	sl_mutex_note_holder(mutex, true);
+	return true;
+}
+
+SL_INLINE void sl_mutex_lock(struct sl_mutex *mutex)
+{
+	if (sl_likely(sl_mutex_trylock(mutex)))
+		return;
+	sl_mutex_wait(mutex);
 	sl_mutex_note_holder(mutex, true);
 }
 

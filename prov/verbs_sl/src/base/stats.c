@@ -15,7 +15,7 @@ enum group {
 
 enum kind {
 	COUNT,
-	LEVEL, /* what is there now, so nothing once the object is closed */
+	GAUGE, /* It says what is there now, so a closed object adds nothing. */
 	PEAK,
 	MASK
 };
@@ -30,13 +30,13 @@ static const struct field {
 } fields[] = {
 	{FIELD(cq_polls), CQ, COUNT},
 	{FIELD(cq_entries), CQ, COUNT},
-	{FIELD(cq_device_cqs), CQ, LEVEL},
+	{FIELD(cq_device_cqs), CQ, GAUGE},
 	{FIELD(tx_requests), TX, COUNT},
 	{FIELD(tx_doorbells), TX, COUNT},
 	{FIELD(tx_signaled), TX, COUNT},
 	{FIELD(rx_requests), RX, COUNT},
 	{FIELD(rx_doorbells), RX, COUNT},
-	{FIELD(rx_backlog), RX, LEVEL},
+	{FIELD(rx_backlog), RX, GAUGE},
 	{FIELD(rx_backlog_max), RX, PEAK},
 	{FIELD(path_levels), TX, MASK},
 	{FIELD(path_lookups), DOMAIN, COUNT},
@@ -45,7 +45,7 @@ static const struct field {
 	{FIELD(tx_credit_waits), TX, COUNT},
 	{FIELD(tx_credit_wait_ns), TX, COUNT},
 	{FIELD(rx_dry), RX, COUNT},
-	{FIELD(rx_pool_held), RX, LEVEL},
+	{FIELD(rx_pool_held), RX, GAUGE},
 	{FIELD(rx_pool_copies), RX, COUNT},
 };
 
@@ -53,8 +53,8 @@ _Static_assert(SL_COUNT(fields) * sizeof(uint64_t) ==
 		       sizeof(struct fi_sl_stats),
 	       "every statistic needs a row");
 
-static uint64_t value_of(const struct fi_sl_stats *stats,
-			 const struct field *field)
+static uint64_t stats_field_value(const struct fi_sl_stats *stats,
+				  const struct field *field)
 {
 	return *(const uint64_t *) ((const char *) stats + field->offset);
 }
@@ -64,7 +64,7 @@ void sl_stats_add(struct fi_sl_stats *sum, const struct fi_sl_stats *part,
 {
 	for (size_t i = 0; i < SL_COUNT(fields); i++) {
 		uint64_t *to = (uint64_t *) ((char *) sum + fields[i].offset);
-		uint64_t value = value_of(part, &fields[i]);
+		uint64_t value = stats_field_value(part, &fields[i]);
 
 		if (fields[i].kind == PEAK)
 			*to = MAX(*to, value);
@@ -75,7 +75,7 @@ void sl_stats_add(struct fi_sl_stats *sum, const struct fi_sl_stats *part,
 	}
 }
 
-static const char *describe(size_t fclass, unsigned int *groups)
+static const char *stats_class_name(size_t fclass, unsigned int *groups)
 {
 	switch (fclass) {
 	case FI_CLASS_CQ:
@@ -97,17 +97,18 @@ void sl_stats_print(const struct fi_sl_stats *stats, size_t fclass)
 {
 	char line[SL_COUNT(fields) * 64];
 	unsigned int groups;
-	const char *object = describe(fclass, &groups);
+	const char *object = stats_class_name(fclass, &groups);
 	size_t used = 0;
 
 	for (size_t i = 0; i < SL_COUNT(fields); i++) {
 		if (fields[i].group & groups)
-			used += snprintf(
-				line + used, sizeof(line) - used,
-				fields[i].kind == MASK ? " %s=0x%" PRIx64
-						       : " %s=%" PRIu64,
-				fields[i].name, value_of(stats, &fields[i]));
+			used += snprintf(line + used, sizeof(line) - used,
+					 fields[i].kind == MASK
+						 ? " %s=0x%" PRIx64
+						 : " %s=%" PRIu64,
+					 fields[i].name,
+					 stats_field_value(stats, &fields[i]));
 	}
-	/* One call, so that the lines of several ranks do not mix. */
+	/* One call prints the line, so that several ranks' lines do not mix. */
 	fprintf(stderr, SL_NAME " stats: %s%s\n", object, line);
 }

@@ -1,344 +1,371 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Connecting, accepting and ending a connection, and the events of each. */
+/* A connection's states. */
 #include <stdlib.h>
 #include <string.h>
 
-#include <rdma/fi_cm.h>
+#include "conn/route.h"
+#include "verbs/internals.h"
 
-#include "conn/conn.h"
-#include "verbs/core.h"
-#include "fid/nosys.h"
+#define STATE(name) (1U << SL_CONN_##name)
+#define STATES_OVER (STATE(WITHDRAWN) | STATE(ENDED) | STATE(CLOSED))
 
-/* Reject data that tells an ofi_sl peer that trying again will not help. */
 static const struct {
-	uint8_t size; /* verbs' header */
-	char text[23];
-} no_way_back = {sizeof(no_way_back.text), SL_NAME ": no path back"};
+	const char *name;
+	unsigned int
+		next; /* the states that may follow, besides the last two */
+} states[] = {
+	[SL_CONN_IDLE] = {"IDLE", STATE(RESOLVING_ADDRESS)},
+	[SL_CONN_RESOLVING_ADDRESS] = {"RESOLVING_ADDRESS",
+				       STATE(IDLE) | STATE(FINDING_PATH) |
+					       STATE(CONNECTING)},
+	[SL_CONN_FINDING_PATH] = {"FINDING_PATH", STATE(CONNECTING)},
+	[SL_CONN_CONNECTING] = {"CONNECTING", STATE(ESTABLISHED)},
+	[SL_CONN_REQUESTED] = {"REQUESTED", STATE(FINDING_REVERSE_PATH) |
+						    STATE(ACCEPTING) |
+						    STATE(WITHDRAWN)},
+	[SL_CONN_FINDING_REVERSE_PATH] = {"FINDING_REVERSE_PATH",
+					  STATE(ACCEPTING)},
+	[SL_CONN_ACCEPTING] = {"ACCEPTING", STATE(ESTABLISHED)},
+	[SL_CONN_ESTABLISHED] = {"ESTABLISHED"},
+	[SL_CONN_WITHDRAWN] = {"WITHDRAWN"},
+	[SL_CONN_ENDED] = {"ENDED"},
+	[SL_CONN_CLOSED] = {"CLOSED"},
+};
 
-/* Claims the right to post the connection's last event. */
-static bool end_once(struct sl_conn *conn)
+/* This reject data tells an ofi_sl peer that trying again will not help. */
+static const char no_reverse_path[23] = SL_NAME ": no path back";
+
+/*
+ * Returns false if the state is not @from. Another thread can change only
+ * ESTABLISHED, and only to ENDED.
+ */
+static bool conn_move(struct sl_conn *conn, enum sl_conn_state from,
+		      enum sl_conn_state to)
 {
-	return !(atomic_fetch_or(&conn->news, SL_CONN_OVER) & SL_CONN_OVER);
+	int expected = from;
+
+	SL_ASSERT(from != SL_CONN_CLOSED);
+	SL_ASSERT((states[from].next | STATE(ENDED) | STATE(CLOSED)) >> to & 1);
+	if (!atomic_compare_exchange_strong(&conn->state, &expected, to))
+		return false;
+	SL_DBG(FI_LOG_EP_CTRL, "connection %p: %s -> %s\n", (void *) conn,
+	       states[from].name, states[to].name);
+	return true;
 }
 
-static struct sl_event *take_farewell(struct sl_conn *conn)
+static void conn_set_state(struct sl_conn *conn, enum sl_conn_state to)
 {
-	struct sl_event *event = conn->farewell;
-
-	conn->farewell = NULL;
-	return event;
+	while (!conn_move(conn, sl_conn_state(conn), to))
+		continue;
 }
 
-/* The CQ's reader may see the failure before the EQ's sees the connection. */
-static void add_news(struct sl_conn *conn, unsigned int bits)
+static bool conn_is_in(struct sl_conn *conn, unsigned int state_mask)
 {
-	unsigned int news = atomic_fetch_or(&conn->news, bits) | bits;
-
-	if ((news & SL_CONN_UP) && (news & SL_CONN_DOWN) && end_once(conn))
-		sl_eq_post(conn->eq, take_farewell(conn));
+	return state_mask >> sl_conn_state(conn) & 1;
 }
 
-void sl_conn_went_down(struct sl_ep *ep)
+/* Returns true if this call has ended the connection, and owes the owner word.
+ */
+static bool conn_claim_end(struct sl_conn *conn)
 {
-	add_news(container_of(ep, struct sl_conn, ep), SL_CONN_DOWN);
+	enum sl_conn_state state = sl_conn_state(conn);
+
+	if (STATES_OVER >> state & 1)
+		return false;
+	return conn_move(conn, state,
+			 state == SL_CONN_REQUESTED ? SL_CONN_WITHDRAWN
+						    : SL_CONN_ENDED);
 }
 
-/* Reports the error in @event, which is the connection's last. */
-static void report(struct sl_conn *conn, struct sl_event *event, bool no_path,
-		   const char *detail)
+/* The halt ends what is in flight now, and not when its retries run out. */
+static void conn_halt(struct sl_conn *conn)
 {
-	struct sl_sighting seen = {
-		.kind = no_path ? SL_FAILURE_NO_PATH : SL_FAILURE_CONNECT,
-		.err = event->err,
-		.prov_errno = event->prov_errno,
+	sl_conn_stop_lookup(conn);
+	sl_qp_halt(conn->qp);
+}
+
+/* A failure has a @no_path_reason exactly if it is for lack of a path. */
+static void conn_report(struct sl_conn *conn, struct sl_conn_end *end,
+			const char *no_path_reason)
+{
+	struct sl_failure failure = {
+		.kind = no_path_reason ? SL_FAILURE_NO_PATH
+				       : SL_FAILURE_CONNECT,
+		.err = end->err,
+		.prov_errno = end->prov_errno,
 		.fatal = true,
-		.detail = detail,
+		.detail = no_path_reason,
 	};
 
-	event->report = sl_witness_report(&conn->ep, &seen);
+	end->needs_backoff |= no_path_reason != NULL;
+	end->report = sl_ep_diag_report(conn->diag, &failure);
 }
 
-/* Ends a connection that was never made, with an error of our own. */
-static void fail(struct sl_conn *conn, int ret)
+static void conn_fail_locally(struct sl_conn *conn, int ret,
+			      const char *no_path_reason)
 {
-	struct sl_event *event;
+	struct sl_conn_end end = {
+		.err = -ret, .prov_errno = -ret, .needs_backoff = true};
+	bool is_first = conn_claim_end(conn);
 
-	if (!end_once(conn)) {
-		sl_qp_halt(&conn->ep.qp);
-		return;
-	}
-	sl_conn_keep_setback(conn, -ret);
-	event = take_farewell(conn);
-	event->err = -ret;
-	event->prov_errno = -ret;
-	event->len = 0;
-	report(conn, event, conn->lookup,
-	       conn->lookup ? conn->lookup->why.text : NULL);
-	sl_qp_halt(&conn->ep.qp);
-	sl_eq_post(conn->eq, event);
+	/* The owner has answered a request, so it is more than withdrawn. */
+	conn_move(conn, SL_CONN_WITHDRAWN, SL_CONN_ENDED);
+	if (is_first)
+		conn_report(conn, &end, no_path_reason);
+	conn_halt(conn);
+	if (is_first)
+		conn->owner->ended(conn, &end);
 }
 
-/* Picks out the failures that come of a missing path. */
-static void judge_failure(struct sl_conn *conn, struct sl_event *event)
+static bool conn_owes_reply(struct sl_conn *conn)
 {
-	if (event->err == FI_ECONNREFUSED &&
-	    event->len == sizeof(no_way_back.text) &&
-	    !memcmp(event->data, no_way_back.text, event->len)) {
-		event->err = event->prov_errno = FI_EHOSTUNREACH;
-		event->len = 0;
-		report(conn, event, true,
-		       "the peer found no path back to this port");
-	} else if (event->err == FI_ECONNREFUSED) {
-		report(conn, event, false, NULL);
-		sl_conn_count_refusal(conn);
-		return;
-	} else if (conn->ep.seam.id && conn->query.link != SL_LINK_IWARP &&
-		   !conn->ep.seam.id->route.num_paths) {
-		report(conn, event, true,
-		       "the kernel could not resolve the peer's address or "
-		       "route");
-	} else {
-		report(conn, event, false, NULL);
-		return;
-	}
-	sl_conn_keep_setback(conn, event->err);
+	return conn_is_in(conn, STATE(REQUESTED) | STATE(FINDING_REVERSE_PATH));
 }
 
-void sl_conn_deliver(struct sl_event *event)
+static void conn_lookup_failed(struct sl_conn *conn, int ret)
 {
-	struct sl_conn *conn = sl_conn_of(event->about);
-	bool is_last;
-
-	if (!conn->eq) {
-		DL_APPEND(conn->early, event);
-		return;
-	}
-	if (!event->err && event->type == FI_CONNECTED && !conn->ep.seam.qp) {
-		free(event);
-		fail(conn, sl_seam_missed("rdma_create_qp"));
-		return;
-	}
-	/* verbs 2 has passed on our own failure, without its cause. */
-	if (event->err && conn->route_error) {
-		free(event);
-		fail(conn, conn->route_error);
-		return;
-	}
-	if (!event->err && event->type == FI_CONNECTED) {
-		sl_qp_start_sending(&conn->ep.qp);
-		sl_eq_post(conn->eq, event);
-		add_news(conn, SL_CONN_UP);
-		return;
-	}
-	/* A changed address is news, but the QP goes on. */
-	if (event->err == FI_EADDRNOTAVAIL && (conn->news & SL_CONN_UP)) {
-		sl_eq_post(conn->eq, event);
-		return;
-	}
-
-	is_last = end_once(conn);
-	if (!event->err)
-		sl_witness_expect(&conn->ep, SL_FAILURE_PEER_CLOSED);
-	else if (is_last)
-		judge_failure(conn, event);
-
-	/* Whatever is in flight ends now, not when its retries run out. */
-	sl_conn_cancel_path(conn);
-	sl_qp_halt(&conn->ep.qp);
-	if (is_last)
-		sl_eq_post(conn->eq, event);
-	else
-		free(event);
+	if (conn_owes_reply(conn))
+		sl_verbs_reject(conn->id, no_reverse_path,
+				sizeof(no_reverse_path));
+	conn_fail_locally(conn, ret, conn->lookup->why.text);
 }
 
-static int start(struct sl_conn *conn, const void *param, size_t paramlen)
+void sl_conn_abort(struct sl_conn *conn, int ret)
 {
-	int ret;
-
-	if (conn->started)
-		return -FI_EOPBADSTATE;
-	ret = sl_core_check_cm_data(&conn->ep.core->fid, param, paramlen);
-	return ret ? ret : sl_conn_enable(conn);
+	if (conn_is_in(conn, STATE(CLOSED)))
+		return;
+	if (conn_owes_reply(conn))
+		rdma_reject(conn->id, NULL, 0);
+	conn_fail_locally(conn, ret, NULL);
 }
 
-static int set_tos(struct sl_conn *conn)
+static int conn_send_reply(struct sl_conn *conn, const void *data, size_t len)
 {
-	uint8_t tos = conn->ep.tos;
-
-	if (conn->ep.tos == SL_UNSET ||
-	    !rdma_set_option(conn->ep.seam.id, RDMA_OPTION_ID,
-			     RDMA_OPTION_ID_TOS, &tos, sizeof(tos)))
-		return 0;
-	return sl_errno();
-}
-
-/* verbs goes on to resolve the route, where the seam steps in. */
-static int conn_connect(struct fid_ep *fid, const void *addr, const void *param,
-			size_t paramlen)
-{
-	struct sl_conn *conn = sl_conn_of(&fid->fid);
-	int ret =
-		conn->request ? -FI_EOPBADSTATE : start(conn, param, paramlen);
-
-	if (!ret)
-		ret = set_tos(conn);
-	if (ret)
-		return ret;
-	pthread_mutex_lock(&sl_cm_lock);
-	sl_conn_note_listener(conn, addr);
-	ret = fi_connect(conn->ep.core, addr, param ? param : "", paramlen);
-	/* As in fi_accept(); here rxm would not take its receives back. */
-	if (ret && (conn->lookup || conn->ep.domain->fabric->under_rxm)) {
-		fail(conn, ret);
-		ret = 0;
-	}
-	conn->started = !ret;
-	pthread_mutex_unlock(&sl_cm_lock);
-	return ret;
-}
-
-static int accept_now(struct sl_conn *conn, const void *param, size_t paramlen)
-{
-	int ret = conn->ep.seam.qp ? fi_accept(conn->ep.core,
-					       param ? param : "", paramlen)
-				   : sl_seam_missed("rdma_create_qp");
+	int ret = conn->owner->accept(conn, data, len);
 
 	if (ret)
 		return ret;
-	conn->request = NULL;
-	sl_qp_start_sending(&conn->ep.qp);
+	conn_set_state(conn, SL_CONN_ACCEPTING);
+	sl_qp_start_sending(conn->qp);
 	return 0;
 }
 
-/* Turns down a request that the program was told it had accepted. */
-static void give_up(struct sl_conn *conn, int ret)
+static int conn_use_path(struct sl_conn *conn)
 {
-	if (conn->lookup)
-		rdma_reject(conn->ep.seam.id, &no_way_back,
-			    sizeof(no_way_back));
-	else
-		rdma_reject(conn->ep.seam.id, NULL, 0);
-	fail(conn, ret);
+	int ret = sl_conn_set_route(conn);
+
+	if (!ret)
+		conn_set_state(conn, SL_CONN_CONNECTING);
+	return ret;
 }
 
-static int accept_with_path(struct sl_conn *conn, const void *param,
-			    size_t paramlen)
+static void conn_resume(struct sl_waiter *waiter)
+{
+	struct sl_conn *conn = container_of(waiter, struct sl_conn, waiter);
+	int ret = sl_conn_poll_lookup(conn);
+
+	SL_ASSERT(conn_is_in(conn, STATE(FINDING_PATH) |
+					   STATE(FINDING_REVERSE_PATH)));
+	if (ret == -FI_EINPROGRESS)
+		return;
+	if (ret) {
+		conn_lookup_failed(conn, ret);
+		return;
+	}
+	ret = conn_owes_reply(conn)
+		      ? conn_send_reply(conn, conn->reply, conn->reply_len)
+		      : conn_use_path(conn);
+	if (ret)
+		sl_conn_abort(conn, ret);
+}
+
+void sl_conn_init(struct sl_conn *conn, bool requested)
+{
+	atomic_init(&conn->state, requested ? SL_CONN_REQUESTED : SL_CONN_IDLE);
+	conn->waiter.resume = conn_resume;
+}
+
+/* Until the address is resolved, the id's port may be 0, which means all. */
+void sl_conn_prepare(struct sl_conn *conn)
+{
+	sl_health_refresh_baseline(conn->diag->health, conn->id->port_num);
+}
+
+int sl_conn_begin_connect(struct sl_conn *conn, const struct sockaddr *peer)
+{
+	uint8_t tos = conn->tos;
+
+	if (!conn_is_in(conn, STATE(IDLE)))
+		return -FI_EOPBADSTATE;
+	if (conn->tos != SL_UNSET &&
+	    rdma_set_option(conn->id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos,
+			    sizeof(tos)))
+		return sl_errno();
+	if (peer)
+		sl_conn_note_peer(conn, peer);
+	conn->route_error = 0;
+	conn_set_state(conn, SL_CONN_RESOLVING_ADDRESS);
+	return 0;
+}
+
+void sl_conn_undo_connect(struct sl_conn *conn)
+{
+	conn_move(conn, SL_CONN_RESOLVING_ADDRESS, SL_CONN_IDLE);
+}
+
+int sl_conn_resolve_route(struct sl_conn *conn, int timeout)
 {
 	int ret;
 
-	/* The peer has given up. */
-	if (conn->news & SL_CONN_OVER)
-		return -FI_ECONNABORTED;
-	ret = sl_conn_find_path(conn, SL_PATH_ACCEPT);
-	if (!ret)
-		return accept_now(conn, param, paramlen);
-	if (ret != -FI_EINPROGRESS)
-		return ret;
-
-	conn->answer = sl_event_new(0, NULL, param, paramlen);
-	if (conn->answer)
+	if (!conn_is_in(conn, STATE(RESOLVING_ADDRESS)))
 		return 0;
-	sl_conn_cancel_path(conn);
-	return -FI_ENOMEM;
+	conn->route_error = sl_conn_start_lookup(conn, SL_PATH_CONNECT);
+	if (conn->route_error)
+		return conn->route_error;
+
+	ret = sl_conn_poll_lookup(conn);
+	if (ret == -FI_EINPROGRESS)
+		conn_set_state(conn, SL_CONN_FINDING_PATH);
+	else if (ret)
+		conn_lookup_failed(conn, ret);
+	else if (conn->path.source != SL_PATH_SOURCE_KERNEL)
+		conn->route_error = conn_use_path(conn);
+	else if (rdma_resolve_route(conn->id, timeout))
+		return sl_errno();
+	else
+		conn_set_state(conn, SL_CONN_CONNECTING);
+	return conn->route_error;
 }
 
-static int conn_accept(struct fid_ep *fid, const void *param, size_t paramlen)
+static int conn_hold_reply(struct sl_conn *conn, const void *data, size_t len)
 {
-	struct sl_conn *conn = sl_conn_of(&fid->fid);
-	int ret =
-		conn->request ? start(conn, param, paramlen) : -FI_EOPBADSTATE;
+	conn->reply = malloc(len + 1);
+	if (!conn->reply) {
+		sl_conn_stop_lookup(conn);
+		return -FI_ENOMEM;
+	}
+	if (len)
+		memcpy(conn->reply, data, len);
+	conn->reply_len = len;
+	conn_set_state(conn, SL_CONN_FINDING_REVERSE_PATH);
+	return 0;
+}
 
+int sl_conn_accept(struct sl_conn *conn, const void *data, size_t len)
+{
+	int ret;
+
+	if (conn_is_in(conn, STATE(WITHDRAWN)))
+		return -FI_ECONNABORTED;
+	if (!conn_is_in(conn, STATE(REQUESTED)))
+		return -FI_EOPBADSTATE;
+	ret = sl_conn_start_lookup(conn, SL_PATH_ACCEPT);
 	if (ret)
 		return ret;
-	pthread_mutex_lock(&sl_cm_lock);
-	ret = accept_with_path(conn, param, paramlen);
-	/*
-	 * A failed lookup is an event, however soon it fails. So is anything
-	 * under rxm, which would go on to reject a request that is gone.
-	 */
-	if (ret && (conn->lookup || conn->ep.domain->fabric->under_rxm)) {
-		give_up(conn, ret);
-		ret = 0;
+
+	ret = sl_conn_poll_lookup(conn);
+	if (!ret)
+		return conn_send_reply(conn, data, len);
+	if (ret == -FI_EINPROGRESS)
+		return conn_hold_reply(conn, data, len);
+	conn_lookup_failed(conn, ret);
+	return 0;
+}
+
+bool sl_conn_shutdown(struct sl_conn *conn)
+{
+	if (sl_conn_is_started(conn))
+		sl_ep_diag_expect_flush(conn->diag, SL_FAILURE_SHUT_DOWN);
+	if (!conn_is_in(conn,
+			STATE(FINDING_PATH) | STATE(FINDING_REVERSE_PATH)))
+		return true;
+	if (conn_owes_reply(conn))
+		rdma_reject(conn->id, NULL, 0);
+	conn_set_state(conn, SL_CONN_ENDED);
+	conn_halt(conn);
+	return false;
+}
+
+void sl_conn_rejected(struct sl_conn *conn)
+{
+	conn_set_state(conn, SL_CONN_ENDED);
+}
+
+void sl_conn_close(struct sl_conn *conn)
+{
+	conn_set_state(conn, SL_CONN_CLOSED);
+	sl_conn_stop_lookup(conn);
+	free(conn->reply);
+	conn->reply = NULL;
+}
+
+void sl_conn_qp_failed(struct sl_conn *conn)
+{
+	if (conn_move(conn, SL_CONN_ESTABLISHED, SL_CONN_ENDED))
+		conn->owner->ended(conn, &(struct sl_conn_end){0});
+}
+
+bool sl_conn_established(struct sl_conn *conn, void *event)
+{
+	if (!conn_is_in(conn, STATE(CONNECTING) | STATE(ACCEPTING)))
+		return false;
+	sl_qp_start_sending(conn->qp);
+	conn->owner->established(conn, event);
+	conn_set_state(conn, SL_CONN_ESTABLISHED);
+	/* A reader of the CQ may have seen the QP fail before this. */
+	if (sl_qp_is_halted(conn->qp))
+		sl_conn_qp_failed(conn);
+	return true;
+}
+
+void sl_conn_disconnected(struct sl_conn *conn)
+{
+	bool is_first;
+
+	if (conn_is_in(conn, STATE(CLOSED)))
+		return;
+	is_first = conn_claim_end(conn);
+	sl_ep_diag_expect_flush(conn->diag, SL_FAILURE_PEER_CLOSED);
+	conn_halt(conn);
+	if (is_first)
+		conn->owner->ended(conn, &(struct sl_conn_end){0});
+}
+
+/* Reports a failure of the CM's, and picks out those for lack of a path. */
+static void conn_report_cm_failure(struct sl_conn *conn,
+				   struct sl_conn_end *end)
+{
+	bool refused = end->err == FI_ECONNREFUSED;
+	const char *no_path_reason = NULL;
+
+	if (refused && end->len == sizeof(no_reverse_path) &&
+	    !memcmp(end->data, no_reverse_path, end->len)) {
+		end->err = end->prov_errno = FI_EHOSTUNREACH;
+		end->len = 0;
+		no_path_reason = "the peer found no path back to this port";
+	} else if (!refused && conn->id && conn->query.link != SL_LINK_IWARP &&
+		   !conn->id->route.num_paths) {
+		no_path_reason = "the kernel could not resolve the peer's "
+				 "address or route";
 	}
-	conn->started = !ret;
-	pthread_mutex_unlock(&sl_cm_lock);
-	return ret;
+	conn_report(conn, end, no_path_reason);
 }
 
-static int accept_held(struct sl_conn *conn)
+void sl_conn_failed(struct sl_conn *conn, struct sl_conn_end *end)
 {
-	int ret = accept_now(conn, conn->answer->data, conn->answer->len);
+	bool is_first;
 
-	if (!ret) {
-		free(conn->answer);
-		conn->answer = NULL;
+	if (conn_is_in(conn, STATE(CLOSED)))
+		return;
+	/* The owner may pass on our own failure, without its cause. */
+	if (conn->route_error) {
+		conn_fail_locally(conn, conn->route_error, NULL);
+		return;
 	}
-	return ret;
+	is_first = conn_claim_end(conn);
+	if (is_first)
+		conn_report_cm_failure(conn, end);
+	conn_halt(conn);
+	if (is_first)
+		conn->owner->ended(conn, end);
 }
-
-void sl_conn_resume(struct sl_eq *eq)
-{
-	struct sl_conn *conn, *next;
-
-	DL_FOREACH_SAFE(eq->resolving, conn, next) {
-		int ret = sl_conn_path_status(conn);
-
-		if (ret == -FI_EINPROGRESS)
-			continue;
-		if (!ret)
-			ret = conn->answer ? accept_held(conn)
-					   : sl_conn_set_route(conn);
-		if (ret && conn->answer)
-			give_up(conn, ret);
-		else if (ret)
-			fail(conn, ret);
-	}
-}
-
-static int conn_shutdown(struct fid_ep *fid, uint64_t flags)
-{
-	struct sl_conn *conn = sl_conn_of(&fid->fid);
-	int ret = 0;
-
-	/* What is held under FI_MORE was posted before the shutdown. */
-	sl_domain_lock(conn->ep.domain);
-	sl_progress_flush(&conn->ep.domain->progress);
-	sl_domain_unlock(conn->ep.domain);
-
-	pthread_mutex_lock(&sl_cm_lock);
-	if (conn->started)
-		sl_witness_expect(&conn->ep, SL_FAILURE_SHUT_DOWN);
-	if (!conn->prev)
-		ret = fi_shutdown(conn->ep.core, flags);
-	else if (conn->answer)
-		rdma_reject(conn->ep.seam.id, NULL, 0);
-	if (!ret) {
-		sl_conn_cancel_path(conn);
-		sl_qp_halt(&conn->ep.qp);
-	}
-	pthread_mutex_unlock(&sl_cm_lock);
-	return ret;
-}
-
-static int conn_getname(fid_t fid, void *addr, size_t *addrlen)
-{
-	return fi_getname(&sl_conn_of(fid)->ep.core->fid, addr, addrlen);
-}
-
-static int conn_getpeer(struct fid_ep *fid, void *addr, size_t *addrlen)
-{
-	return fi_getpeer(sl_conn_of(&fid->fid)->ep.core, addr, addrlen);
-}
-
-struct fi_ops_cm sl_conn_cm_ops = {
-	.size = sizeof(struct fi_ops_cm),
-	.setname = sl_conn_setname,
-	.getname = conn_getname,
-	.getpeer = conn_getpeer,
-	.connect = conn_connect,
-	.listen = SL_NOSYS,
-	.accept = conn_accept,
-	.reject = SL_NOSYS,
-	.shutdown = conn_shutdown,
-	.join = SL_NOSYS,
-};

@@ -1,126 +1,161 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The connected endpoint. conn.c is the object, conn_cm.c its connection calls
- * and events, and conn_path.c puts its path and settings on the QP. Under rxm,
- * rxm_msg.c has its data calls and rxm_conn.c what outlasts it.
+ * The life of one RC connection: its path, its QP's attributes, and how it
+ * ends.
  *
- * sl_cm_lock guards what is not atomic, and the seam's hooks run under it.
+ *   IDLE -> RESOLVING_ADDRESS -> [FINDING_PATH] -> CONNECTING -> ESTABLISHED
+ *   REQUESTED -> [FINDING_REVERSE_PATH] -> ACCEPTING ----------> ESTABLISHED
+ *
+ * Any of these can go to ENDED, and a request that ends before it is accepted
+ * goes to WITHDRAWN. CLOSED is the last.
+ *
+ * The owner has the CM id and the QP. It makes the calls that send CM messages,
+ * and passes the events on. It serialises all calls but sl_conn_qp_failed(),
+ * and calls sl_report_store_finish() once it has released its lock.
  */
 #ifndef SL_CONN_H
 #define SL_CONN_H
 
-#include "fid/ep.h"
-#include "fid/eq.h"
+#include <rdma/rdma_cma.h>
 
-/* The bits of sl_conn.news. */
-enum {
-	SL_CONN_UP = 1,	  /* FI_CONNECTED is posted */
-	SL_CONN_DOWN = 2, /* it can carry nothing more */
-	SL_CONN_OVER = 4, /* its last event is posted */
+#include "health/ep_diag.h"
+
+enum sl_conn_state {
+	SL_CONN_IDLE,
+	SL_CONN_RESOLVING_ADDRESS,
+	SL_CONN_FINDING_PATH,
+	SL_CONN_CONNECTING,
+	SL_CONN_REQUESTED,
+	SL_CONN_FINDING_REVERSE_PATH,
+	SL_CONN_ACCEPTING,
+	SL_CONN_ESTABLISHED,
+	SL_CONN_WITHDRAWN,
+	SL_CONN_ENDED,
+	SL_CONN_CLOSED,
 };
 
-/* A listener's address, without the parts of a sockaddr that may vary. */
-struct sl_peer_key {
-	uint8_t address[16];
-	uint64_t port;
+/* How a connection has ended. */
+struct sl_conn_end {
+	int err; /* positive; 0 if it was shut down, or its QP failed */
+	int prov_errno;
+	uint32_t report;
+	const void *data; /* the peer's reject data */
+	size_t len;
+	/* It failed here or for lack of a path, so an early retry would too. */
+	bool needs_backoff;
+};
+
+struct sl_conn;
+
+struct sl_conn_owner {
+	/* Sends the reply to the peer's request. */
+	int (*accept)(struct sl_conn *conn, const void *data, size_t len);
+	/* This gets the argument of sl_conn_established(), and comes first. */
+	void (*established)(struct sl_conn *conn, void *event);
+	/* This is called at most once. If end->err is 0, any thread may call.
+	 */
+	void (*ended)(struct sl_conn *conn, const struct sl_conn_end *end);
 };
 
 struct sl_conn {
-	struct sl_ep ep;
-	struct sl_eq *eq;
-	struct sl_event *early; /* what came before it had an EQ */
-	atomic_uint news;
-	/* Made in advance, so that the end can always be told. */
-	struct sl_event *farewell;
-	bool started;  /* by fi_connect() or fi_accept() */
-	bool connects; /* to @peer, for rxm */
-	struct sl_peer_key peer;
-	struct sl_cq_fid *grave;
+	/* The owner sets these, before it connects or accepts. */
+	const struct sl_conn_owner *owner;
+	struct sl_qp *qp;
+	struct sl_ep_diag *diag;
+	const struct sl_settings *settings;
+	struct rdma_cm_id *id;
+	/* The owner resumes this one's waiters whenever it has been raised. */
+	struct sl_wake *wake;
+	int tos; /* or SL_UNSET */
+	/* Listeners have ephemeral ports, so all should share a cached path. */
+	bool omits_service_id;
 
-	/* verbs' own fid, which is not ep.core under FI_HOOK. */
-	void *id_context;
-	/*
-	 * verbs' handle, until it is accepted or rejected. Its context is this
-	 * connection, and once that is closed the handle itself.
-	 */
-	struct fid *request;
-	struct sl_event *answer; /* the data of a held fi_accept() */
-
+	atomic_int state;
 	struct sl_path_query query;
 	struct sl_path path;
-	_Atomic uint16_t levels;     /* its SL's bit, once it has one */
-	struct sl_lookup *lookup;    /* while it is pending, or if it failed */
-	int route_error;	     /* what the seam's hook told verbs */
-	struct sl_conn *prev, *next; /* in eq->resolving, if prev is set */
+	_Atomic uint16_t sl_mask; /* its SL's bit, once the QP has one */
+	struct sl_lookup *lookup;
+	struct sl_waiter waiter; /* it is on @wake while there is a lookup */
+	int route_error;	 /* what sl_conn_resolve_route() returned */
+	void *reply;		 /* to send once the reverse path is known */
+	size_t reply_len;
 };
 
-static inline struct sl_conn *sl_conn_of(struct fid *fid)
+/* @conn is zeroed, and @requested says that it is for a peer's request. */
+void sl_conn_init(struct sl_conn *conn, bool requested);
+
+static inline enum sl_conn_state sl_conn_state(struct sl_conn *conn)
 {
-	return container_of(fid, struct sl_conn, ep.fid.fid);
+	return atomic_load(&conn->state);
 }
 
-int sl_conn_open(struct sl_domain *domain, const struct fi_info *info,
-		 struct fid_ep **fid, void *context);
-int sl_conn_enable(struct sl_conn *conn);
-int sl_conn_setname(fid_t fid, void *addr, size_t addrlen);
+/* Returns whether the owner has begun to connect or accept. */
+static inline bool sl_conn_is_started(struct sl_conn *conn)
+{
+	enum sl_conn_state state = sl_conn_state(conn);
 
-/* conn_cm.c */
-extern struct fi_ops_cm sl_conn_cm_ops;
+	return state != SL_CONN_IDLE && state != SL_CONN_REQUESTED &&
+	       state != SL_CONN_WITHDRAWN;
+}
 
-/* Takes over an event about a connected endpoint. */
-void sl_conn_deliver(struct sl_event *event);
+/* What the owner does. */
 
-/* Carries on with those connections of @eq whose lookups have ended. */
-void sl_conn_resume(struct sl_eq *eq);
+/* Call this before connecting or accepting, with no shared lock held. */
+void sl_conn_prepare(struct sl_conn *conn);
 
-/* Posts FI_SHUTDOWN, once, and not before FI_CONNECTED. Needs no lock. */
-void sl_conn_went_down(struct sl_ep *ep);
-
-/* conn_path.c */
-extern const struct sl_seam_hooks sl_conn_hooks;
+/* The owner is about to resolve @peer. If it cannot start that, it undoes. */
+int sl_conn_begin_connect(struct sl_conn *conn, const struct sockaddr *peer);
+void sl_conn_undo_connect(struct sl_conn *conn);
 
 /*
- * Starts to look for the connection's path. After -FI_EINPROGRESS, ask
- * sl_conn_path_status() whenever the EQ is woken.
+ * Stands in for rdma_resolve_route(). After 0, either the route's event
+ * follows, or the connection ends.
  */
-int sl_conn_find_path(struct sl_conn *conn, enum sl_path_use use);
-int sl_conn_path_status(struct sl_conn *conn);
-void sl_conn_cancel_path(struct sl_conn *conn);
-
-/* Has the kernel connect on conn->path. */
-int sl_conn_set_route(struct sl_conn *conn);
+int sl_conn_resolve_route(struct sl_conn *conn, int timeout);
 
 /*
- * conn_facts.c: what reports and fi_sl_get_path() will say of the connection.
+ * Finds the reverse path, and has the owner send @data as the reply. An error
+ * leaves the request as it was. If there is no path, the connection ends.
  */
-void sl_conn_note_listener(struct sl_conn *conn, const struct sockaddr *addr);
-void sl_conn_note_query(struct sl_conn *conn, const struct sl_path_query *query,
-			uint16_t lid);
-void sl_conn_note_path(struct sl_conn *conn);
-void sl_conn_note_attributes(struct sl_conn *conn,
-			     const struct ibv_qp_attr *attr, int mask);
-sl_path_fn sl_conn_get_path;
+int sl_conn_accept(struct sl_conn *conn, const void *data, size_t len);
 
-/* rxm_msg.c */
-extern struct fi_ops_msg sl_rxm_msg_ops;
+/* Ends the connection with the error @ret, and rejects an unanswered request.
+ */
+void sl_conn_abort(struct sl_conn *conn, int ret);
 
 /*
- * rxm_conn.c: rxm connects again for ever, unless one of its calls fails.
- * So a failure to find a path is kept, and fails the peer's next fi_enable(),
- * which comes before rxm has posted any receives.
+ * Begins to shut the connection down. Returns true if the owner must go on to
+ * disconnect and halt the QP, and false if it was still waiting for a path.
  */
-void sl_conn_note_peer(struct sl_conn *conn, const struct sockaddr *addr);
-void sl_conn_keep_setback(struct sl_conn *conn, int err);
-int sl_conn_take_setback(struct sl_conn *conn);
+bool sl_conn_shutdown(struct sl_conn *conn);
 
-/* Refusals are tried again, as the peer may be starting. Warns if they last. */
-void sl_conn_count_refusal(struct sl_conn *conn);
-void sl_setbacks_free(struct sl_setback **setbacks);
+/* The owner has rejected the request. */
+void sl_conn_rejected(struct sl_conn *conn);
 
-/*
- * rxm goes on calling an endpoint that it has closed, while it drains @cq. So
- * the CQ keeps the bare struct for a while, and frees it.
- */
-void sl_conn_bury(struct sl_conn *conn, struct sl_cq_fid *cq);
+/* Afterwards the connection calls its owner no more, and ignores events. */
+void sl_conn_close(struct sl_conn *conn);
+
+/* What the owner has seen. */
+
+/* Returns false if the connection has ended already. */
+bool sl_conn_established(struct sl_conn *conn, void *event);
+void sl_conn_disconnected(struct sl_conn *conn);
+
+/* The CM has reported the error in @end. */
+void sl_conn_failed(struct sl_conn *conn, struct sl_conn_end *end);
+
+/* Call this from any thread, after the QP has been halted. */
+void sl_conn_qp_failed(struct sl_conn *conn);
+
+/* route.c */
+
+/* Puts the path and the settings into the attributes that @mask selects. */
+void sl_conn_modify_qp(struct sl_conn *conn, const struct ibv_qp *qp,
+		       struct ibv_qp_attr *attr, int mask);
+
+/* describe.c */
+
+/* Serves fi_sl_get_path(), from any thread. */
+int sl_conn_get_path(struct sl_conn *conn, struct fi_sl_path *path);
 
 #endif /* SL_CONN_H */

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Keeps a connection's witness up to date as it is set up. */
+/* Keeps the facts for a connection's reports up to date as it is set up. */
 #include <arpa/inet.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "conn/conn.h"
+#include "conn/route.h"
+#include "verbs/mtu.h"
 
-static void write_address(struct fi_sl_end *end, const struct sockaddr *addr)
+static void end_set_address(struct fi_sl_end *end, const struct sockaddr *addr)
 {
 	const union sl_ip *ip = (const void *) addr;
 
@@ -21,92 +23,101 @@ static void write_address(struct fi_sl_end *end, const struct sockaddr *addr)
 	}
 }
 
-void sl_conn_note_listener(struct sl_conn *conn, const struct sockaddr *addr)
+void sl_conn_note_peer(struct sl_conn *conn, const struct sockaddr *addr)
 {
-	pthread_mutex_lock(&sl_report_lock);
-	if (addr)
-		write_address(&conn->ep.witness.path.peer, addr);
-	pthread_mutex_unlock(&sl_report_lock);
+	sl_ep_diag_lock(conn->diag);
+	end_set_address(&conn->diag->path.peer, addr);
+	sl_ep_diag_unlock(conn->diag);
 }
 
 void sl_conn_note_query(struct sl_conn *conn, const struct sl_path_query *query,
 			uint16_t lid)
 {
-	struct sl_witness *witness = &conn->ep.witness;
-	struct fi_sl_path *path = &witness->path;
+	struct sl_ep_diag *diag = conn->diag;
+	struct fi_sl_path *path = &diag->path;
 
-	pthread_mutex_lock(&sl_report_lock);
+	sl_ep_diag_lock(diag);
 	conn->query = *query;
-	witness->query = &conn->query;
-	witness->infiniband = query->link == SL_LINK_INFINIBAND;
+	diag->query = &conn->query;
 	memcpy(path->local.gid, query->sgid.raw, sizeof(path->local.gid));
 	memcpy(path->peer.gid, query->dgid.raw, sizeof(path->peer.gid));
-	write_address(&path->local, &query->src.sa);
-	write_address(&path->peer, &query->dst.sa);
+	end_set_address(&path->local, &query->src.sa);
+	end_set_address(&path->peer, &query->dst.sa);
 	path->local.lid = lid;
 	path->peer.lid = query->dlid;
 	path->pkey = query->pkey;
 	path->port = query->port;
-	sl_witness_take_baseline(&conn->ep);
-	pthread_mutex_unlock(&sl_report_lock);
+	sl_ep_diag_take_baseline(diag);
+	sl_ep_diag_unlock(diag);
 }
 
-/* A request that goes unanswered never gets as far as the QP. */
+static void conn_note_source(struct sl_conn *conn)
+{
+	enum sl_path_source source = conn->path.source;
+	struct sl_ep_diag *diag = conn->diag;
+
+	snprintf(diag->path.source, sizeof(diag->path.source), "%s",
+		 sl_path_source_name(source));
+	diag->path_is_from_sa = conn->query.link == SL_LINK_INFINIBAND &&
+				source != SL_PATH_SOURCE_FILE &&
+				source != SL_PATH_SOURCE_FIXED;
+}
+
+/* A request that gets no answer never gives its path to the QP. */
 void sl_conn_note_path(struct sl_conn *conn)
 {
-	struct fi_sl_path *path = &conn->ep.witness.path;
+	struct fi_sl_path *path = &conn->diag->path;
 
-	pthread_mutex_lock(&sl_report_lock);
-	sl_ep_name_path(&conn->ep, sl_path_source_name(conn->path.source),
-			path);
+	sl_ep_diag_lock(conn->diag);
+	conn_note_source(conn);
 	path->sl = sl_path_sl(&conn->path);
 	if (conn->path.record.dlid)
 		path->peer.lid = be16toh(conn->path.record.dlid);
 	if (conn->query.use == SL_PATH_CONNECT)
 		path->pkey = be16toh(conn->path.record.pkey);
-	pthread_mutex_unlock(&sl_report_lock);
+	sl_ep_diag_unlock(conn->diag);
 }
 
-void sl_conn_note_attributes(struct sl_conn *conn,
+void sl_conn_note_attributes(struct sl_conn *conn, const struct ibv_qp *qp,
 			     const struct ibv_qp_attr *attr, int mask)
 {
-	struct sl_witness *witness = &conn->ep.witness;
-	struct fi_sl_path *path = &witness->path;
+	struct sl_ep_diag *diag = conn->diag;
+	struct fi_sl_path *path = &diag->path;
 
-	pthread_mutex_lock(&sl_report_lock);
+	sl_ep_diag_lock(diag);
 	if (mask & IBV_QP_AV) {
-		sl_ep_name_path(&conn->ep,
-				sl_path_source_name(conn->path.source), path);
-		path->local.qp_num = conn->ep.seam.qp->qp_num;
+		conn_note_source(conn);
+		path->local.qp_num = qp->qp_num;
 		path->local.lid |= attr->ah_attr.src_path_bits;
 		path->peer.qp_num = attr->dest_qp_num;
 		path->peer.lid = attr->ah_attr.dlid;
 		path->mtu = sl_mtu_bytes(attr->path_mtu);
 		path->sl = attr->ah_attr.sl;
 		path->traffic_class = attr->ah_attr.grh.traffic_class;
-		conn->levels = 1U << (path->sl & 0xf);
+		conn->sl_mask = 1U << (path->sl & 0xf);
 	}
 	if (mask & IBV_QP_RETRY_CNT) {
 		path->retry_count = attr->retry_cnt;
 		path->ack_timeout = attr->timeout;
 		path->rnr_retry = attr->rnr_retry;
-		witness->connected_at = sl_now_ms();
-		conn->ep.carrying = true;
+		diag->connected_at = sl_now_ms();
+		diag->reachable = true;
 	}
-	pthread_mutex_unlock(&sl_report_lock);
+	sl_ep_diag_unlock(diag);
 }
 
-/* Everything that writes the path holds sl_cm_lock, as the caller does. */
-int sl_conn_get_path(struct fid *fid, fi_addr_t dest, struct fi_sl_path *path)
+int sl_conn_get_path(struct sl_conn *conn, struct fi_sl_path *path)
 {
-	struct sl_conn *conn = sl_conn_of(fid);
+	struct ibv_qp *qp = conn->qp->ibv;
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
 
-	if (!conn->levels)
+	if (!conn->sl_mask)
 		return -FI_ENOTCONN;
-	*path = conn->ep.witness.path;
-	if (!ibv_query_qp(conn->ep.seam.qp, &attr, IBV_QP_AV, &init))
+	sl_ep_diag_lock(conn->diag);
+	*path = conn->diag->path;
+	sl_ep_diag_unlock(conn->diag);
+	if (qp && !ibv_query_qp(qp, &attr, IBV_QP_AV, &init))
 		path->device_sl = attr.ah_attr.sl;
 	return 0;
 }

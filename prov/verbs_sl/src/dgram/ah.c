@@ -2,19 +2,21 @@
 /* From an address to its path, and from the path to an address handle. */
 #include <stdlib.h>
 
+#include <infiniband/umad_sa.h>
+
 #include "base/clock.h"
 #include "dgram/av.h"
 #include "path/gid.h"
+#include "verbs/mtu.h"
 
-/* How long sends are held back for a fresh path, before the last one serves. */
+/* Sends wait this long for a fresh path, and then use the last one. */
 #define HOLD_MS 1000
-#define SELECTED(field) ((field) &0x3f) /* without the record's selector */
 
 int sl_av_read_port(struct sl_av *av)
 {
 	unsigned int epoch = sl_av_epoch(av);
 	struct sl_ud_state state;
-	int ret = sl_ud_port_read(&av->domain->ud_port, &state);
+	int ret = sl_ud_port_read(sl_domain_ud_port(av->domain), &state);
 
 	if (ret)
 		return ret;
@@ -24,9 +26,9 @@ int sl_av_read_port(struct sl_av *av)
 }
 
 /* On RoCE, the kernel finds the route as the handle is made. */
-static int take_kernel_path(const struct sl_av *av,
-			    const struct sl_ud_name *name,
-			    struct sl_lookup *lookup)
+static int av_use_kernel_path(const struct sl_av *av,
+			      const struct sl_ud_name *name,
+			      struct sl_lookup *lookup)
 {
 	int ret = 0;
 
@@ -43,11 +45,11 @@ static int take_kernel_path(const struct sl_av *av,
 	return ret;
 }
 
-int sl_av_ask(struct sl_av *av, const struct sl_ud_name *name,
-	      struct sl_lookup *lookup, struct sl_wake *wake)
+int sl_av_start_lookup(struct sl_av *av, const struct sl_ud_name *name,
+		       struct sl_lookup *lookup, struct sl_wake *wake)
 {
 	struct sl_resolver *resolver = av->domain->fabric->resolver;
-	const struct sl_ud_port *port = &av->domain->ud_port;
+	const struct sl_ud_port *port = sl_domain_ud_port(av->domain);
 	struct sl_path_query query = {
 		.use = SL_PATH_DATAGRAM,
 		.link = port->link,
@@ -61,14 +63,14 @@ int sl_av_ask(struct sl_av *av, const struct sl_ud_name *name,
 	};
 
 	if (!sl_resolver_serves(resolver, port->link, &lookup->why))
-		return take_kernel_path(av, name, lookup);
+		return av_use_kernel_path(av, name, lookup);
 	memcpy(query.device, port->context->device->name, sizeof(query.device));
 	return sl_lookup_start(lookup, resolver, &query, wake);
 }
 
 /* Writes the padding too, so that two results can be compared. */
-static void describe(const struct sl_av *av, const struct sl_path *path,
-		     struct ibv_ah_attr *attr)
+static void av_make_ah_attr(const struct sl_av *av, const struct sl_path *path,
+			    struct ibv_ah_attr *attr)
 {
 	const struct ibv_path_record *record = &path->record;
 	uint32_t flow = be32toh(record->flowlabel_hoplimit);
@@ -78,28 +80,29 @@ static void describe(const struct sl_av *av, const struct sl_path *path,
 	attr->sl = sl_path_sl(path);
 	attr->src_path_bits =
 		be16toh(record->slid) & ((1U << av->port.lmc) - 1);
-	attr->static_rate = SELECTED(record->rate);
-	attr->port_num = av->domain->ud_port.number;
+	attr->static_rate = umad_sa_get_rate_mtu_or_life(record->rate);
+	attr->port_num = sl_domain_ud_port(av->domain)->number;
 	if (!av->port.needs_grh && (flow & 0xff) <= 1)
 		return;
 
 	attr->is_global = 1;
 	attr->grh.dgid = record->dgid;
 	attr->grh.flow_label = flow >> 8 & 0xfffff;
-	attr->grh.sgid_index = av->domain->ud_port.gid_index;
+	attr->grh.sgid_index = sl_domain_ud_port(av->domain)->gid_index;
 	attr->grh.hop_limit = flow & 0xff;
 	attr->grh.traffic_class = record->tclass;
 }
 
-static bool is_same(const struct ibv_ah_attr *a, const struct ibv_ah_attr *b)
+static bool ah_attr_equal(const struct ibv_ah_attr *a,
+			  const struct ibv_ah_attr *b)
 {
 	return !memcmp((const char *) a, (const char *) b, sizeof(*a));
 }
 
-static int replace_handle(struct sl_av *av, struct sl_peer *peer,
-			  struct ibv_ah_attr *attr)
+static int peer_replace_handle(struct sl_av *av, struct sl_peer *peer,
+			       struct ibv_ah_attr *attr)
 {
-	struct sl_handle *handle = malloc(sizeof(*handle));
+	struct sl_ah *handle = malloc(sizeof(*handle));
 	int ret;
 
 	if (!handle)
@@ -115,21 +118,24 @@ static int replace_handle(struct sl_av *av, struct sl_peer *peer,
 	peer->handle = handle;
 	peer->ah = handle->ah;
 	memcpy(&peer->attr, attr, sizeof(*attr));
-	av->levels |= 1U << attr->sl;
+	SL_DBG(FI_LOG_AV, "a new handle sends to LID %u on SL %u\n", attr->dlid,
+	       attr->sl);
+	av->sl_mask |= 1U << attr->sl;
 	return 0;
 }
 
 int sl_av_set_path(struct sl_av *av, struct sl_peer *peer,
 		   struct sl_lookup *lookup)
 {
-	uint16_t mtu = sl_mtu_bytes(SELECTED(lookup->path.record.mtu));
+	uint16_t mtu = sl_mtu_bytes(
+		umad_sa_get_rate_mtu_or_life(lookup->path.record.mtu));
 	struct sl_gid_text text;
 	struct ibv_ah_attr attr;
 	int ret = 0;
 
-	describe(av, &lookup->path, &attr);
-	if (!peer->handle || !is_same(&attr, &peer->attr))
-		ret = replace_handle(av, peer, &attr);
+	av_make_ah_attr(av, &lookup->path, &attr);
+	if (!peer->handle || !ah_attr_equal(&attr, &peer->attr))
+		ret = peer_replace_handle(av, peer, &attr);
 	if (ret)
 		return sl_fail(
 			&lookup->why, ret,
@@ -141,7 +147,7 @@ int sl_av_set_path(struct sl_av *av, struct sl_peer *peer,
 	return 0;
 }
 
-static void end_lookup(struct sl_peer *peer)
+static void peer_end_lookup(struct sl_peer *peer)
 {
 	if (peer->lookup)
 		sl_lookup_cancel(peer->lookup);
@@ -149,12 +155,12 @@ static void end_lookup(struct sl_peer *peer)
 	peer->lookup = NULL;
 }
 
-static bool is_fallback(const struct sl_peer *peer)
+static bool peer_uses_fallback(const struct sl_peer *peer)
 {
 	return peer->source == SL_PATH_SOURCE_FALLBACK;
 }
 
-static int ask_again(struct sl_av *av, struct sl_peer *peer)
+static int peer_start_lookup(struct sl_av *av, struct sl_peer *peer)
 {
 	int ret = av->port_epoch == sl_av_epoch(av) ? 0 : sl_av_read_port(av);
 
@@ -163,31 +169,32 @@ static int ask_again(struct sl_av *av, struct sl_peer *peer)
 	peer->lookup = calloc(1, sizeof(*peer->lookup));
 	if (!peer->lookup)
 		return -FI_ENOMEM;
-	peer->asked_in = av->port_epoch;
-	peer->hold_until =
-		peer->troubled || is_fallback(peer) ? 0 : sl_deadline(HOLD_MS);
-	sl_av_ask(av, &peer->name, peer->lookup, NULL);
+	peer->lookup_epoch = av->port_epoch;
+	peer->hold_until = peer->lookup_failed || peer_uses_fallback(peer)
+				   ? 0
+				   : sl_deadline(HOLD_MS);
+	sl_av_start_lookup(av, &peer->name, peer->lookup, NULL);
 	return 0;
 }
 
 /* The fabric goes on forwarding without its SA, so silence ends no traffic. */
-static int take_answer(struct sl_av *av, struct sl_peer *peer, int ret)
+static int peer_take_answer(struct sl_av *av, struct sl_peer *peer, int ret)
 {
 	bool silent = ret == -FI_ETIMEDOUT;
 
 	if (!ret)
 		ret = sl_av_set_path(av, peer, peer->lookup);
-	if (ret && !peer->troubled)
+	if (ret && !peer->lookup_failed)
 		sl_alert(FI_LOG_AV, "%s%s", peer->lookup->why.text,
 			 silent ? "; its datagrams stay on their last path"
 				: "");
-	peer->troubled = ret;
+	peer->lookup_failed = ret;
 	if (!silent)
 		peer->refused = ret;
-	end_lookup(peer);
+	peer_end_lookup(peer);
 	if (peer->refused)
 		return ret;
-	peer->epoch = peer->asked_in;
+	peer->epoch = peer->lookup_epoch;
 	return 0;
 }
 
@@ -195,18 +202,18 @@ int sl_av_refresh(struct sl_av *av, struct sl_peer *peer)
 {
 	int ret = 0;
 
-	/* An answer that nobody came for may itself be stale by now. */
-	if (peer->lookup && peer->asked_in != sl_av_epoch(av) &&
+	/* An answer that no send has used may itself be stale by now. */
+	if (peer->lookup && peer->lookup_epoch != sl_av_epoch(av) &&
 	    sl_lookup_status(peer->lookup) != -FI_EINPROGRESS)
-		end_lookup(peer);
+		peer_end_lookup(peer);
 	if (!peer->lookup)
-		ret = ask_again(av, peer);
+		ret = peer_start_lookup(av, peer);
 	if (ret)
 		return ret;
 
 	ret = sl_lookup_status(peer->lookup);
 	if (ret != -FI_EINPROGRESS)
-		return take_answer(av, peer, ret);
+		return peer_take_answer(av, peer, ret);
 	if (peer->refused || sl_now_ms() < peer->hold_until)
 		return -FI_EAGAIN;
 	return 0;
@@ -214,7 +221,7 @@ int sl_av_refresh(struct sl_av *av, struct sl_peer *peer)
 
 void sl_av_release(struct sl_av *av, struct sl_peer *peer)
 {
-	end_lookup(peer);
+	peer_end_lookup(peer);
 	sl_av_retire(av, peer->handle);
 	*peer = (struct sl_peer){0};
 }

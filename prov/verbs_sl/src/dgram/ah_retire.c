@@ -8,18 +8,18 @@
 /* An unsignalled send may never be heard of, but no datagram waits so long. */
 #define DRAIN_MS 60000
 
-static bool is_drained(const struct sl_av *av)
+static bool av_is_drained(const struct sl_av *av)
 {
 	const struct sl_av_user *user;
 
 	DL_FOREACH(av->users, user) {
-		if (sl_sq_done(user->sq) < user->mark)
+		if (sl_sq_finished(user->sq) < user->posted)
 			return sl_now_ms() >= av->drained_by;
 	}
 	return true;
 }
 
-static void start_draining(struct sl_av *av)
+static void av_start_draining(struct sl_av *av)
 {
 	struct sl_av_user *user;
 
@@ -28,18 +28,18 @@ static void start_draining(struct sl_av *av)
 	av->drained_by = sl_deadline(DRAIN_MS);
 	DL_FOREACH(av->users, user) {
 		sl_sq_flush(user->sq);
-		user->mark = sl_sq_given(user->sq);
+		user->posted = user->sq->queue.posted;
 	}
 }
 
-void sl_av_reap(struct sl_av *av)
+void sl_av_destroy_retired(struct sl_av *av)
 {
-	struct sl_handle *handle, *next;
+	struct sl_ah *handle, *next;
 
 	while (av->draining || av->retired) {
 		if (!av->draining)
-			start_draining(av);
-		if (!is_drained(av))
+			av_start_draining(av);
+		if (!av_is_drained(av))
 			return;
 		LL_FOREACH_SAFE(av->draining, handle, next) {
 			ibv_destroy_ah(handle->ah);
@@ -49,8 +49,8 @@ void sl_av_reap(struct sl_av *av)
 	}
 }
 
-void sl_av_retire(struct sl_av *av, struct sl_handle *handle)
+void sl_av_retire(struct sl_av *av, struct sl_ah *handle)
 {
 	LL_PREPEND(av->retired, handle);
-	sl_av_reap(av);
+	sl_av_destroy_retired(av);
 }

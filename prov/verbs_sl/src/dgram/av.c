@@ -16,8 +16,8 @@ struct slot {
 	struct sl_lookup lookup;
 };
 
-/* The lowest, as FI_AV_TABLE asks. */
-static struct sl_peer *free_peer(struct sl_av *av)
+/* Takes the lowest free index, as FI_AV_TABLE asks. */
+static struct sl_peer *av_next_free_peer(struct sl_av *av)
 {
 	while (av->first_free < av->count && av->peers[av->first_free].ah)
 		av->first_free++;
@@ -35,9 +35,9 @@ static struct sl_peer *free_peer(struct sl_av *av)
 	return &av->peers[av->first_free];
 }
 
-static int add_peer(struct sl_av *av, struct slot *slot, fi_addr_t *addr)
+static int av_add_peer(struct sl_av *av, struct slot *slot, fi_addr_t *addr)
 {
-	struct sl_peer *peer = free_peer(av);
+	struct sl_peer *peer = av_next_free_peer(av);
 	int ret;
 
 	if (!peer)
@@ -53,19 +53,19 @@ static int add_peer(struct sl_av *av, struct slot *slot, fi_addr_t *addr)
 	return 0;
 }
 
-static void start(struct sl_av *av, struct slot *slot, const void *name,
-		  struct sl_wake *wake)
+static void av_start_slot(struct sl_av *av, struct slot *slot, const void *name,
+			  struct sl_wake *wake)
 {
 	memcpy(&slot->name, name, sizeof(slot->name));
 	sl_domain_lock(av->domain);
 	slot->epoch = av->port_epoch;
-	sl_av_ask(av, &slot->name, &slot->lookup, wake);
+	sl_av_start_lookup(av, &slot->name, &slot->lookup, wake);
 	sl_domain_unlock(av->domain);
 }
 
 /* The resolver ends every lookup within its timeout. */
-static int finish(struct sl_av *av, struct slot *slot, struct sl_wake *wake,
-		  fi_addr_t *addr)
+static int av_finish_slot(struct sl_av *av, struct slot *slot,
+			  struct sl_wake *wake, fi_addr_t *addr)
 {
 	int ret;
 
@@ -77,15 +77,15 @@ static int finish(struct sl_av *av, struct slot *slot, struct sl_wake *wake,
 	if (ret)
 		return ret;
 	sl_domain_lock(av->domain);
-	ret = add_peer(av, slot, addr);
+	ret = av_add_peer(av, slot, addr);
 	sl_domain_unlock(av->domain);
 	return ret;
 }
 
 /* Lookups overlap, but addresses are given out in order. */
-static int insert_all(struct sl_av *av, struct slot *slots,
-		      struct sl_wake *wake, const char *names, size_t count,
-		      fi_addr_t *addrs, int *errors)
+static int av_insert_all(struct sl_av *av, struct slot *slots,
+			 struct sl_wake *wake, const char *names, size_t count,
+			 fi_addr_t *addrs, int *errors)
 {
 	size_t started = 0, failed = 0;
 
@@ -95,10 +95,11 @@ static int insert_all(struct sl_av *av, struct slot *slots,
 		int ret;
 
 		for (; started < MIN(count, i + WINDOW); started++)
-			start(av, &slots[started % WINDOW],
-			      names + started * sizeof(struct sl_ud_name),
-			      wake);
-		ret = finish(av, slot, wake, &addr);
+			av_start_slot(av, &slots[started % WINDOW],
+				      names + started *
+						      sizeof(struct sl_ud_name),
+				      wake);
+		ret = av_finish_slot(av, slot, wake, &addr);
 		if (ret && !failed++)
 			sl_alert(FI_LOG_AV, "%s", slot->lookup.why.text);
 		else if (ret)
@@ -132,7 +133,7 @@ static int av_insert(struct fid_av *fid, const void *names, size_t count,
 		return -FI_EINVAL;
 
 	sl_domain_lock(av->domain);
-	sl_av_reap(av);
+	sl_av_destroy_retired(av);
 	ret = sl_av_read_port(av);
 	sl_domain_unlock(av->domain);
 	if (!ret)
@@ -140,8 +141,8 @@ static int av_insert(struct fid_av *fid, const void *names, size_t count,
 	if (ret)
 		return ret;
 	slots = calloc(MIN(count, WINDOW), sizeof(*slots));
-	ret = slots ? insert_all(av, slots, &wake, names, count, addrs,
-				 flags & FI_SYNC_ERR ? context : NULL)
+	ret = slots ? av_insert_all(av, slots, &wake, names, count, addrs,
+				    flags & FI_SYNC_ERR ? context : NULL)
 		    : -FI_ENOMEM;
 	free(slots);
 	sl_wake_close(&wake);
@@ -187,7 +188,7 @@ static int av_lookup(struct fid_av *fid, fi_addr_t addr, void *name,
 	return peer ? 0 : -FI_ENOENT;
 }
 
-/* The form that fi_getinfo() takes as a node. */
+/* Writes the form that fi_getinfo() takes as a node. */
 static const char *av_straddr(struct fid_av *fid, const void *addr, char *buf,
 			      size_t *len)
 {
@@ -222,7 +223,7 @@ int sl_av_add_user(struct sl_av *av, struct sl_av_user *user, int tos)
 void sl_av_remove_user(struct sl_av *av, struct sl_av_user *user)
 {
 	DL_DELETE(av->users, user);
-	sl_av_reap(av);
+	sl_av_destroy_retired(av);
 }
 
 static int av_close(struct fid *fid)
@@ -244,20 +245,20 @@ static int av_close(struct fid *fid)
 static struct fi_ops av_fid_ops = {
 	.size = sizeof(struct fi_ops),
 	.close = av_close,
-	.bind = SL_NOSYS,
-	.control = SL_NOSYS,
-	.ops_open = SL_NOSYS,
+	.bind = sl_no_bind,
+	.control = sl_no_control,
+	.ops_open = sl_no_ops_open,
 };
 
 static struct fi_ops_av av_ops = {
 	.size = sizeof(struct fi_ops_av),
 	.insert = av_insert,
-	.insertsvc = SL_NOSYS,
-	.insertsym = SL_NOSYS,
+	.insertsvc = sl_no_insertsvc,
+	.insertsym = sl_no_insertsym,
 	.remove = av_remove,
 	.lookup = av_lookup,
 	.straddr = av_straddr,
-	.av_set = SL_NOSYS,
+	.av_set = sl_no_av_set,
 };
 
 bool sl_is_av(const struct fid *fid)

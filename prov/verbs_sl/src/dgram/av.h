@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The address vector of datagram endpoints. av.c is the object, av_path.c
- * turns paths into address handles, and av_retire.c disposes of those.
+ * The address vector of datagram endpoints. av.c is the object, ah.c turns
+ * paths into address handles, and ah_retire.c destroys those.
  *
- * The progress's lock guards it, but is not held while an insert waits.
+ * The progress lock guards it, but is not held while an insert waits.
  */
 #ifndef SL_AV_H
 #define SL_AV_H
 
-#include "fid/domain.h"
+#include "dgram/domain.h"
 #include "queue/sq.h"
 
-struct sl_handle {
+struct sl_ah {
 	struct ibv_ah *ah;
-	struct sl_handle *next; /* once it is retired */
+	struct sl_ah *next; /* once it is retired */
 };
 
 /* An address is its index here. */
@@ -21,12 +21,12 @@ struct sl_peer {
 	struct ibv_ah *ah;  /* handle's; NULL if the index is free */
 	unsigned int epoch; /* the resolver's, when the path was last good */
 	uint16_t mtu;
-	bool troubled; /* its last lookup failed */
-	bool refused;  /* the SA says that there is no path any more */
+	bool lookup_failed; /* its last lookup failed */
+	bool refused;	    /* the SA says that there is no path any more */
 	struct sl_ud_name name;
-	struct sl_handle *handle;
-	struct sl_lookup *lookup; /* while a stale path is looked up again */
-	unsigned int asked_in;	  /* the epoch of that lookup */
+	struct sl_ah *handle;
+	struct sl_lookup *lookup;  /* while a stale path is looked up again */
+	unsigned int lookup_epoch; /* the epoch of that lookup */
 	int64_t hold_until;
 	struct ibv_ah_attr attr;
 	enum sl_path_source source;
@@ -35,7 +35,7 @@ struct sl_peer {
 /* An endpoint's send queue, which may still use handles that are retired. */
 struct sl_av_user {
 	struct sl_sq *sq;
-	uint64_t mark;
+	uint64_t posted; /* its count when the draining began */
 	struct sl_av_user *prev, *next;
 };
 
@@ -48,12 +48,12 @@ struct sl_av {
 	struct sl_domain *domain;
 	struct sl_av_user *users;
 	int tos; /* a handle has one traffic class, so the users share it */
-	_Atomic uint16_t levels; /* a bit for each SL that a handle has had */
+	_Atomic uint16_t sl_mask; /* a bit for each SL that a handle has had */
 	struct sl_ud_state port;
 	unsigned int port_epoch;
 
-	/* The users' marks are for @draining; @retired goes next. */
-	struct sl_handle *draining, *retired;
+	/* @draining waits for the users' sends, and @retired is next. */
+	struct sl_ah *draining, *retired;
 	int64_t drained_by;
 };
 
@@ -80,16 +80,14 @@ SL_INLINE unsigned int sl_av_epoch(const struct sl_av *av)
 int sl_av_add_user(struct sl_av *av, struct sl_av_user *user, int tos);
 void sl_av_remove_user(struct sl_av *av, struct sl_av_user *user);
 
-/* av_path.c */
+/* ah.c */
 int sl_av_read_port(struct sl_av *av);
 
 /* Like sl_lookup_start(), but also for links whose paths are the kernel's. */
-int sl_av_ask(struct sl_av *av, const struct sl_ud_name *name,
-	      struct sl_lookup *lookup, struct sl_wake *wake);
+int sl_av_start_lookup(struct sl_av *av, const struct sl_ud_name *name,
+		       struct sl_lookup *lookup, struct sl_wake *wake);
 
-/*
- * Gives @peer a handle for the path that @lookup found, or says why not there.
- */
+/* Gives @peer a handle for @lookup's path, or writes why not to @lookup. */
 int sl_av_set_path(struct sl_av *av, struct sl_peer *peer,
 		   struct sl_lookup *lookup);
 
@@ -97,8 +95,8 @@ int sl_av_set_path(struct sl_av *av, struct sl_peer *peer,
 SL_COLD int sl_av_refresh(struct sl_av *av, struct sl_peer *peer);
 void sl_av_release(struct sl_av *av, struct sl_peer *peer);
 
-/* av_retire.c: destroys @handle, once no send can be using it. */
-void sl_av_retire(struct sl_av *av, struct sl_handle *handle);
-void sl_av_reap(struct sl_av *av);
+/* ah_retire.c: destroys @handle, once no send can be using it. */
+void sl_av_retire(struct sl_av *av, struct sl_ah *handle);
+void sl_av_destroy_retired(struct sl_av *av);
 
 #endif /* SL_AV_H */

@@ -4,8 +4,6 @@
 #include "dgram/port.h"
 #include "path/gid.h"
 
-_Static_assert(sizeof(struct sl_ud_name) == 32, "must match verbs' address");
-
 struct sl_ud_name sl_ud_source(const struct fi_info *info)
 {
 	struct sl_ud_name name = {0};
@@ -15,17 +13,8 @@ struct sl_ud_name sl_ud_source(const struct fi_info *info)
 	return name;
 }
 
-/*
- * libfabric gives no provider another's settings; verbs has checked this one.
- */
-static uint8_t usual_gid_index(void)
-{
-	const char *text = getenv("FI_VERBS_GID_IDX");
-
-	return text ? (uint8_t) strtol(text, NULL, 0) : 0;
-}
-
-static bool has_gid(const struct sl_ud_port *port, const union ibv_gid *wanted)
+static bool port_has_gid(const struct sl_ud_port *port,
+			 const union ibv_gid *wanted)
 {
 	union ibv_gid gid;
 
@@ -34,13 +23,14 @@ static bool has_gid(const struct sl_ud_port *port, const union ibv_gid *wanted)
 	       sl_gid_equal(&gid, wanted);
 }
 
-/* From the end, where RoCE v2's entry follows that of v1 for the same GID. */
-static bool find_gid(struct sl_ud_port *port, const struct ibv_port_attr *attr,
-		     const union ibv_gid *wanted)
+/* It searches from the end, as RoCE v2's entry follows v1's for one GID. */
+static bool port_find_gid(struct sl_ud_port *port,
+			  const struct ibv_port_attr *attr,
+			  const union ibv_gid *wanted)
 {
 	int next = MIN(attr->gid_tbl_len, UINT8_MAX + 1);
 
-	while (!has_gid(port, wanted)) {
+	while (!port_has_gid(port, wanted)) {
 		if (next <= 0)
 			return false;
 		port->gid_index = --next;
@@ -48,23 +38,23 @@ static bool find_gid(struct sl_ud_port *port, const struct ibv_port_attr *attr,
 	return true;
 }
 
-static bool find_port(struct sl_ud_port *port, struct ibv_port_attr *attr,
+static bool port_find(struct sl_ud_port *port, struct ibv_port_attr *attr,
 		      int ports, const union ibv_gid *gid)
 {
 	for (int i = 1; i <= ports; i++) {
 		port->number = i;
-		port->gid_index = usual_gid_index();
+		port->gid_index = sl_verbs_gid_index();
 		if (ibv_query_port(port->context, i, attr))
 			continue;
 		if (sl_gid_is_zero(gid) ? attr->state == IBV_PORT_ACTIVE
-					: find_gid(port, attr, gid))
+					: port_find_gid(port, attr, gid))
 			return true;
 	}
 	return false;
 }
 
-/* A full member's entry if there is one, else a limited member's. */
-static bool find_pkey(struct sl_ud_port *port, uint16_t base)
+/* It prefers a full member's entry to a limited member's. */
+static bool port_find_pkey(struct sl_ud_port *port, uint16_t base)
 {
 	int index = ibv_get_pkey_index(port->context, port->number,
 				       htobe16(base | ~SL_PKEY_BASE));
@@ -86,7 +76,7 @@ int sl_ud_port_choose(struct sl_ud_port *port, struct ibv_context *context,
 	__be16 key;
 
 	*port = (struct sl_ud_port){.context = context};
-	if (!find_port(port, &attr, ports, &source->gid)) {
+	if (!port_find(port, &attr, ports, &source->gid)) {
 		if (sl_gid_is_zero(&source->gid))
 			return sl_fail(why, -FI_ENETDOWN,
 				       "%s has no active port", device);
@@ -98,7 +88,7 @@ int sl_ud_port_choose(struct sl_ud_port *port, struct ibv_context *context,
 
 	if (pkey == SL_UNSET || port->link != SL_LINK_INFINIBAND)
 		pkey = be16toh(source->pkey);
-	if ((pkey & SL_PKEY_BASE) && !find_pkey(port, pkey & SL_PKEY_BASE))
+	if ((pkey & SL_PKEY_BASE) && !port_find_pkey(port, pkey & SL_PKEY_BASE))
 		return sl_fail(why, -FI_EADDRNOTAVAIL,
 			       "port %u of %s is no member of partition 0x%04x",
 			       port->number, device, pkey);

@@ -4,20 +4,7 @@
 #define SL_PORT_H
 
 #include "path/path.h"
-
-/* The longest datagram of any path. */
-#define SL_MTU_MAX 4096
-
-/* A datagram address, laid out as verbs' own. */
-struct sl_ud_name {
-	union ibv_gid gid;
-	uint32_t qpn;
-	uint16_t lid;
-	__be16 pkey;
-	uint16_t service;
-	uint8_t sl; /* the subnet manager's, which stock verbs sends on */
-	uint8_t padding[5];
-};
+#include "verbs/internals.h"
 
 struct sl_ud_port {
 	struct ibv_context *context;
@@ -30,17 +17,12 @@ struct sl_ud_port {
 
 /* What the subnet manager may change. */
 struct sl_ud_state {
-	struct sl_ud_name name; /* but for the QP's part */
+	struct sl_ud_name name; /* without the QP number */
 	uint8_t lmc;
 	bool needs_grh;
 };
 
-static inline uint16_t sl_mtu_bytes(unsigned int mtu)
-{
-	return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128U << mtu : 0;
-}
-
-/* @info's source address, or zeros if it has none. */
+/* Returns @info's source address, or zeros if it has none. */
 struct sl_ud_name sl_ud_source(const struct fi_info *info);
 
 /*

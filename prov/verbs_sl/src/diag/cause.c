@@ -83,6 +83,12 @@ static const struct sl_advice advice[] = {
 				   "nothing"},
 	[FI_SL_CAUSE_DEVICE] =
 		{"a fault in the adapter, its firmware or its driver", "dmesg"},
+	[FI_SL_CAUSE_FORKED] =
+		{"this process came from a fork() after libfabric had opened "
+		 "the device, and the kernel refuses its commands on the "
+		 "inherited verbs descriptor",
+		 "fork before the first fi_getinfo(), or call exec() in the "
+		 "child"},
 };
 
 int sl_status_errno(enum ibv_wc_status status, uint64_t op_flags)
@@ -172,6 +178,8 @@ enum fi_sl_cause sl_report_cause(const struct sl_report *report)
 	    (cause == FI_SL_CAUSE_UNKNOWN || cause == FI_SL_CAUSE_STOPPED ||
 	     cause == FI_SL_CAUSE_NO_PATH || facts->err == FI_EAGAIN))
 		return FI_SL_CAUSE_PORT_DOWN;
+	if (cause == FI_SL_CAUSE_UNKNOWN && report->forked)
+		return FI_SL_CAUSE_FORKED;
 	if (cause != FI_SL_CAUSE_STOPPED)
 		return cause;
 	if (report->sa == SL_SA_ANSWERED && facts->new_sl != report->path.sl &&

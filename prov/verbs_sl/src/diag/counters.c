@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/lock.h"
 #include "diag/counters.h"
 
 #define STANDARD(name, file, bits, symptom, meaning)                           \
@@ -162,6 +163,7 @@ void sl_counters_read(struct sl_counters *counters, const char *ibdev_path,
 	char path[PATH_MAX];
 	uint64_t value;
 
+	SL_ASSERT_MAY_BLOCK();
 	memset(counters, 0, sizeof(*counters));
 	for (int id = 0; id < SL_COUNTERS; id++) {
 		const struct sl_counter *row = &sl_counter_table[id];

@@ -27,6 +27,7 @@ struct sl_report {
 	enum sl_sa_recheck sa;
 	unsigned int symptoms; /* has a bit for each enum sl_symptom seen */
 	bool infiniband, connected, bounced;
+	bool forked; /* the process has inherited its verbs descriptors */
 	bool history_known; /* facts.worked is valid */
 	int64_t age_ms;	    /* the time since it connected */
 	int64_t stalled_ms; /* the length of a stall */

@@ -5,11 +5,8 @@
 #include "fid/cq.h"
 #include "fid/nosys.h"
 
-/* How often a sleeper looks after a backlog that another CQ feeds. */
-#define RESTOCK_MS 2
-
 /* verbs has no FI_SOURCE, so no entry has a source. */
-static ssize_t without_sources(ssize_t count, fi_addr_t *src_addr)
+static ssize_t cq_fill_no_sources(ssize_t count, fi_addr_t *src_addr)
 {
 	for (ssize_t i = 0; src_addr && i < count; i++)
 		src_addr[i] = FI_ADDR_NOTAVAIL;
@@ -19,49 +16,39 @@ static ssize_t without_sources(ssize_t count, fi_addr_t *src_addr)
 static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
 			   fi_addr_t *src_addr)
 {
-	return without_sources(fi_cq_read(fid, buf, count), src_addr);
+	return cq_fill_no_sources(fi_cq_read(fid, buf, count), src_addr);
 }
 
-/* Sets @longest to the longest sleep that starves no other CQ's backlog. */
-static int arm(struct sl_cq_fid *cq, int *longest)
+static int cq_arm(struct sl_cq_fid *cq)
 {
-	struct sl_progress *progress = cq->cq.progress;
 	int ret;
 
-	sl_progress_lock(progress);
+	sl_progress_lock(cq->cq.progress);
 	ret = sl_cq_arm(&cq->cq);
-	*longest = progress->backlogs > cq->cq.backlogs ? RESTOCK_MS : INT_MAX;
-	sl_progress_unlock(progress);
+	sl_progress_unlock(cq->cq.progress);
 	return ret;
 }
 
 int sl_cq_trywait(struct fid *fid)
 {
 	struct sl_cq_fid *cq = sl_cq_of(fid);
-	int longest, ret;
+	int ret = cq->wait_obj == FI_WAIT_NONE ? -FI_EINVAL : cq_arm(cq);
 
-	if (cq->wait_obj == FI_WAIT_NONE)
-		return -FI_EINVAL;
-	ret = arm(cq, &longest);
-	/* The caller's own poll() would sleep through that backlog. */
-	if (!ret && longest != INT_MAX)
-		return -FI_EAGAIN;
-	/* After arming, which may have cleared the signal's wake. */
+	/* Check for a signal last, as arming may have cleared its wake. */
 	return !ret && atomic_exchange(&cq->signaled, false) ? -FI_EAGAIN : ret;
 }
 
-/* 0 when it is worth reading again. */
-static int wait_for_entries(struct sl_cq_fid *cq, int64_t deadline)
+/* Returns 0 when it is worth reading again. */
+static int cq_wait(struct sl_cq_fid *cq, int64_t deadline)
 {
-	int timeout = sl_time_left(deadline), longest;
-	int ret = arm(cq, &longest);
+	int timeout = sl_time_left(deadline);
+	int ret = cq_arm(cq);
 
 	if (ret)
 		return ret == -FI_EAGAIN ? 0 : ret;
 	if (atomic_exchange(&cq->signaled, false) || !timeout)
 		return -FI_EAGAIN;
-	ret = sl_wake_wait(&cq->cq.wake,
-			   timeout < 0 ? longest : MIN(timeout, longest));
+	ret = sl_wake_wait(&cq->cq.wake, timeout);
 	return ret == -FI_EAGAIN ? 0 : ret;
 }
 
@@ -83,7 +70,7 @@ static ssize_t cq_sread(struct fid_cq *fid, void *buf, size_t count,
 		if (ret > 0)
 			got += ret;
 		else if (ret == -FI_EAGAIN)
-			ret = wait_for_entries(cq, deadline);
+			ret = cq_wait(cq, deadline);
 	} while (ret >= 0 && got < MIN(enough, count));
 	return got ? (ssize_t) got : ret;
 }
@@ -91,8 +78,8 @@ static ssize_t cq_sread(struct fid_cq *fid, void *buf, size_t count,
 static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count,
 			    fi_addr_t *src_addr, const void *cond, int timeout)
 {
-	return without_sources(cq_sread(fid, buf, count, cond, timeout),
-			       src_addr);
+	return cq_fill_no_sources(cq_sread(fid, buf, count, cond, timeout),
+				  src_addr);
 }
 
 static int cq_signal(struct fid_cq *fid)
@@ -131,7 +118,7 @@ static void cq_count(struct fid *fid, struct fi_sl_stats *stats)
 static int cq_close(struct fid *fid)
 {
 	struct sl_cq_fid *cq = sl_cq_of(fid);
-	struct sl_domain *domain = cq->ext.domain;
+	struct sl_domain *domain = cq->domain;
 	bool busy;
 
 	sl_domain_lock(domain);
@@ -139,8 +126,6 @@ static int cq_close(struct fid *fid)
 	if (!busy) {
 		sl_ext_stop(&cq->ext);
 		sl_cq_cleanup(&cq->cq);
-		for (size_t i = 0; i < SL_COUNT(cq->graves); i++)
-			free(cq->graves[i]);
 		free(cq);
 	}
 	sl_domain_unlock(domain);
@@ -150,7 +135,7 @@ static int cq_close(struct fid *fid)
 static struct fi_ops cq_fid_ops = {
 	.size = sizeof(struct fi_ops),
 	.close = cq_close,
-	.bind = SL_NOSYS,
+	.bind = sl_no_bind,
 	.control = cq_control,
 	.ops_open = cq_open_ops,
 };
@@ -170,8 +155,8 @@ bool sl_is_cq(const struct fid *fid)
 	return fid && fid->ops == &cq_fid_ops;
 }
 
-static int check_attr(const struct sl_domain *domain,
-		      const struct fi_cq_attr *attr)
+static int cq_check_attr(const struct sl_domain *domain,
+			 const struct fi_cq_attr *attr)
 {
 	int vectors = domain->progress.pd->context->num_comp_vectors;
 
@@ -192,7 +177,8 @@ int sl_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr,
 	       struct fid_cq **fid, void *context)
 {
 	struct sl_domain *domain = sl_domain_of(&domain_fid->fid);
-	int ret = attr ? check_attr(domain, attr) : -FI_EINVAL;
+	int ret = attr ? cq_check_attr(domain, attr) : -FI_EINVAL;
+	struct sl_cq_attr cq_attr;
 	struct sl_cq_fid *cq;
 
 	if (ret)
@@ -203,6 +189,10 @@ int sl_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr,
 	cq->fid =
 		(struct fid_cq){{FI_CLASS_CQ, context, &cq_fid_ops}, &cq->ops};
 	cq->ops = cq_ops;
+	cq->domain = domain;
+	cq->ext = (struct sl_ext){.fid = &cq->fid.fid,
+				  .count = cq_count,
+				  .report = &cq->last_report};
 	cq->threshold = attr->wait_cond == FI_CQ_COND_THRESHOLD;
 
 	ret = sl_wake_choose(attr->wait_obj, &cq->wait_obj);
@@ -212,18 +202,16 @@ int sl_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr,
 	if (ret)
 		goto free_cq;
 
+	cq_attr = (struct sl_cq_attr){
+		.size = attr->size,
+		.waits = cq->wait_obj != FI_WAIT_NONE,
+		.vector =
+			attr->flags & FI_AFFINITY ? attr->signaling_vector : 0,
+	};
 	sl_domain_lock(domain);
-	ret = sl_cq_init(&cq->cq, &domain->progress, attr->size,
-			 cq->wait_obj != FI_WAIT_NONE,
-			 attr->flags & FI_AFFINITY ? attr->signaling_vector
-						   : 0);
-	if (!ret && cq->wait_obj != FI_WAIT_NONE) {
-		ret = sl_patrol_wake(domain, &cq->cq.wake);
-		if (ret)
-			sl_cq_cleanup(&cq->cq);
-	}
+	ret = sl_cq_init(&cq->cq, &domain->progress, &cq_attr);
 	if (!ret)
-		sl_ext_start(&cq->ext, domain, &cq->fid.fid, cq_count);
+		sl_ext_start(&cq->ext, domain);
 	sl_domain_unlock(domain);
 	if (ret)
 		goto free_cq;

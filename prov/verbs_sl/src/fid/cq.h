@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The completion queue as a libfabric object; queue/cq.h does the work. */
+/* The completion queue as a libfabric object. queue/cq.h does the work. */
 #ifndef SL_FID_CQ_H
 #define SL_FID_CQ_H
 
@@ -9,6 +9,7 @@
 struct sl_cq_fid {
 	struct fid_cq fid;
 	struct sl_cq cq;
+	struct sl_domain *domain;
 	struct sl_ext ext;
 	struct fi_ops_cq ops;
 	size_t entry_size;
@@ -16,16 +17,14 @@ struct sl_cq_fid {
 	bool threshold; /* fi_cq_sread()'s condition is a count */
 	atomic_bool signaled;
 	unsigned int users; /* under the domain's lock */
-	/*
-	 * The last error read: its status, and a buffer too short for its data.
-	 */
+
+	/* The rest describes the last error that was read. */
+	_Atomic uint32_t last_report;
 	atomic_int last_status;
-	const void *_Atomic short_buffer;
-	const void *last_buffer,
-		*last_token; /* its err_data: the caller's, or ours */
-	/* The latest endpoints that rxm has closed; see sl_conn_bury(). */
-	void *graves[16];
-	unsigned int next_grave;
+	const void *callers_err_data; /* if the caller gave a buffer */
+	const void *our_err_data;     /* if it did not */
+	/* The caller's buffer, if that was too short for a serial number. */
+	const void *_Atomic short_err_data;
 };
 
 int sl_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,

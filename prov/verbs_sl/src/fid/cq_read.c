@@ -5,55 +5,61 @@
 
 typedef ssize_t read_fn(struct fid_cq *fid, void *buf, size_t count);
 
-SL_INLINE ssize_t read_locked(struct sl_cq *cq, void *buf, size_t count,
-			      size_t size, sl_read_any_fn *any)
+SL_INLINE ssize_t cq_read(struct fid_cq *fid, void *buf, size_t count,
+			  size_t size, sl_read_any_fn *read_any, bool locking)
 {
+	struct sl_cq *cq = &sl_cq_of(&fid->fid)->cq;
 	ssize_t ret;
 
-	pthread_mutex_lock(&cq->progress->mutex);
-	ret = sl_cq_read(cq, buf, count, size, any);
-	pthread_mutex_unlock(&cq->progress->mutex);
+	if (locking)
+		sl_mutex_lock(&cq->progress->mutex);
+	ret = sl_cq_read(cq, buf, count, size, read_any);
+	if (locking)
+		sl_mutex_unlock(&cq->progress->mutex);
 	return ret;
 }
 
-#define DEFINE_READ(name, entry)                                               \
-	static SL_NOINLINE ssize_t name##_any(struct sl_cq *cq, void *buf,     \
-					      size_t count, int done, int got) \
+/* Defines the three functions of one format. */
+#define DEFINE_READS(entry, unlocked, locked, any)                             \
+	static SL_NOINLINE ssize_t any(struct sl_cq *cq, void *buf,            \
+				       size_t count, int done, int got)        \
 	{                                                                      \
 		return sl_cq_read_any(cq, buf, count, done, got,               \
 				      sizeof(struct entry));                   \
 	}                                                                      \
-	static ssize_t name(struct fid_cq *fid, void *buf, size_t count)       \
+	static ssize_t unlocked(struct fid_cq *fid, void *buf, size_t count)   \
 	{                                                                      \
-		return sl_cq_read(&sl_cq_of(&fid->fid)->cq, buf, count,        \
-				  sizeof(struct entry), name##_any);           \
+		return cq_read(fid, buf, count, sizeof(struct entry), any,     \
+			       false);                                         \
 	}                                                                      \
-	static ssize_t name##_locked(struct fid_cq *fid, void *buf,            \
-				     size_t count)                             \
+	static ssize_t locked(struct fid_cq *fid, void *buf, size_t count)     \
 	{                                                                      \
-		return read_locked(&sl_cq_of(&fid->fid)->cq, buf, count,       \
-				   sizeof(struct entry), name##_any);          \
+		return cq_read(fid, buf, count, sizeof(struct entry), any,     \
+			       true);                                          \
 	}
 
-DEFINE_READ(read_context, fi_cq_entry)
-DEFINE_READ(read_msg, fi_cq_msg_entry)
-DEFINE_READ(read_data, fi_cq_data_entry)
-DEFINE_READ(read_tagged, fi_cq_tagged_entry)
-
-#define FORMAT(name, entry)                                                    \
-	{                                                                      \
-		sizeof(struct entry), name, name##_locked                      \
-	}
+DEFINE_READS(fi_cq_entry, cq_read_context, cq_read_context_locked,
+	     cq_read_context_any)
+DEFINE_READS(fi_cq_msg_entry, cq_read_msg, cq_read_msg_locked, cq_read_msg_any)
+DEFINE_READS(fi_cq_data_entry, cq_read_data, cq_read_data_locked,
+	     cq_read_data_any)
+DEFINE_READS(fi_cq_tagged_entry, cq_read_tagged, cq_read_tagged_locked,
+	     cq_read_tagged_any)
 
 static const struct {
 	size_t entry_size;
 	read_fn *read, *read_locked;
 } formats[] = {
-	[FI_CQ_FORMAT_UNSPEC] = FORMAT(read_context, fi_cq_entry),
-	[FI_CQ_FORMAT_CONTEXT] = FORMAT(read_context, fi_cq_entry),
-	[FI_CQ_FORMAT_MSG] = FORMAT(read_msg, fi_cq_msg_entry),
-	[FI_CQ_FORMAT_DATA] = FORMAT(read_data, fi_cq_data_entry),
-	[FI_CQ_FORMAT_TAGGED] = FORMAT(read_tagged, fi_cq_tagged_entry),
+	[FI_CQ_FORMAT_UNSPEC] = {sizeof(struct fi_cq_entry), cq_read_context,
+				 cq_read_context_locked},
+	[FI_CQ_FORMAT_CONTEXT] = {sizeof(struct fi_cq_entry), cq_read_context,
+				  cq_read_context_locked},
+	[FI_CQ_FORMAT_MSG] = {sizeof(struct fi_cq_msg_entry), cq_read_msg,
+			      cq_read_msg_locked},
+	[FI_CQ_FORMAT_DATA] = {sizeof(struct fi_cq_data_entry), cq_read_data,
+			       cq_read_data_locked},
+	[FI_CQ_FORMAT_TAGGED] = {sizeof(struct fi_cq_tagged_entry),
+				 cq_read_tagged, cq_read_tagged_locked},
 };
 
 int sl_cq_choose_read(struct sl_cq_fid *cq, enum fi_cq_format format,

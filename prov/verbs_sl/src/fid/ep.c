@@ -1,75 +1,43 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <stdio.h>
-
-#include "health/async.h"
 #include "fid/cq.h"
 #include "fid/ep.h"
-#include "init/info.h"
 #include "fid/nosys.h"
-#include "msg/pep.h"
-#include "msg/srx.h"
+#include "verbs/core.h"
 
-ssize_t sl_ep_refuse(struct sl_ep *ep, ssize_t ret)
+uint64_t sl_ep_prepare_qp(struct sl_seam_conn *seam,
+			  struct ibv_qp_init_attr *attr)
 {
-	struct sl_progress *progress = &ep->domain->progress;
-
-	sl_progress_lock(progress);
-	ret = sl_progress_refuse(progress, ret);
-	sl_progress_unlock(progress);
-	return ret;
+	return sl_qp_prepare(&container_of(seam, struct sl_ep, seam)->qp, attr);
 }
 
-ssize_t sl_ep_post(struct sl_ep *ep, struct sl_send *send)
-{
-	struct sl_progress *progress = &ep->domain->progress;
-	bool takes_receive = send->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-	ssize_t ret;
-
-	/* rxm passes it on, though the next call may be for another peer. */
-	if (ep->domain->fabric->under_rxm)
-		send->flags &= ~FI_MORE;
-	sl_progress_lock(progress);
-	if (takes_receive && !sl_credits_allow(&ep->credits, 0))
-		ret = sl_credits_wait(ep);
-	else
-		ret = sl_sq_post(&ep->qp.sq, send);
-	ep->credits.left -= takes_receive && !ret;
-	sl_progress_unlock(progress);
-	return ret;
-}
-
-void sl_ep_prepare_qp(struct sl_seam_conn *seam, struct ibv_qp_init_attr *attr)
-{
-	sl_qp_prepare(&container_of(seam, struct sl_ep, seam)->qp, attr);
-}
-
-int sl_ep_adopt_qp(struct sl_seam_conn *seam, struct ibv_qp *qp)
-{
-	return sl_qp_attach(&container_of(seam, struct sl_ep, seam)->qp, qp);
-}
-
-static void bind_queue(struct sl_queue *queue, struct sl_cq_fid *cq,
-		       uint64_t bind_flags, uint64_t *flags, uint64_t *always)
+static void queue_bind(struct sl_queue *queue, struct sl_cq_fid *cq)
 {
 	queue->cq = &cq->cq;
 	cq->users++;
-	*always = bind_flags & FI_SELECTIVE_COMPLETION ? 0 : FI_COMPLETION;
-	*flags |= *always;
 }
 
-static void unbind_queue(struct sl_queue *queue)
+static void queue_unbind(struct sl_queue *queue)
 {
 	if (queue->cq)
 		container_of(queue->cq, struct sl_cq_fid, cq)->users--;
 	queue->cq = NULL;
 }
 
-static int bind_cq(struct sl_ep *ep, struct sl_cq_fid *cq, uint64_t flags)
+int sl_ep_bind_cq(struct sl_ep *ep, struct fid *fid, uint64_t flags)
 {
-	struct sl_queue *send = &ep->qp.sq.queue, *recv = &ep->qp.rq.queue;
+	uint64_t forced = flags & FI_SELECTIVE_COMPLETION ? 0 : FI_COMPLETION;
+	struct sl_cq_fid *cq;
 	int ret;
 
-	if (cq->ext.domain != ep->domain)
+	if (ep->enabled)
+		return -FI_EOPBADSTATE;
+	if (!sl_is_cq(fid)) {
+		SL_WARN(FI_LOG_EP_CTRL,
+			"this endpoint cannot be bound to that object\n");
+		return -FI_EINVAL;
+	}
+	cq = sl_cq_of(fid);
+	if (cq->domain != ep->domain)
 		return -FI_EDOMAIN;
 	/* verbs checks the flags, and later that no direction lacks a CQ. */
 	ret = fi_ep_bind(ep->core, &ep->domain->core_cq->fid, flags);
@@ -77,53 +45,35 @@ static int bind_cq(struct sl_ep *ep, struct sl_cq_fid *cq, uint64_t flags)
 		return ret;
 
 	sl_domain_lock(ep->domain);
-	if (flags & FI_TRANSMIT)
-		bind_queue(send, cq, flags, &ep->tx_flags, &ep->tx_always);
-	if (flags & FI_RECV)
-		bind_queue(recv, cq, flags, &ep->rx_flags, &ep->rx_always);
-	ep->qp.rq.op_flags = sl_rq_op_flags(ep->rx_flags);
+	if (flags & FI_TRANSMIT) {
+		queue_bind(&ep->qp.sq.queue, cq);
+		ep->tx_forced_flags = forced;
+		ep->tx_flags |= forced;
+	}
+	if (flags & FI_RECV) {
+		queue_bind(&ep->qp.rq.queue, cq);
+		ep->rx_forced_flags = forced;
+		ep->rx_flags |= forced;
+		ep->rx_op_flags = sl_rq_op_flags(ep->rx_flags);
+	}
 	sl_domain_unlock(ep->domain);
 	return 0;
 }
 
-static int bind_srx(struct sl_ep *ep, struct sl_srx *srx)
-{
-	if (srx->ext.domain != ep->domain)
-		return -FI_EDOMAIN;
-	if (ep->qp.shared || ep->qp.rq.queue.held || ep->qp.pool.wanted_count)
-		return -FI_EINVAL;
-	sl_domain_lock(ep->domain);
-	ep->qp.shared = &srx->rq;
-	ep->qp.rq.pool = NULL;
-	srx->users++;
-	sl_domain_unlock(ep->domain);
-	return 0;
-}
-
-int sl_ep_bind(struct sl_ep *ep, struct fid *other, uint64_t flags)
-{
-	if (ep->enabled)
-		return -FI_EOPBADSTATE;
-	if (sl_is_cq(other))
-		return bind_cq(ep, sl_cq_of(other), flags);
-	if (sl_is_srx(other) && ep->domain->type == FI_EP_MSG)
-		return bind_srx(ep, sl_srx_of(other));
-	SL_WARN(FI_LOG_EP_CTRL,
-		"this endpoint cannot be bound to that object\n");
-	return -FI_EINVAL;
-}
-
-int sl_ep_enable(struct sl_ep *ep)
+int sl_ep_reserve(struct sl_ep *ep)
 {
 	int ret;
 
-	if (ep->enabled)
-		return 0;
 	sl_domain_lock(ep->domain);
 	ret = sl_qp_reserve(&ep->qp);
 	sl_domain_unlock(ep->domain);
-	if (!ret)
-		ret = fi_enable(ep->core);
+	return ret;
+}
+
+int sl_ep_enable_core(struct sl_ep *ep)
+{
+	int ret = fi_enable(ep->core);
+
 	ep->enabled = !ret;
 	return ret;
 }
@@ -141,13 +91,13 @@ static int ep_setopt(fid_t fid, int level, int name, const void *value,
 
 static struct fi_ops_ep ep_ops = {
 	.size = sizeof(struct fi_ops_ep),
-	.cancel = SL_NOSYS,
+	.cancel = sl_no_cancel,
 	.getopt = ep_getopt,
 	.setopt = ep_setopt,
-	.tx_ctx = SL_NOSYS,
-	.rx_ctx = SL_NOSYS,
-	.rx_size_left = SL_NOSYS,
-	.tx_size_left = SL_NOSYS,
+	.tx_ctx = sl_no_tx_ctx,
+	.rx_ctx = sl_no_rx_ctx,
+	.rx_size_left = sl_no_size_left,
+	.tx_size_left = sl_no_size_left,
 };
 
 int sl_ep_open_ops(struct fid *fid, const char *name, uint64_t flags,
@@ -161,125 +111,122 @@ static void ep_count(struct fid *fid, struct fi_sl_stats *stats)
 	struct sl_ep *ep = sl_ep_of(fid);
 
 	sl_qp_count(&ep->qp, stats);
-	stats->tx_credit_waits = ep->credits.waits;
-	stats->tx_credit_wait_ns = sl_credits_waited_ns(&ep->credits);
-	stats->path_levels = ep->levels ? *ep->levels : 0;
+	ep->kind->count(fid, stats);
 }
 
-void sl_ep_name_path(const struct sl_ep *ep, const char *source,
-		     struct fi_sl_path *path)
+static void ep_ended_by_event(struct sl_ep_diag *diag)
 {
-	snprintf(path->device, sizeof(path->device), "%s",
-		 ep->domain->progress.pd->context->device->name);
-	snprintf(path->source, sizeof(path->source), "%s", source);
+	struct sl_ep *ep = container_of(diag, struct sl_ep, diag);
+
+	if (ep->kind->qp_failed)
+		ep->kind->qp_failed(ep);
 }
 
-static void on_failure(struct sl_qp *qp)
+static void ep_qp_failed(struct sl_qp *qp)
+{
+	ep_ended_by_event(&container_of(qp, struct sl_ep, qp)->diag);
+}
+
+static uint32_t ep_report(struct sl_qp *qp, const struct sl_failure *failure)
 {
 	struct sl_ep *ep = container_of(qp, struct sl_ep, qp);
+	uint32_t serial = sl_ep_diag_report(&ep->diag, failure);
 
-	if (ep->kind->went_down)
-		ep->kind->went_down(ep);
+	sl_report_store_finish(&ep->domain->fabric->reports);
+	return serial;
 }
 
-static uint32_t on_fault(struct sl_qp *qp, const struct sl_fault *fault)
-{
-	struct sl_sighting seen = {
-		.kind = fault->status == IBV_WC_WR_FLUSH_ERR
-				? SL_FAILURE_FLUSH
-				: SL_FAILURE_COMPLETION,
-		.err = sl_status_errno(fault->status, fault->op_flags),
-		.prov_errno = fault->status,
-		.vendor_err = fault->vendor_err,
-		.op_flags = fault->op_flags & ~SL_OP_PRIVATE,
-		.fatal = fault->fatal,
-		.worked = fault->worked,
-		.bounced = fault->bounced,
-	};
-
-	return sl_witness_report(container_of(qp, struct sl_ep, qp), &seen);
-}
-
-static const struct sl_qp_owner qp_owner = {on_fault, on_failure};
-
-static int open_core(struct sl_ep *ep, const struct fi_info *info)
-{
-	struct fi_info *core_info = sl_core_info(info, SL_CORE_NAME);
-	int ret;
-
-	if (!core_info)
-		return -FI_ENOMEM;
-	core_info->handle = sl_pep_core_handle(info->handle);
-	/* Or verbs would warn that its CQ has no room for the receives. */
-	core_info->rx_attr->size = 0;
-	ret = fi_endpoint(ep->domain->core, core_info, &ep->core, &ep->fid.fid);
-	fi_freeinfo(core_info);
-	return ret;
-}
-
-/* rxm has buffers of its own, and a shared context is the program's to fill. */
-static int choose_pool(struct sl_ep *ep, const struct fi_info *info)
-{
-	const struct sl_fabric *fabric = ep->domain->fabric;
-	uint32_t size = fabric->settings.rx_pool.size;
-
-	if (!fabric->settings.rx_pool.count || fabric->under_rxm ||
-	    info->ep_attr->rx_ctx_cnt == FI_SHARED_CONTEXT)
-		return 0;
-	/* Or any sender could end the endpoint, with one long datagram. */
-	if (ep->domain->type == FI_EP_DGRAM)
-		size = SL_MTU_MAX + sizeof(struct ibv_grh);
-	return sl_bounce_init(&ep->qp.pool, &ep->qp.rq,
-			      fabric->settings.rx_pool.count, size);
-}
+static const struct sl_qp_owner ep_qp_owner = {ep_report, ep_qp_failed};
 
 int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
 	       const struct fi_info *info, const struct sl_ep_kind *kind,
 	       void *context)
 {
-	int ret;
+	struct sl_sq_attr send = {
+		.depth = info->tx_attr->size,
+		.inject_size = info->tx_attr->inject_size,
+		.iov_limit = info->tx_attr->iov_limit,
+		.max_size = info->ep_attr->max_msg_size,
+	};
+	struct sl_rq_attr recv = {
+		.depth = info->rx_attr->size,
+		.iov_limit = info->rx_attr->iov_limit,
+	};
 
 	ep->fid.fid = (struct fid){FI_CLASS_EP, context, kind->ops};
-	ep->kind = kind;
-	ep->seam.hooks = kind->hooks;
-	ep->ext.path = kind->path;
 	sl_nosys_ep(&ep->fid);
 	ep->fid.ops = &ep_ops;
-	ep->fid.msg = domain->progress.locking ? &sl_locked_msg_ops : kind->msg;
-	ep->inner = kind->msg;
+	ep->fid.cm = kind->cm;
+	ep->fid.msg = domain->progress.locking ? kind->locked_msg : kind->msg;
+	ep->kind = kind;
+	ep->seam.hooks = kind->hooks;
 	ep->tx_flags = info->tx_attr->op_flags & ~FI_MORE;
 	ep->rx_flags = info->rx_attr->op_flags & ~FI_MORE;
 	ep->domain = domain;
 	ep->tos = domain->tos;
-	sl_qp_init(&ep->qp, &domain->progress, info, &qp_owner);
+	sl_qp_init(&ep->qp, &domain->progress, &send, &recv, &ep_qp_owner);
+	return sl_tclass_to_tos(info->tx_attr->tclass, &ep->tos);
+}
 
-	sl_credits_init(&ep->credits);
+int sl_ep_use_bounce(struct sl_ep *ep, const struct fi_info *info,
+		     uint32_t size)
+{
+	uint32_t count = ep->domain->fabric->settings.rx_pool.count;
 
-	ret = sl_tclass_to_tos(info->tx_attr->tclass, &ep->tos);
-	if (!ret)
-		ret = choose_pool(ep, info);
-	if (!ret)
-		ret = open_core(ep, info);
+	/* The program fills a shared context itself. */
+	if (!count || info->ep_attr->rx_ctx_cnt == FI_SHARED_CONTEXT)
+		return 0;
+	return sl_bounce_init(&ep->qp.bounce, &ep->qp.rq, count, size);
+}
+
+int sl_ep_start(struct sl_ep *ep, const struct fi_info *info,
+		struct fid *handle, struct sl_eq_client *client)
+{
+	struct fi_info *core_info = sl_core_info(info, SL_CORE_NAME);
+	struct sl_domain *domain = ep->domain;
+	int ret;
+
+	if (!core_info)
+		return -FI_ENOMEM;
+	core_info->handle = handle;
+	/* Otherwise verbs warns that its CQ has no room for the receives. */
+	core_info->rx_attr->size = 0;
+	ret = fi_endpoint(domain->core, core_info, &ep->core, client);
+	fi_freeinfo(core_info);
 	if (ret)
 		return ret;
+
+	ep->ext = (struct sl_ext){
+		.fid = &ep->fid.fid,
+		.count = ep_count,
+		.path = ep->kind->path,
+		.report = &ep->diag.report,
+	};
 	sl_domain_lock(domain);
-	sl_ext_start(&ep->ext, domain, &ep->fid.fid, ep_count);
-	sl_witness_start(ep);
+	sl_ext_start(&ep->ext, domain);
+	sl_ep_diag_start(&ep->diag, &domain->health, &ep->qp,
+			 ep_ended_by_event);
 	sl_domain_unlock(domain);
 	return 0;
 }
 
-void sl_ep_cleanup(struct sl_ep *ep)
+void sl_ep_stop(struct sl_ep *ep)
 {
-	struct sl_qp *qp = &ep->qp;
-	int ret;
-
 	sl_domain_lock(ep->domain);
-	if (qp->shared && ep->carrying)
-		sl_async_await_detach(ep);
-	sl_witness_stop(ep);
-	sl_qp_stop(qp);
+	sl_ep_diag_begin_close(&ep->diag);
+	if (ep->qp.srq && ep->diag.reachable) {
+		sl_domain_unlock(ep->domain);
+		sl_async_await_last_wqe(&ep->diag);
+		sl_domain_lock(ep->domain);
+	}
+	sl_ep_diag_stop(&ep->diag);
+	sl_qp_stop(&ep->qp);
 	sl_domain_unlock(ep->domain);
+}
+
+void sl_ep_close_core(struct sl_ep *ep)
+{
+	int ret;
 
 	sl_seam_release(&ep->seam);
 	ret = fi_close(&ep->core->fid);
@@ -287,14 +234,16 @@ void sl_ep_cleanup(struct sl_ep *ep)
 		SL_WARN(FI_LOG_EP_CTRL,
 			"verbs could not close its endpoint: %s\n",
 			fi_strerror(-ret));
+}
 
+void sl_ep_cleanup(struct sl_ep *ep)
+{
 	sl_domain_lock(ep->domain);
-	sl_qp_cleanup(qp);
-	sl_witness_cleanup(ep);
+	sl_qp_cleanup(&ep->qp);
+	sl_ep_diag_cleanup(&ep->diag);
+	sl_report_store_finish(&ep->domain->fabric->reports);
 	sl_ext_stop(&ep->ext);
-	unbind_queue(&qp->sq.queue);
-	unbind_queue(&qp->rq.queue);
-	if (qp->shared)
-		container_of(qp->shared, struct sl_srx, rq)->users--;
+	queue_unbind(&ep->qp.sq.queue);
+	queue_unbind(&ep->qp.rq.queue);
 	sl_domain_unlock(ep->domain);
 }

@@ -1,53 +1,47 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What active endpoints of every type have in common. */
+/* What the endpoints that have one QP, connected or datagram, have in common.
+ */
 #ifndef SL_EP_H
 #define SL_EP_H
 
-#include <rdma/fi_endpoint.h>
-
-#include "rxm/credit.h"
 #include "fid/domain.h"
-#include "health/ep_diag.h"
-#include "queue/qp.h"
 #include "verbs/seam/seam.h"
 
 struct sl_ep;
 
-/* What differs between the types of endpoint. */
+/* What differs between the kinds of endpoint. */
 struct sl_ep_kind {
 	struct fi_ops *ops;
-	struct fi_ops_msg *msg; /* takes no lock */
+	struct fi_ops_cm *cm;
+	/* The first is for FI_THREAD_DOMAIN, and the second for the rest. */
+	struct fi_ops_msg *msg, *locked_msg;
 	const struct sl_seam_hooks *hooks;
+	/* Posts any request of the program's, under the progress lock. */
+	ssize_t (*post)(struct sl_ep *ep, struct sl_send *send, fi_addr_t dest);
+	/* This adds to the statistics of the QP. */
+	sl_count_fn *count;
 	sl_path_fn *path;
-	/* Called when the QP has failed, from any thread. */
-	void (*went_down)(struct sl_ep *ep);
+	/* This may be NULL. It is called from any thread, and maybe twice. */
+	void (*qp_failed)(struct sl_ep *ep);
 };
 
 struct sl_ep {
 	struct fid_ep fid;
-	/* For calls that take no flags, and what those that do get anyway. */
-	uint64_t tx_flags, rx_flags, tx_always, rx_always;
-	/* What fid.msg calls, if it is a wrapper. */
-	const struct fi_ops_msg *inner;
-	struct sl_qp qp;
-	struct sl_credits credits;
-
-	const struct sl_ep_kind *kind;
+	uint64_t tx_flags; /* for the calls that take no flags */
+	uint64_t rx_flags;
+	uint32_t rx_op_flags; /* sl_rq_op_flags() of @rx_flags */
+	/* FI_COMPLETION, unless the CQ is bound for selective completion. */
+	uint64_t tx_forced_flags, rx_forced_flags;
 	struct sl_domain *domain;
+	const struct sl_ep_kind *kind;
+	struct sl_qp qp;
+
 	struct fid_ep *core;
 	struct sl_seam_conn seam;
 	struct sl_ext ext;
-	/* A bit for each SL in use; may be NULL. */
-	const _Atomic uint16_t *levels;
+	struct sl_ep_diag diag;
 	int tos; /* or SL_UNSET */
 	bool enabled;
-
-	struct sl_witness witness;
-	atomic_bool carrying; /* a peer may send to it */
-	atomic_bool detached; /* its QP takes no more shared receives */
-	bool examined;	      /* by the patrol, after it was halted */
-	struct sl_vigil sends, receives;
-	struct sl_ep *prev, *next;
 };
 
 static inline struct sl_ep *sl_ep_of(struct fid *fid)
@@ -56,42 +50,42 @@ static inline struct sl_ep *sl_ep_of(struct fid *fid)
 }
 
 /*
- * Sets up @ep, which is zeroed, and opens verbs' endpoint. The caller fills in
- * the tables that are left at -FI_ENOSYS.
+ * Opening takes these steps, and only the last needs undoing. The first sets up
+ * @ep, which is zeroed, with -FI_ENOSYS in the tables that @kind does not have.
  */
 int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
 	       const struct fi_info *info, const struct sl_ep_kind *kind,
 	       void *context);
 
-/* Binds a CQ or a shared receive context. */
-int sl_ep_bind(struct sl_ep *ep, struct fid *other, uint64_t flags);
-int sl_ep_enable(struct sl_ep *ep);
+/* Gives @ep bounce buffers of @size bytes, if FI_OFI_SL_RX_POOL asks for any.
+ */
+int sl_ep_use_bounce(struct sl_ep *ep, const struct fi_info *info,
+		     uint32_t size);
+
+/* Opens verbs' endpoint, with this @handle, and joins the domain. */
+int sl_ep_start(struct sl_ep *ep, const struct fi_info *info,
+		struct fid *handle, struct sl_eq_client *client);
+
+int sl_ep_bind_cq(struct sl_ep *ep, struct fid *cq, uint64_t flags);
+
+/* Enabling takes these two steps. Only the second may hold sl_cm_lock. */
+int sl_ep_reserve(struct sl_ep *ep);
+int sl_ep_enable_core(struct sl_ep *ep);
+
 int sl_ep_open_ops(struct fid *fid, const char *name, uint64_t flags,
 		   void **ops, void *context);
 
-/* Writes @path's device and source. */
-void sl_ep_name_path(const struct sl_ep *ep, const char *source,
-		     struct fi_sl_path *path);
-
-/* Closes verbs' endpoint, and ends every operation. */
+/*
+ * Closing takes these three steps. The first stops the QP and may sleep. The
+ * second closes verbs' endpoint, and only it may run under sl_cm_lock. The
+ * third ends every operation.
+ */
+void sl_ep_stop(struct sl_ep *ep);
+void sl_ep_close_core(struct sl_ep *ep);
 void sl_ep_cleanup(struct sl_ep *ep);
 
-/* The seam's hooks that give the QP to the queues. */
-void sl_ep_prepare_qp(struct sl_seam_conn *seam, struct ibv_qp_init_attr *attr);
-int sl_ep_adopt_qp(struct sl_seam_conn *seam, struct ibv_qp *qp);
-
-/* Posts any request, and takes the lock. */
-ssize_t sl_ep_post(struct sl_ep *ep, struct sl_send *send);
-
-/* sl_progress_refuse(), with the lock. */
-SL_COLD ssize_t sl_ep_refuse(struct sl_ep *ep, ssize_t ret);
-
-/* The data calls of a connected endpoint. */
-extern struct fi_ops_msg sl_msg_ops, sl_locked_msg_ops;
-extern struct fi_ops_rma sl_rma_ops;
-extern struct fi_ops_atomic sl_atomic_ops;
-
-int sl_query_atomic(struct fid_domain *domain, enum fi_datatype datatype,
-		    enum fi_op op, struct fi_atomic_attr *attr, uint64_t flags);
+/* This is the seam's prepare_qp hook of every kind. */
+uint64_t sl_ep_prepare_qp(struct sl_seam_conn *seam,
+			  struct ibv_qp_init_attr *attr);
 
 #endif /* SL_EP_H */

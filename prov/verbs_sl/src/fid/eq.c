@@ -3,58 +3,11 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "conn/conn.h"
+#include "fid/eq.h"
 #include "fid/nosys.h"
-#include "rxm/stack.h"
-
-struct sl_event *sl_event_new(uint32_t type, struct fid *about,
-			      const void *data, size_t len)
-{
-	struct sl_event *event;
-
-	if (len > SSIZE_MAX - sizeof(*event))
-		return NULL;
-	event = calloc(1, sizeof(*event) + len);
-	if (!event)
-		return NULL;
-	event->type = type;
-	event->about = about;
-	event->len = len;
-	if (data)
-		memcpy(event->data, data, len);
-	return event;
-}
-
-void sl_eq_post(struct sl_eq *eq, struct sl_event *event)
-{
-	pthread_mutex_lock(&eq->lock);
-	DL_APPEND(eq->events, event);
-	sl_wake_raise(&eq->wake);
-	pthread_mutex_unlock(&eq->lock);
-}
-
-struct sl_event *sl_eq_withdraw(struct sl_eq *eq, const struct fid *fid)
-{
-	struct sl_event *event;
-
-	pthread_mutex_lock(&eq->lock);
-	DL_SEARCH_SCALAR(eq->events, event, about, fid);
-	if (event)
-		DL_DELETE(eq->events, event);
-	pthread_mutex_unlock(&eq->lock);
-	return event;
-}
-
-void sl_eq_purge(struct sl_eq *eq, const struct fid *fid)
-{
-	struct sl_event *event;
-
-	while ((event = sl_eq_withdraw(eq, fid)))
-		free(event);
-}
 
 /* Connection data is cut to fit, as verbs does; nothing else is. */
-static size_t least_room(const struct sl_event *event)
+static size_t event_least_room(const struct sl_event *event)
 {
 	if (event->about &&
 	    (event->type == FI_CONNREQ || event->type == FI_CONNECTED))
@@ -62,8 +15,8 @@ static size_t least_room(const struct sl_event *event)
 	return event->len;
 }
 
-static ssize_t take_event(struct sl_eq *eq, uint32_t *type, void *buf,
-			  size_t len, uint64_t flags)
+static ssize_t eq_take_event(struct sl_eq *eq, uint32_t *type, void *buf,
+			     size_t len, uint64_t flags)
 {
 	struct sl_event *event = eq->events;
 
@@ -71,7 +24,7 @@ static ssize_t take_event(struct sl_eq *eq, uint32_t *type, void *buf,
 		return -FI_EAGAIN;
 	if (event->err)
 		return -FI_EAVAIL;
-	if (len < least_room(event))
+	if (len < event_least_room(event))
 		return -FI_ETOOSMALL;
 
 	len = MIN(len, event->len);
@@ -92,13 +45,19 @@ static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buf,
 	int pumped = sl_eq_pump(eq);
 	ssize_t ret;
 
-	pthread_mutex_lock(&eq->lock);
-	ret = take_event(eq, type, buf, len, flags);
-	/* The pump has cleared it. */
+	sl_mutex_lock(&eq->lock);
+	ret = eq_take_event(eq, type, buf, len, flags);
+	/* The pump has cleared the wake. */
 	if (eq->events)
 		sl_wake_raise(&eq->wake);
-	pthread_mutex_unlock(&eq->lock);
+	sl_mutex_unlock(&eq->lock);
 	return ret == -FI_EAGAIN && pumped ? pumped : ret;
+}
+
+/* Call this before the last read ahead of a sleep. */
+static int eq_wake_for_device_events(struct sl_eq *eq)
+{
+	return sl_async_add_sleeper(&eq->sleeper, &eq->wake);
 }
 
 static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *buf,
@@ -106,8 +65,10 @@ static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *buf,
 {
 	struct sl_eq *eq = sl_eq_of(&fid->fid);
 	int64_t deadline = sl_deadline(timeout);
-	ssize_t ret;
+	ssize_t ret = timeout ? eq_wake_for_device_events(eq) : 0;
 
+	if (ret)
+		return ret;
 	while ((ret = eq_read(fid, type, buf, len, flags)) == -FI_EAGAIN) {
 		timeout = sl_time_left(deadline);
 		if (!timeout)
@@ -119,8 +80,8 @@ static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *buf,
 	return ret;
 }
 
-static void write_error(struct sl_eq *eq, struct sl_event *event,
-			struct fi_eq_err_entry *entry)
+static void eq_write_error(struct sl_eq *eq, struct sl_event *event,
+			   struct fi_eq_err_entry *entry)
 {
 	eq->report = event->report;
 	eq->prov_errno = event->prov_errno;
@@ -147,19 +108,19 @@ static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *entry,
 	struct sl_eq *eq = sl_eq_of(&fid->fid);
 	struct sl_event *event;
 
-	pthread_mutex_lock(&eq->lock);
+	sl_mutex_lock(&eq->lock);
 	DL_FOREACH(eq->events, event) {
 		if (event->err)
 			break;
 	}
 	if (event)
-		write_error(eq, event, entry);
+		eq_write_error(eq, event, entry);
 	if (event && !(flags & FI_PEEK)) {
 		DL_DELETE(eq->events, event);
 		free(eq->last_error);
 		eq->last_error = event;
 	}
-	pthread_mutex_unlock(&eq->lock);
+	sl_mutex_unlock(&eq->lock);
 	return event ? (ssize_t) sizeof(*entry) : -FI_EAGAIN;
 }
 
@@ -181,32 +142,36 @@ static const char *eq_strerror(struct fid_eq *fid, int prov_errno,
 	struct sl_eq *eq = sl_eq_of(&fid->fid);
 	uint32_t report;
 
-	pthread_mutex_lock(&eq->lock);
+	sl_mutex_lock(&eq->lock);
 	report = prov_errno == eq->prov_errno ? eq->report : 0;
-	pthread_mutex_unlock(&eq->lock);
-	return sl_ledger_text(&eq->fabric->ledger, report, "",
-			      fi_strerror(abs(prov_errno)), buf, len);
+	sl_mutex_unlock(&eq->lock);
+	return sl_report_store_text(&eq->fabric->reports, report, "",
+				    fi_strerror(abs(prov_errno)), buf, len);
 }
 
 int sl_eq_trywait(struct fid *fid)
 {
 	struct sl_eq *eq = sl_eq_of(fid);
-	int ret = sl_eq_pump(eq);
+	int ret = eq_wake_for_device_events(eq);
 
-	pthread_mutex_lock(&eq->lock);
+	if (!ret)
+		ret = sl_eq_pump(eq);
+	sl_mutex_lock(&eq->lock);
 	if (eq->events) {
 		sl_wake_raise(&eq->wake);
 		ret = -FI_EAGAIN;
 	}
-	pthread_mutex_unlock(&eq->lock);
+	sl_mutex_unlock(&eq->lock);
 	return ret;
 }
 
 static int eq_control(struct fid *fid, int command, void *arg)
 {
 	struct sl_eq *eq = sl_eq_of(fid);
+	int ret = command == FI_GETWAIT ? eq_wake_for_device_events(eq) : 0;
 
-	return sl_wake_control(&eq->wake, eq->wait_obj, command, arg);
+	return ret ? ret
+		   : sl_wake_control(&eq->wake, eq->wait_obj, command, arg);
 }
 
 static int eq_close(struct fid *fid)
@@ -220,20 +185,19 @@ static int eq_close(struct fid *fid)
 	sl_eq_purge(eq, NULL);
 	free(eq->last_error);
 	free(eq->blank);
-	sl_setbacks_free(&eq->setbacks);
+	sl_async_remove_sleeper(&eq->sleeper);
 	sl_wake_close(&eq->wake);
-	pthread_mutex_destroy(&eq->lock);
 	eq->fabric->users--;
-	free(eq);
+	eq->release(eq);
 	return 0;
 }
 
 static struct fi_ops eq_fid_ops = {
 	.size = sizeof(struct fi_ops),
 	.close = eq_close,
-	.bind = SL_NOSYS,
+	.bind = sl_no_bind,
 	.control = eq_control,
-	.ops_open = SL_NOSYS,
+	.ops_open = sl_no_ops_open,
 };
 
 static struct fi_ops_eq eq_ops = {
@@ -250,7 +214,7 @@ bool sl_is_eq(const struct fid *fid)
 	return fid && fid->ops == &eq_fid_ops;
 }
 
-static int open_core(struct sl_eq *eq)
+static int eq_open_core(struct sl_eq *eq)
 {
 	struct fi_eq_attr attr = {.wait_obj = FI_WAIT_FD};
 	int fd, ret = fi_eq_open(eq->fabric->core, &attr, &eq->core, eq);
@@ -260,27 +224,21 @@ static int open_core(struct sl_eq *eq)
 	ret = fi_control(&eq->core->fid, FI_GETWAIT, &fd);
 	if (!ret)
 		ret = sl_wake_watch(&eq->wake, fd);
-	if (!ret)
-		ret = sl_wake_watch(&eq->wake, eq->fabric->async_fd);
 	if (ret)
 		fi_close(&eq->core->fid);
 	return ret;
 }
 
-int sl_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,
-	       struct fid_eq **fid, void *context)
+int sl_eq_init(struct sl_eq *eq, struct sl_fabric *fabric,
+	       const struct fi_eq_attr *attr, void (*release)(struct sl_eq *eq),
+	       void *context)
 {
-	struct sl_eq *eq;
 	int ret;
 
 	if (!attr)
 		return -FI_EINVAL;
-	eq = calloc(1, sizeof(*eq));
-	if (!eq)
-		return -FI_ENOMEM;
-	eq->fabric = sl_fabric_of(fabric);
-	eq->tos = sl_stacking ? sl_stacking->tos : SL_UNSET;
-
+	eq->fabric = fabric;
+	eq->release = release;
 	/* Programs for verbs wait on an EQ that they opened without asking. */
 	ret = sl_wake_choose(attr->wait_obj == FI_WAIT_NONE ? FI_WAIT_FD
 							    : attr->wait_obj,
@@ -288,20 +246,33 @@ int sl_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,
 	if (!ret)
 		ret = sl_wake_open(&eq->wake);
 	if (ret)
-		goto free_eq;
-	ret = open_core(eq);
-	if (ret)
-		goto close_wake;
-
-	pthread_mutex_init(&eq->lock, NULL);
+		return ret;
+	ret = eq_open_core(eq);
+	if (ret) {
+		sl_wake_close(&eq->wake);
+		return ret;
+	}
 	eq->fid = (struct fid_eq){{FI_CLASS_EQ, context, &eq_fid_ops}, &eq_ops};
-	eq->fabric->users++;
-	*fid = &eq->fid;
+	fabric->users++;
 	return 0;
+}
 
-close_wake:
-	sl_wake_close(&eq->wake);
-free_eq:
+static void eq_release(struct sl_eq *eq)
+{
 	free(eq);
+}
+
+int sl_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,
+	       struct fid_eq **fid, void *context)
+{
+	struct sl_eq *eq = calloc(1, sizeof(*eq));
+	int ret = eq ? sl_eq_init(eq, sl_fabric_of(fabric), attr, eq_release,
+				  context)
+		     : -FI_ENOMEM;
+
+	if (ret)
+		free(eq);
+	else
+		*fid = &eq->fid;
 	return ret;
 }

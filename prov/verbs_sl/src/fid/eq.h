@@ -7,13 +7,14 @@
 #define SL_EQ_H
 
 #include "fid/fabric.h"
+#include "health/async.h"
 
 /*
- * Held to read verbs' EQs, and to connect, accept or close. It is one for the
- * process, since a request's events move from its listener's EQ to its
- * endpoint's, and those may belong to different fabrics.
+ * This is held to read verbs' EQs, and to connect, accept or close. There is
+ * one for the process, since a request's events move from its listener's EQ to
+ * its endpoint's, and those may belong to different fabrics.
  */
-extern pthread_mutex_t sl_cm_lock;
+extern struct sl_mutex sl_cm_lock;
 
 struct sl_event {
 	struct sl_event *prev, *next;
@@ -25,31 +26,53 @@ struct sl_event {
 	_Alignas(max_align_t) char data[];
 };
 
+/* This is the context of each of verbs' objects that has events. */
+struct sl_eq_client {
+	struct fid *fid; /* our object that stands for verbs' */
+	/* Takes over an event about @fid, under sl_cm_lock. */
+	void (*deliver)(struct sl_event *event);
+};
+
 struct sl_eq {
 	struct fid_eq fid;
 	struct fid_eq *core;
 	struct sl_fabric *fabric;
 	enum fi_wait_obj wait_obj;
 	atomic_int users;
-	/* Raised while there are events, and when a lookup ends. */
+	void (*release)(struct sl_eq *eq); /* frees it, when it is closed */
+	/*
+	 * This is raised while there are events, when a lookup ends, and when a
+	 * device has an event. sl_cm_lock guards its waiters.
+	 */
 	struct sl_wake wake;
-	struct sl_conn *resolving;   /* under sl_cm_lock */
-	struct sl_setback *setbacks; /* likewise */
-	struct sl_event *blank;	     /* likewise; for verbs' next event */
-	int tos; /* of the RDM endpoint that it serves, or SL_UNSET */
+	struct sl_async_sleeper sleeper;
+	struct sl_event *blank; /* for verbs' next event; under sl_cm_lock */
+	_Atomic uint32_t last_port_report;
 
-	uint32_t last_report; /* of a port; under sl_report_lock */
-
-	pthread_mutex_t lock; /* for the rest */
-	/* Of the last error read, for fi_eq_strerror(). */
+	struct sl_mutex lock; /* guards the rest */
+	/* These two are of the last error read, for fi_eq_strerror(). */
 	uint32_t report;
 	int prov_errno;
 	struct sl_event *events;
 	struct sl_event *last_error; /* keeps its err_data valid */
 };
 
+/* Turns a port's errors into error entries that name the domain. */
+struct sl_eq_port_errors {
+	struct sl_port_error_sink sink;
+	struct sl_eq *eq;
+	struct fid *owner; /* whose close removes the unread ones */
+	struct fid *domain;
+};
+
 int sl_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,
 	       struct fid_eq **fid, void *context);
+
+/* Opens @eq, which is zeroed, and may be part of something larger. */
+int sl_eq_init(struct sl_eq *eq, struct sl_fabric *fabric,
+	       const struct fi_eq_attr *attr, void (*release)(struct sl_eq *eq),
+	       void *context);
+
 bool sl_is_eq(const struct fid *fid);
 int sl_eq_trywait(struct fid *fid);
 
@@ -57,6 +80,8 @@ static inline struct sl_eq *sl_eq_of(struct fid *fid)
 {
 	return container_of(fid, struct sl_eq, fid.fid);
 }
+
+/* eq_event.c */
 
 /* Copies @data. The event is the caller's to free() until it is posted. */
 struct sl_event *sl_event_new(uint32_t type, struct fid *about,
@@ -67,9 +92,14 @@ void sl_eq_post(struct sl_eq *eq, struct sl_event *event);
 struct sl_event *sl_eq_withdraw(struct sl_eq *eq, const struct fid *fid);
 void sl_eq_purge(struct sl_eq *eq, const struct fid *fid);
 
+/* Sets up @errors, and returns its sink. */
+struct sl_port_error_sink *
+sl_eq_port_errors_init(struct sl_eq_port_errors *errors, struct sl_eq *eq,
+		       struct fid *owner, struct fid *domain);
+
 /*
- * eq_pump.c: carries on with the connections whose lookups have ended, and
- * takes verbs' events until one is ready or none is left.
+ * eq_pump.c: resumes the waiters of the EQ's wake, and takes verbs' events
+ * until one is ready or none is left.
  */
 int sl_eq_pump(struct sl_eq *eq);
 

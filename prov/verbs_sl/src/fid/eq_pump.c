@@ -1,19 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Takes verbs' events, and hands each to the object that it is about. */
-#include <stdlib.h>
-#include <string.h>
+#include "fid/eq.h"
+#include "verbs/internals.h"
 
-#include "health/async.h"
-#include "conn/conn.h"
-#include "msg/pep.h"
+#define EVENT_ROOM (sizeof(struct fi_eq_cm_entry) + SL_VERBS_CM_DATA_MAX)
 
-pthread_mutex_t sl_cm_lock = PTHREAD_MUTEX_INITIALIZER;
+struct sl_mutex sl_cm_lock = SL_SHARED_MUTEX_INIT;
 
-/* verbs gives the length of connection data in one byte. */
-#define EVENT_ROOM (sizeof(struct fi_eq_cm_entry) + UINT8_MAX)
-
-/* The context of each of verbs' objects is ours that stands for it. */
-static int read_error(struct sl_eq *eq, struct sl_event *event)
+static int eq_read_core_error(struct sl_eq *eq, struct sl_event *event,
+			      struct sl_eq_client **client)
 {
 	struct fi_eq_err_entry entry = {
 		.err_data = event->data,
@@ -23,64 +18,72 @@ static int read_error(struct sl_eq *eq, struct sl_event *event)
 
 	if (ret < 0)
 		return (int) ret;
-	event->about = entry.fid->context;
+	*client = entry.fid->context;
 	event->err = entry.err;
 	event->prov_errno = entry.prov_errno;
 	event->len = entry.err_data == event->data ? entry.err_data_size : 0;
 	return 0;
 }
 
-static int read_event(struct sl_eq *eq, struct sl_event *event)
+static int eq_read_core(struct sl_eq *eq, struct sl_event *event,
+			struct sl_eq_client **client)
 {
 	struct fi_eq_cm_entry *entry = (void *) event->data;
 	ssize_t ret = fi_eq_read(eq->core, &event->type, entry, EVENT_ROOM, 0);
 
 	if (ret == -FI_EAVAIL)
-		return read_error(eq, event);
+		return eq_read_core_error(eq, event, client);
 	if (ret < 0)
 		return (int) ret;
-	event->about = entry->fid = entry->fid->context;
+	*client = entry->fid->context;
+	entry->fid = (*client)->fid;
 	event->len = ret;
 	return 0;
 }
 
-static int pump_one(struct sl_eq *eq)
+static int eq_pump_one(struct sl_eq *eq)
 {
-	/* Made first: an event that is taken cannot be put back. */
-	struct sl_event *event =
-		eq->blank ? eq->blank : sl_event_new(0, NULL, NULL, EVENT_ROOM);
-	int ret = event ? read_event(eq, event) : -FI_ENOMEM;
+	struct sl_eq_client *client = NULL;
+	struct sl_event *event;
+	int ret;
 
-	eq->blank = ret ? event : NULL;
-	if (ret)
+	/* Allocate first, as an event that is taken cannot be put back. */
+	if (!eq->blank)
+		eq->blank = sl_event_new(0, NULL, NULL, EVENT_ROOM);
+	event = eq->blank;
+	ret = event ? eq_read_core(eq, event, &client) : -FI_ENOMEM;
+	if (!client)
 		return ret;
-	if (event->about->fclass == FI_CLASS_PEP)
-		sl_pep_deliver(event);
-	else
-		sl_conn_deliver(event);
-	return ret;
+	eq->blank = NULL;
+	event->about = client->fid;
+	client->deliver(event);
+	return 0;
 }
 
-static bool has_events(struct sl_eq *eq)
+static bool eq_has_events(struct sl_eq *eq)
 {
 	bool any;
 
-	pthread_mutex_lock(&eq->lock);
+	sl_mutex_lock(&eq->lock);
 	any = eq->events;
-	pthread_mutex_unlock(&eq->lock);
+	sl_mutex_unlock(&eq->lock);
 	return any;
 }
 
 int sl_eq_pump(struct sl_eq *eq)
 {
+	/* Clear the wake first, so that whatever comes later raises it again.
+	 */
+	bool was_raised = sl_wake_clear(&eq->wake);
 	int ret = 0;
 
 	sl_async_read();
-	pthread_mutex_lock(&sl_cm_lock);
-	if (sl_wake_clear(&eq->wake))
-		sl_conn_resume(eq);
-	while (!ret && !has_events(eq))
-		ret = pump_one(eq);
-	pthread_mutex_unlock(&sl_cm_lock);
+	sl_mutex_lock(&sl_cm_lock);
+	if (was_raised)
+		sl_wake_resume_waiters(&eq->wake);
+	while (!ret && !eq_has_events(eq))
+		ret = eq_pump_one(eq);
+	sl_mutex_unlock(&sl_cm_lock);
+	sl_report_store_finish(&eq->fabric->reports);
 	return ret == -FI_EAGAIN ? 0 : ret;
 }

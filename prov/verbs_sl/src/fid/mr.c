@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "fid/domain.h"
-#include "fid/eq.h"
 #include "fid/nosys.h"
 #include "verbs/seam/seam.h"
 
@@ -31,12 +30,12 @@ static int mr_close(struct fid *fid)
 static struct fi_ops mr_fid_ops = {
 	.size = sizeof(struct fi_ops),
 	.close = mr_close,
-	.bind = SL_NOSYS,
-	.control = SL_NOSYS,
-	.ops_open = SL_NOSYS,
+	.bind = sl_no_bind,
+	.control = sl_no_control,
+	.ops_open = sl_no_ops_open,
 };
 
-static int announce(struct sl_mr *mr)
+static int mr_post_complete(struct sl_mr *mr)
 {
 	struct fi_eq_entry entry = {&mr->fid.fid, mr->fid.fid.context, 0};
 	struct sl_event *event;
@@ -49,8 +48,8 @@ static int announce(struct sl_mr *mr)
 }
 
 /* Ends the catch around a registration that returned @ret, and wraps it. */
-static int wrap(struct sl_domain *domain, struct sl_seam_catch *caught, int ret,
-		struct fid_mr **fid, void *context)
+static int mr_wrap(struct sl_domain *domain, struct sl_seam_catch *caught,
+		   int ret, struct fid_mr **fid, void *context)
 {
 	struct sl_mr *mr;
 
@@ -75,7 +74,7 @@ static int wrap(struct sl_domain *domain, struct sl_seam_catch *caught, int ret,
 	    sl_seam_lkey(caught, domain->progress.pd, mr->fid.key, &mr->lkey))
 		ret = sl_seam_missed("ibv_reg_mr");
 	else if (domain->reports_regions)
-		ret = announce(mr);
+		ret = mr_post_complete(mr);
 	if (ret)
 		goto free_mr;
 
@@ -102,7 +101,7 @@ static int mr_reg(struct fid *fid, const void *buf, size_t len, uint64_t access,
 	sl_seam_begin(&caught);
 	ret = fi_mr_reg(domain->core, buf, len, access, offset, requested_key,
 			flags, mr, context);
-	return wrap(domain, &caught, ret, mr, context);
+	return mr_wrap(domain, &caught, ret, mr, context);
 }
 
 static int mr_regv(struct fid *fid, const struct iovec *iov, size_t count,
@@ -116,7 +115,7 @@ static int mr_regv(struct fid *fid, const struct iovec *iov, size_t count,
 	sl_seam_begin(&caught);
 	ret = fi_mr_regv(domain->core, iov, count, access, offset,
 			 requested_key, flags, mr, context);
-	return wrap(domain, &caught, ret, mr, context);
+	return mr_wrap(domain, &caught, ret, mr, context);
 }
 
 static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr,
@@ -130,7 +129,7 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr,
 		return -FI_EINVAL;
 	sl_seam_begin(&caught);
 	ret = fi_mr_regattr(domain->core, attr, flags, mr);
-	return wrap(domain, &caught, ret, mr, attr->context);
+	return mr_wrap(domain, &caught, ret, mr, attr->context);
 }
 
 struct fi_ops_mr sl_mr_ops = {

@@ -3,305 +3,274 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "fid/ep.h"
+#include "base/fork.h"
+#include "health/ep_diag.h"
 
-/* How long connections that start, or fail, together share the counters. */
+/* Connections that start within this time share one baseline. */
 #define BASELINE_MS 1000
-#define READING_MS 50
 
-/* When a switch dies, every connection has the same story. */
-#define ALERTS_MAX 8
-#define ALERTS_MS 600000
-
-static struct sl_ledger *ledger_of(const struct sl_domain *domain)
+static void path_name_device(struct fi_sl_path *path,
+			     const struct sl_health *health)
 {
-	return &domain->fabric->ledger;
+	snprintf(path->device, sizeof(path->device), "%s",
+		 sl_health_device(health)->device->name);
 }
 
-static struct ibv_context *context_of(const struct sl_domain *domain)
+void sl_ep_diag_start(struct sl_ep_diag *diag, struct sl_health *health,
+		      struct sl_qp *qp,
+		      void (*qp_failed)(struct sl_ep_diag *diag))
 {
-	return domain->progress.pd->context;
+	SL_ASSERT_PROGRESS_LOCKED(health->progress);
+	diag->health = health;
+	diag->qp = qp;
+	diag->qp_failed = qp_failed;
+	path_name_device(&diag->path, health);
+	sl_ep_diag_lock(diag);
+	DL_APPEND(health->eps, diag);
+	sl_ep_diag_unlock(diag);
 }
 
-void sl_witness_start(struct sl_ep *ep)
+void sl_ep_diag_begin_close(struct sl_ep_diag *diag)
 {
-	pthread_mutex_lock(&sl_report_lock);
-	sl_ep_name_path(ep, "", &ep->witness.path);
-	DL_APPEND(ep->domain->eps, ep);
-	pthread_mutex_unlock(&sl_report_lock);
+	SL_ASSERT_PROGRESS_LOCKED(diag->health->progress);
+	diag->halt_examined = true;
+	sl_ep_diag_lock(diag);
+	diag->closing = true;
+	diag->worked |= sl_qp_has_worked(diag->qp);
+	sl_ep_diag_unlock(diag);
 }
 
-void sl_witness_stop(struct sl_ep *ep)
+void sl_ep_diag_stop(struct sl_ep_diag *diag)
 {
-	pthread_mutex_lock(&sl_report_lock);
-	DL_DELETE(ep->domain->eps, ep);
-	ep->witness.closing = true;
-	ep->witness.worked |= sl_qp_has_worked(&ep->qp);
-	pthread_mutex_unlock(&sl_report_lock);
+	SL_ASSERT_PROGRESS_LOCKED(diag->health->progress);
+	sl_ep_diag_lock(diag);
+	SL_ASSERT(diag->closing);
+	DL_DELETE(diag->health->eps, diag);
+	sl_ep_diag_unlock(diag);
 }
 
-void sl_witness_cleanup(struct sl_ep *ep)
+void sl_ep_diag_cleanup(struct sl_ep_diag *diag)
 {
-	pthread_mutex_lock(&sl_report_lock);
-	if (ep->witness.first)
-		sl_ledger_release(ledger_of(ep->domain), ep->witness.first);
-	sl_snapshot_put(ep->witness.baseline);
-	pthread_mutex_unlock(&sl_report_lock);
+	sl_ep_diag_lock(diag);
+	if (diag->first)
+		sl_report_store_release(diag->health->store, diag->first);
+	sl_ep_diag_unlock(diag);
+	sl_snapshot_put(diag->baseline);
 }
 
-void sl_witness_take_baseline(struct sl_ep *ep)
+void sl_health_refresh_baseline(struct sl_health *health, int port)
 {
-	struct sl_witness *witness = &ep->witness;
+	int last = port ? port : health->progress->device.phys_port_cnt;
 
-	if (!witness->baseline)
-		witness->baseline =
-			sl_snapshot_get(&ledger_of(ep->domain)->baselines,
-					context_of(ep->domain)->device,
-					witness->path.port, BASELINE_MS);
+	for (int i = port ? port : 1; i <= last; i++)
+		sl_snapshot_put(sl_snapshot_take(
+			&health->store->baselines,
+			sl_health_device(health)->device, i, BASELINE_MS));
 }
 
-static void read_port(struct sl_report *report, struct sl_domain *domain,
-		      const struct sl_snapshot *baseline)
+void sl_ep_diag_take_baseline(struct sl_ep_diag *diag)
 {
-	struct ibv_context *context = context_of(domain);
-	struct ibv_port_attr port;
-	struct sl_snapshot *now;
+	struct sl_health *health = diag->health;
 
-	if (report->path.port &&
-	    !ibv_query_port(context, report->path.port, &port))
-		report->facts.port_state = port.state;
-	if (!baseline)
-		return;
-	/* A shared reading must not be older than the baseline. */
-	now = sl_snapshot_get(
-		&ledger_of(domain)->readings, context->device, baseline->port,
-		(int) MIN(READING_MS, sl_now_ms() - baseline->taken));
-	if (!now)
-		return;
-	sl_counters_describe(&baseline->counters, &now->counters,
-			     report->facts.counters,
-			     sizeof(report->facts.counters));
-	for (int symptom = SL_SYMPTOM_LINK; symptom <= SL_SYMPTOM_REQUEST;
-	     symptom++)
-		report->symptoms |= sl_counters_show(&baseline->counters,
-						     &now->counters, symptom)
-				    << symptom;
-	sl_snapshot_put(now);
+	SL_ASSERT_HELD(&health->store->lock);
+	if (!diag->baseline)
+		diag->baseline = sl_snapshot_find(
+			&health->store->baselines,
+			sl_health_device(health)->device, diag->path.port);
 }
 
-/* Leaves the serial number alone, as entries may point to it already. */
-static void write_sighting(struct sl_report *report,
-			   const struct sl_sighting *seen)
+/* It leaves the serial number alone, as entries may carry that already. */
+static void report_set_failure(struct sl_report *report,
+			       const struct sl_failure *failure)
 {
-	report->kind = seen->kind;
-	report->facts.err = seen->err;
-	report->facts.prov_errno = seen->prov_errno;
-	report->facts.vendor_err = seen->vendor_err;
-	report->facts.op_flags = seen->op_flags;
+	report->kind = failure->kind;
+	report->facts.err = failure->err ? failure->err
+					 : sl_status_errno(failure->prov_errno,
+							   failure->op_flags);
+	report->facts.prov_errno = failure->prov_errno;
+	report->facts.vendor_err = failure->vendor_err;
+	report->facts.op_flags = failure->op_flags;
 	report->facts.new_sl = -1;
-	report->bounced = seen->bounced;
-	report->stalled_ms = seen->stalled_ms;
+	report->bounced = failure->bounced;
+	report->stalled_ms = failure->stalled_ms;
+	report->forked = sl_is_forked_child();
 	snprintf(report->detail, sizeof(report->detail), "%s",
-		 seen->detail ? seen->detail : "");
+		 failure->detail ? failure->detail : "");
 }
 
-/* What a healthy job may also see stays off stderr. */
-static bool is_alarming(const struct sl_report *report)
+static void diag_log_once(struct sl_ep_diag *diag,
+			  struct sl_report_entry *entry)
 {
-	if (report->kind == SL_FAILURE_REFUSALS)
-		return true;
-	switch (report->facts.cause) {
-	case FI_SL_CAUSE_REFUSED:
-	case FI_SL_CAUSE_PEER_CLOSED:
-	case FI_SL_CAUSE_SHUT_DOWN:
-		return false;
-	case FI_SL_CAUSE_DRY:
-		return sl_report_shows(report, SL_SYMPTOM_NO_BUFFER);
-	default:
-		return report->kind != SL_FAILURE_CREDIT_STALL;
-	}
+	if (!diag->logged)
+		sl_report_store_log(diag->health->store, entry);
+	diag->logged = true;
 }
 
-static void tell(struct sl_domain *domain, const struct sl_report *report)
-{
-	struct sl_ledger *ledger = ledger_of(domain);
-	unsigned int *alerts = &ledger->alerts;
-
-	if (sl_now_ms() >= ledger->alerts_until) {
-		ledger->alerts_until = sl_deadline(ALERTS_MS);
-		*alerts = 0;
-	}
-	if (!is_alarming(report) || *alerts > ALERTS_MAX)
-		SL_WARN(FI_LOG_EP_DATA, "%s\n", report->facts.text);
-	else if ((*alerts)++ < ALERTS_MAX)
-		sl_alert(FI_LOG_EP_DATA, "%s", report->facts.text);
-	else
-		sl_alert(FI_LOG_EP_DATA,
-			 "%s\nFurther reports need FI_LOG_LEVEL=warn, for up "
-			 "to ten minutes.",
-			 report->facts.text);
-}
-
-static void tell_once(struct sl_ep *ep, const struct sl_report *report)
-{
-	if (!ep->witness.logged)
-		tell(ep->domain, report);
-	ep->witness.logged = true;
-}
-
-/* Whether the peer went silent, so that the path is in doubt. */
-static bool doubts_path(const struct sl_sighting *seen)
-{
-	return seen->err == FI_ETIMEDOUT &&
-	       (seen->kind == SL_FAILURE_COMPLETION ||
-		seen->kind == SL_FAILURE_CONNECT);
-}
-
-static void fill(struct sl_ep *ep, struct sl_record *record,
-		 const struct sl_sighting *seen)
-{
-	struct sl_witness *witness = &ep->witness;
-	struct sl_report *report = &record->report;
-
-	write_sighting(report, seen);
-	report->path = witness->path;
-	report->facts.worked = witness->worked;
-	report->history_known =
-		witness->worked || seen->kind != SL_FAILURE_EVENT;
-	report->infiniband = witness->infiniband;
-	report->connected = witness->connected_at;
-	report->age_ms = sl_now_ms() - witness->connected_at;
-	read_port(report, ep->domain, witness->baseline);
-	if (doubts_path(seen) && witness->query)
-		sl_ledger_probe(ledger_of(ep->domain), record, witness->query);
-	sl_report_finish(report);
-}
-
-/*
- * A flush may be polled before its reason is, so its report may be rewritten.
+/* If the peer went silent, the path may have changed, so it is asked for anew.
  */
-static uint32_t report_flush(struct sl_ep *ep, const struct sl_sighting *seen)
+static void diag_recheck_path(struct sl_ep_diag *diag,
+			      struct sl_report_entry *entry)
 {
-	struct sl_witness *witness = &ep->witness;
-	struct sl_sighting ending = *seen;
+	struct sl_report_store *store = diag->health->store;
+	const struct sl_report *report = &entry->report;
 
-	/*
-	 * A datagram QP that carries on has flushed because of its last error.
-	 */
-	if (!seen->fatal)
-		return ep->ext.report;
-	if (!witness->first && (!witness->closing || witness->ending)) {
-		witness->first = sl_ledger_add(ledger_of(ep->domain));
-		ending.kind = witness->ending;
-		if (witness->first)
-			fill(ep, witness->first, &ending);
+	if (!diag->query || report->facts.err != FI_ETIMEDOUT ||
+	    (report->kind != SL_FAILURE_COMPLETION &&
+	     report->kind != SL_FAILURE_CONNECT))
+		return;
+	sl_resolver_forget(store->resolver, diag->query);
+	if (diag->path_is_from_sa)
+		sl_report_store_probe(store, entry, diag->query);
+}
+
+static void diag_write_report(struct sl_ep_diag *diag,
+			      struct sl_report_entry *entry,
+			      const struct sl_failure *failure)
+{
+	struct sl_report *report = &entry->report;
+
+	report_set_failure(report, failure);
+	report->path = diag->path;
+	report->facts.worked = diag->worked;
+	report->history_known =
+		diag->worked || failure->kind != SL_FAILURE_EVENT;
+	report->infiniband =
+		diag->query && diag->query->link == SL_LINK_INFINIBAND;
+	report->connected = diag->connected_at;
+	report->age_ms = sl_now_ms() - diag->connected_at;
+	diag_recheck_path(diag, entry);
+	sl_report_store_read_port(diag->health->store, entry,
+				  sl_health_device(diag->health),
+				  diag->baseline);
+}
+
+/* All flushes share one report, which is rewritten if their reason turns up. */
+static uint32_t diag_report_flush(struct sl_ep_diag *diag,
+				  const struct sl_failure *failure)
+{
+	struct sl_failure flush = *failure;
+
+	/* A datagram QP that goes on has flushed because of its last error. */
+	if (!failure->fatal)
+		return diag->report;
+	if (!diag->first &&
+	    (!diag->closing || diag->flush_kind != SL_FAILURE_FLUSH)) {
+		diag->first = sl_report_store_add(diag->health->store);
+		flush.kind = diag->flush_kind;
+		if (diag->first)
+			diag_write_report(diag, diag->first, &flush);
 	}
-	if (!witness->first)
+	if (!diag->first)
 		return 0;
-	/*
-	 * Receives are left over at the end of every connection, but sends are
-	 * lost.
+	/* Every connection ends with spare receives, but lost sends are news.
 	 */
-	if (witness->first->report.kind == SL_FAILURE_PEER_CLOSED &&
-	    !(seen->op_flags & FI_RECV))
-		tell_once(ep, &witness->first->report);
-	ep->ext.report = witness->first->report.facts.serial;
-	return ep->ext.report;
+	if (diag->first->report.kind == SL_FAILURE_PEER_CLOSED &&
+	    !(failure->op_flags & FI_RECV))
+		diag_log_once(diag, diag->first);
+	diag->report = diag->first->serial;
+	return diag->report;
 }
 
-uint32_t sl_witness_report_locked(struct sl_ep *ep,
-				  const struct sl_sighting *seen)
+/* A failed completion says more than an event, and either more than a flush. */
+static bool failure_explains_more(const struct sl_failure *failure,
+				  const struct sl_report_entry *first)
 {
-	struct sl_ledger *ledger = ledger_of(ep->domain);
-	struct sl_witness *witness = &ep->witness;
-	struct sl_record *record = witness->first;
-	bool is_first =
-		seen->fatal &&
-		(!record || record->report.kind < SL_FAILURE_COMPLETION ||
-		 (record->report.kind == SL_FAILURE_EVENT &&
-		  seen->kind == SL_FAILURE_COMPLETION));
-
-	witness->worked |= seen->worked;
-	if (seen->kind == SL_FAILURE_FLUSH)
-		return report_flush(ep, seen);
-	if (!is_first || !record)
-		record = sl_ledger_add(ledger);
-	if (!record)
-		return 0;
-	fill(ep, record, seen);
-	if (is_first)
-		witness->first = record;
-	else
-		sl_ledger_release(ledger, record);
-
-	if (is_first || !witness->first)
-		ep->ext.report = record->report.facts.serial;
-	/* rxm rejects one of every two connections that cross. */
-	if (seen->err == FI_ECONNREFUSED && ep->domain->fabric->under_rxm)
-		return record->report.facts.serial;
-	ep->domain->total.report = record->report.facts.serial;
-	if (seen->stalled_ms)
-		tell(ep->domain, &record->report);
-	else
-		tell_once(ep, &record->report);
-	return record->report.facts.serial;
+	if (!failure->fatal)
+		return false;
+	return !first || sl_failure_is_flush(first->report.kind) ||
+	       (first->report.kind == SL_FAILURE_EVENT &&
+		failure->kind == SL_FAILURE_COMPLETION);
 }
 
-uint32_t sl_witness_report(struct sl_ep *ep, const struct sl_sighting *seen)
+uint32_t sl_ep_diag_report_locked(struct sl_ep_diag *diag,
+				  const struct sl_failure *failure)
+{
+	struct sl_report_store *store = diag->health->store;
+	bool is_first = failure_explains_more(failure, diag->first);
+	struct sl_report_entry *entry;
+
+	SL_ASSERT_HELD(&store->lock);
+	diag->worked |= failure->worked;
+	if (failure->kind == SL_FAILURE_FLUSH)
+		return diag_report_flush(diag, failure);
+
+	entry = is_first && diag->first ? diag->first
+					: sl_report_store_add(store);
+	if (!entry)
+		return 0;
+	diag_write_report(diag, entry, failure);
+	if (is_first)
+		diag->first = entry;
+	else
+		sl_report_store_release(store, entry);
+
+	if (is_first || !diag->first)
+		diag->report = entry->serial;
+	if (failure->err == FI_ECONNREFUSED && diag->expects_refusals)
+		return entry->serial;
+	diag->health->last_report = entry->serial;
+	if (failure->stalled_ms)
+		sl_report_store_log(store, entry);
+	else
+		diag_log_once(diag, entry);
+	return entry->serial;
+}
+
+uint32_t sl_ep_diag_report(struct sl_ep_diag *diag,
+			   const struct sl_failure *failure)
 {
 	uint32_t serial;
 
-	pthread_mutex_lock(&sl_report_lock);
-	serial = sl_witness_report_locked(ep, seen);
-	pthread_mutex_unlock(&sl_report_lock);
+	sl_ep_diag_lock(diag);
+	serial = sl_ep_diag_report_locked(diag, failure);
+	sl_ep_diag_unlock(diag);
 	return serial;
 }
 
-uint32_t sl_witness_report_device(struct sl_domain *domain, int port,
-				  const struct sl_snapshot *baseline,
-				  const struct sl_sighting *seen)
+uint32_t sl_health_report_port(struct sl_health *health, int port,
+			       struct sl_snapshot *baseline,
+			       const struct sl_failure *failure)
 {
-	struct sl_record *record = sl_ledger_add(ledger_of(domain));
-	struct sl_report *report;
+	struct sl_report_store *store = health->store;
+	struct sl_report_entry *entry = sl_report_store_add(store);
 
-	if (!record)
+	if (!entry)
 		return 0;
-	report = &record->report;
-	write_sighting(report, seen);
-	snprintf(report->path.device, sizeof(report->path.device), "%s",
-		 context_of(domain)->device->name);
-	report->path.port = port;
-	read_port(report, domain, baseline);
-	sl_report_finish(report);
-	sl_ledger_release(ledger_of(domain), record);
-	tell(domain, report);
-	domain->total.report = report->facts.serial;
-	return report->facts.serial;
+	report_set_failure(&entry->report, failure);
+	path_name_device(&entry->report.path, health);
+	entry->report.path.port = port;
+	sl_report_store_read_port(store, entry, sl_health_device(health),
+				  baseline);
+	sl_report_store_log(store, entry);
+	sl_report_store_release(store, entry);
+	health->last_report = entry->serial;
+	return entry->serial;
 }
 
-void sl_witness_expect(struct sl_ep *ep, enum sl_failure_kind ending)
+void sl_ep_diag_expect_flush(struct sl_ep_diag *diag, enum sl_failure_kind kind)
 {
-	pthread_mutex_lock(&sl_report_lock);
-	if (!ep->witness.ending)
-		ep->witness.ending = ending;
-	pthread_mutex_unlock(&sl_report_lock);
+	SL_ASSERT(sl_failure_is_flush(kind));
+	sl_ep_diag_lock(diag);
+	if (diag->flush_kind == SL_FAILURE_FLUSH)
+		diag->flush_kind = kind;
+	sl_ep_diag_unlock(diag);
 }
 
-void sl_witness_conclude(struct sl_ep *ep, bool worked)
+void sl_ep_diag_conclude(struct sl_ep_diag *diag, bool worked)
 {
-	struct sl_record *first;
+	struct sl_report_entry *first;
 
-	pthread_mutex_lock(&sl_report_lock);
-	first = ep->witness.first;
-	ep->witness.worked |= worked;
+	sl_ep_diag_lock(diag);
+	first = diag->first;
+	diag->worked |= worked;
 	if (first) {
-		first->report.facts.worked = ep->witness.worked;
+		first->report.facts.worked = diag->worked;
 		first->report.history_known = true;
 		sl_report_finish(&first->report);
 	}
 	if (first && first->report.kind == SL_FAILURE_FLUSH) {
-		ep->domain->total.report = first->report.facts.serial;
-		tell_once(ep, &first->report);
+		diag->health->last_report = first->serial;
+		diag_log_once(diag, first);
 	}
-	pthread_mutex_unlock(&sl_report_lock);
+	sl_ep_diag_unlock(diag);
 }

@@ -1,68 +1,107 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What an endpoint knows that a report needs, and the making of its reports.
- * Any thread may find the trouble, so sl_report_lock guards all of it.
+ * The facts about one QP that a report needs, and the making of its reports.
+ * Any thread may find a failure, so the report store's lock guards these facts.
+ * Functions take that lock themselves, unless they say otherwise.
  */
-#ifndef SL_WITNESS_H
-#define SL_WITNESS_H
+#ifndef SL_EP_DIAG_H
+#define SL_EP_DIAG_H
 
-#include "health/report_store.h"
+#include "health/health.h"
+#include "queue/qp.h"
 
-struct sl_ep;
-struct sl_domain;
+/* One queue's progress, as of the watchdog's last scan. */
+struct sl_stall_timer {
+	uint64_t position;
+	int64_t since; /* 0 unless the queue is waiting */
+	bool warned;
+};
 
-struct sl_witness {
+struct sl_ep_diag {
+	struct sl_health *health;
+	struct sl_qp *qp;
+	/* This is called from any thread when a device event has ended the QP.
+	 */
+	void (*qp_failed)(struct sl_ep_diag *diag);
+	/* The owner may set these three before the QP is in use. */
+	struct sl_port_error_sink *_Atomic port_errors;
+	const int64_t *credit_wait_start; /* 0 unless sends wait for credit */
+	bool expects_refusals; /* a refused connection is no news to the user */
+
 	struct fi_sl_path path;
 	const struct sl_path_query *query; /* a connection's, once it has one */
+	bool path_is_from_sa;
 	struct sl_snapshot *baseline;
 	int64_t connected_at; /* 0 if it never did */
-	bool infiniband, worked, logged, closing;
-	enum sl_failure_kind ending; /* why its QP flushes, if nothing failed */
-	struct sl_record *first;     /* what ended it */
-	struct sl_eq *eq; /* where a port's errors go if the domain has none */
+	bool worked, logged, closing;
+	enum sl_failure_kind
+		flush_kind;	       /* why its QP flushes, if none failed */
+	struct sl_report_entry *first; /* the failure that ended it */
+	_Atomic uint32_t report;       /* the serial for fi_sl_get_report() */
+
+	atomic_bool reachable;	      /* a peer may send to it */
+	atomic_bool last_wqe_reached; /* it takes no more shared receives */
+
+	/* The watchdog's, under the progress lock. */
+	bool halt_examined;
+	struct sl_stall_timer sends, receives;
+	struct sl_ep_diag *prev, *next;
 };
 
-/* One piece of trouble, as its finder saw it. */
-struct sl_sighting {
-	enum sl_failure_kind kind;
-	int err, prov_errno;
-	uint32_t vendor_err;
-	uint64_t op_flags;
-	bool fatal; /* it ends the endpoint */
-	bool worked, bounced;
-	int64_t stalled_ms;
-	const char *detail;
-};
+static inline void sl_ep_diag_lock(struct sl_ep_diag *diag)
+{
+	sl_mutex_lock(&diag->health->store->lock);
+}
 
-/* Events find the endpoint between these two, which need the domain's lock. */
-void sl_witness_start(struct sl_ep *ep);
-void sl_witness_stop(struct sl_ep *ep);
-
-/* Once every operation has ended. */
-void sl_witness_cleanup(struct sl_ep *ep);
-
-/* Notes the port's counters, once witness.path has the port. Needs the lock. */
-void sl_witness_take_baseline(struct sl_ep *ep);
-
-/* These two need the lock, and return the report's serial number, or 0. */
-uint32_t sl_witness_report_locked(struct sl_ep *ep,
-				  const struct sl_sighting *seen);
-
-/* For trouble with a whole device, or with @port of it. */
-uint32_t sl_witness_report_device(struct sl_domain *domain, int port,
-				  const struct sl_snapshot *baseline,
-				  const struct sl_sighting *seen);
-
-/* The rest take the lock themselves. */
-uint32_t sl_witness_report(struct sl_ep *ep, const struct sl_sighting *seen);
-
-/* Says why the QP is about to flush. */
-void sl_witness_expect(struct sl_ep *ep, enum sl_failure_kind ending);
+static inline void sl_ep_diag_unlock(struct sl_ep_diag *diag)
+{
+	sl_mutex_unlock(&diag->health->store->lock);
+}
 
 /*
- * After a look everywhere: adds whether it @worked, which an event does not
- * tell, and logs a flush for which no reason was found.
+ * These four need the progress lock, and follow each other in this order.
+ * Device events find the QP from start to stop. After begin_close, a flush is
+ * no failure. Call cleanup once every operation has ended.
  */
-void sl_witness_conclude(struct sl_ep *ep, bool worked);
+void sl_ep_diag_start(struct sl_ep_diag *diag, struct sl_health *health,
+		      struct sl_qp *qp,
+		      void (*qp_failed)(struct sl_ep_diag *diag));
+void sl_ep_diag_begin_close(struct sl_ep_diag *diag);
+void sl_ep_diag_stop(struct sl_ep_diag *diag);
+void sl_ep_diag_cleanup(struct sl_ep_diag *diag);
 
-#endif /* SL_WITNESS_H */
+/*
+ * Reads the counters of @port, or of every port if that is 0, unless they were
+ * read a moment ago. No shared lock may be held.
+ */
+void sl_health_refresh_baseline(struct sl_health *health, int port);
+
+/* Takes those counters as the baseline of diag->path.port. Needs the lock. */
+void sl_ep_diag_take_baseline(struct sl_ep_diag *diag);
+
+/*
+ * These three write the facts of a report, and return its serial number, or 0
+ * without memory. The caller then owes a call of sl_report_store_finish().
+ */
+uint32_t sl_ep_diag_report(struct sl_ep_diag *diag,
+			   const struct sl_failure *failure);
+uint32_t sl_ep_diag_report_locked(struct sl_ep_diag *diag,
+				  const struct sl_failure *failure);
+
+/* This one is for the failure of a whole @port. It needs the lock. */
+uint32_t sl_health_report_port(struct sl_health *health, int port,
+			       struct sl_snapshot *baseline,
+			       const struct sl_failure *failure);
+
+/* Says why the QP is about to flush. */
+void sl_ep_diag_expect_flush(struct sl_ep_diag *diag,
+			     enum sl_failure_kind kind);
+
+/*
+ * Call this after draining both CQs of a halted QP. It notes whether the QP had
+ * @worked, which a device event does not say, and logs a flush that still has
+ * no reason.
+ */
+void sl_ep_diag_conclude(struct sl_ep_diag *diag, bool worked);
+
+#endif /* SL_EP_DIAG_H */

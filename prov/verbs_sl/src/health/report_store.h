@@ -1,78 +1,117 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A fabric's failure reports. An error entry carries only a report's serial
- * number, as its err_data, since it may be copied and may outlive its endpoint.
+ * number, as its err_data, since the entry may be copied and may outlive its
+ * endpoint.
+ *
+ * A report is made in two steps. Whoever finds the failure writes the facts,
+ * under whatever locks it holds. sl_report_store_finish() then reads the port's
+ * counters from sysfs and logs the report, with no shared lock held.
  */
-#ifndef SL_LEDGER_H
-#define SL_LEDGER_H
+#ifndef SL_REPORT_STORE_H
+#define SL_REPORT_STORE_H
 
 #include "diag/report.h"
 #include "health/snapshot.h"
 #include "path/path.h"
 
-/*
- * Guards every ledger and witness, and the reading of device events. Under it
- * only an EQ's lock and the resolver's are taken. Callers here hold it, unless
- * a function says otherwise.
- */
-extern pthread_mutex_t sl_report_lock;
-
-struct sl_record {
+struct sl_report_entry {
 	struct sl_report report;
-	uint32_t token; /* the serial number, for err_data to point to */
+	uint32_t serial; /* err_data points here */
+	UT_hash_handle hh;
+	struct sl_report_entry *prev, *next; /* in store->released */
+
+	/* What sl_report_store_finish() has yet to do. */
+	struct ibv_context *port_to_read; /* the device of report.path.port */
+	struct sl_snapshot *baseline;
+	bool to_log;
+	bool unfinished;      /* it is in store->unfinished */
+	unsigned int readers; /* threads that are reading its port */
+	struct sl_report_entry *next_unfinished;
+
 	struct sl_lookup *probe; /* while the SA is asked for the path again */
 	int64_t probed_at;
-	UT_hash_handle hh;
-	struct sl_record *prev, *next; /* in @released */
-	struct sl_record *next_probing;
+	struct sl_report_entry *next_probing;
 };
 
-struct sl_ledger {
+struct sl_report_store {
+	/*
+	 * This guards the store, and the sl_ep_diag of the fabric's endpoints.
+	 * Only an EQ's lock and the resolver's are taken under it.
+	 */
+	struct sl_mutex lock;
 	struct sl_resolver *resolver;
-	struct sl_record *records, *released, *probing;
+	struct sl_report_entry *entries, *released, *unfinished, *probing;
 	unsigned int released_count;
 	uint32_t last_serial;
 	unsigned int alerts;  /* reports that went to stderr */
 	int64_t alerts_until; /* when that count starts again */
-	struct sl_snapshot *baselines, *readings;
+	struct sl_snapshot_cache baselines, readings;
 };
 
-/* A blank record, which is kept until it is released. NULL without memory. */
-struct sl_record *sl_ledger_add(struct sl_ledger *ledger);
+/* @store is zeroed. */
+void sl_report_store_init(struct sl_report_store *store,
+			  struct sl_resolver *resolver);
 
-/* The record stays readable until many others have been released after it. */
-void sl_ledger_release(struct sl_ledger *ledger, struct sl_record *record);
+/* Every entry must have been released. */
+void sl_report_store_cleanup(struct sl_report_store *store);
 
-/* Drops the cached path, and asks the SA what it is now. */
-void sl_ledger_probe(struct sl_ledger *ledger, struct sl_record *record,
-		     const struct sl_path_query *query);
+/* The next five need the store's lock. */
+
+/* Returns a blank entry, which stays until it is released, or NULL. */
+struct sl_report_entry *sl_report_store_add(struct sl_report_store *store);
+
+/* The entry stays readable until many others have been released after it. */
+void sl_report_store_release(struct sl_report_store *store,
+			     struct sl_report_entry *entry);
+
+/*
+ * Has the report completed with the state of its port, and with the counters
+ * that have risen since @baseline, if there is one.
+ */
+void sl_report_store_read_port(struct sl_report_store *store,
+			       struct sl_report_entry *entry,
+			       struct ibv_context *context,
+			       struct sl_snapshot *baseline);
+
+/* Has the report logged, once it is complete. */
+void sl_report_store_log(struct sl_report_store *store,
+			 struct sl_report_entry *entry);
+
+/* Asks the SA what the path is now, for the report. */
+void sl_report_store_probe(struct sl_report_store *store,
+			   struct sl_report_entry *entry,
+			   const struct sl_path_query *query);
 
 /* The rest take the lock themselves. */
 
-/* Takes in the SA's answers. */
-void sl_ledger_settle(struct sl_ledger *ledger);
+/* Completes and logs the new reports. No shared lock may be held. */
+void sl_report_store_finish(struct sl_report_store *store);
+
+/* Adds the SA's answers to their reports. */
+void sl_report_store_collect_probes(struct sl_report_store *store);
 
 /*
- * Copies a report out; -FI_ENOENT if it is gone. Just after a failure, this
- * gives the SA a moment to answer, so no other lock may be held.
+ * Copies a report out, or returns -FI_ENOENT if it is gone. Just after a
+ * failure it waits up to 250 ms for the SA, so no other lock may be held.
  */
-int sl_ledger_read(struct sl_ledger *ledger, uint32_t serial,
-		   struct fi_sl_report *report, struct fi_sl_path *path);
+int sl_report_store_read(struct sl_report_store *store, uint32_t serial,
+			 struct fi_sl_report *report, struct fi_sl_path *path);
 
-/* Memory that holds @serial, and is not freed before the fabric. */
-uint32_t *sl_ledger_token(struct sl_ledger *ledger, uint32_t serial);
+/* Returns memory that holds @serial, and is not freed before the fabric. */
+uint32_t *sl_report_store_err_data(struct sl_report_store *store,
+				   uint32_t serial);
 
-/* Whether @buffer is such memory. */
-bool sl_ledger_owns(struct sl_ledger *ledger, const void *buffer);
+/* Returns whether @buffer is such memory. */
+bool sl_report_store_owns(struct sl_report_store *store, const void *buffer);
 
 /*
- * What fi_cq_strerror() and fi_eq_strerror() return, valid until this thread's
- * next call: @preamble and the report, or @plain if there is none.
+ * Returns the text for fi_cq_strerror() and fi_eq_strerror(): @preamble and the
+ * report, or @plain if there is none. It is valid until this thread's next
+ * call.
  */
-const char *sl_ledger_text(struct sl_ledger *ledger, uint32_t serial,
-			   const char *preamble, const char *plain, char *buf,
-			   size_t len);
+const char *sl_report_store_text(struct sl_report_store *store, uint32_t serial,
+				 const char *preamble, const char *plain,
+				 char *buf, size_t len);
 
-void sl_ledger_cleanup(struct sl_ledger *ledger);
-
-#endif /* SL_LEDGER_H */
+#endif /* SL_REPORT_STORE_H */

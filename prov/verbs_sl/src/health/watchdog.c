@@ -1,161 +1,138 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <sys/timerfd.h>
-#include <unistd.h>
-
+/* Looks for the failures that make no completion; see sl_health_init(). */
 #include "base/clock.h"
 #include "health/async.h"
-#include "fid/ep.h"
 #include "queue/cq.h"
 
-#define EVENTS_MS 20
-#define ROUNDS_PER_TIMEOUT 4
-#define ROUND_MIN_MS 5
+#define EVENT_READ_MS 20
+#define SCANS_PER_TIMEOUT 4
+#define SCAN_MIN_MS 5
 
-static int round_ms(const struct sl_domain *domain)
+static int watchdog_scan_ms(const struct sl_health *health)
 {
-	return MAX(domain->fabric->settings.stall_timeout / ROUNDS_PER_TIMEOUT,
-		   ROUND_MIN_MS);
+	return MAX(health->stall_timeout / SCANS_PER_TIMEOUT, SCAN_MIN_MS);
 }
 
-/* Its reason may lie in either CQ, and some of its work in neither. */
-static void examine_halted(struct sl_domain *domain)
+/*
+ * For each QP that has been halted, this drains both CQs to find why it failed,
+ * and cancels the work that was never posted.
+ */
+static void watchdog_examine_halted(struct sl_health *health)
 {
-	struct sl_ep *ep;
-	bool worked;
+	struct sl_ep_diag *diag;
 
-	DL_FOREACH(domain->eps, ep) {
-		if (ep->examined ||
-		    sl_queue_state(&ep->qp.sq.queue) != SL_QUEUE_DOWN)
+	DL_FOREACH(health->eps, diag) {
+		bool worked;
+
+		if (diag->halt_examined || !sl_qp_is_halted(diag->qp))
 			continue;
-		ep->examined = true;
-		worked = sl_qp_has_worked(&ep->qp);
-		sl_qp_fail(&ep->qp);
-		sl_qp_drain(&ep->qp);
-		sl_witness_conclude(ep, worked);
+		diag->halt_examined = true;
+		worked = sl_qp_has_worked(diag->qp);
+		sl_qp_fail(diag->qp);
+		sl_qp_drain(diag->qp);
+		sl_ep_diag_conclude(diag, worked);
 	}
 }
 
-/* @mark changes whenever the queue moves. */
-static void keep_vigil(struct sl_ep *ep, struct sl_vigil *vigil, bool waiting,
-		       int64_t mark, enum sl_failure_kind trouble, int64_t now)
+/* Warns once if a queue keeps @waiting, and its @position stays the same. */
+static void stall_timer_update(struct sl_ep_diag *diag,
+			       struct sl_stall_timer *timer, bool waiting,
+			       uint64_t position, enum sl_failure_kind kind,
+			       int64_t now)
 {
-	struct sl_sighting seen = {.kind = trouble, .err = FI_EAGAIN};
+	struct sl_failure stall = {.kind = kind, .err = FI_EAGAIN};
 
-	if (!waiting || !vigil->since || mark != vigil->mark) {
-		vigil->mark = mark;
-		vigil->since = waiting ? now : 0;
+	if (!waiting || !timer->since || position != timer->position) {
+		timer->position = position;
+		timer->since = waiting ? now : 0;
 		return;
 	}
-	seen.stalled_ms = now - vigil->since;
-	if (vigil->warned ||
-	    seen.stalled_ms < ep->domain->fabric->settings.stall_timeout)
+	stall.stalled_ms = now - timer->since;
+	if (timer->warned || stall.stalled_ms < diag->health->stall_timeout)
 		return;
-	vigil->warned = true;
-	seen.worked = sl_qp_has_worked(&ep->qp);
-	sl_witness_report(ep, &seen);
+	timer->warned = true;
+	stall.worked = sl_qp_has_worked(diag->qp);
+	sl_ep_diag_report(diag, &stall);
 }
 
-static void watch_sends(struct sl_ep *ep, int64_t now)
+static void watchdog_check_sends(struct sl_ep_diag *diag, int64_t now)
 {
-	struct sl_sq *sq = &ep->qp.sq;
-	bool waiting = sl_sq_is_waiting(sq);
+	int64_t credit_wait =
+		diag->credit_wait_start ? *diag->credit_wait_start : 0;
+	struct sl_sq *sq = &diag->qp->sq;
+	bool waiting = sl_sq_awaits_completion(sq);
 
-	/* They may be done, in a CQ that the program does not read. */
-	if (waiting && sq->queue.reserve == ep->sends.mark) {
+	/* They may have completed, in a CQ that the program does not read. */
+	if (waiting && diag->sends.since &&
+	    sl_sq_finished(sq) == diag->sends.position)
 		waiting = !sl_cq_is_full(sq->queue.cq) &&
-			  !sl_cq_drain(sq->queue.cq) && sl_sq_is_waiting(sq);
-	}
-	keep_vigil(ep, &ep->sends, waiting || ep->credits.waiting_since,
-		   waiting ? sq->queue.reserve : ep->credits.waiting_since,
-		   waiting ? SL_FAILURE_SEND_STALL : SL_FAILURE_CREDIT_STALL,
-		   now);
+			  !sl_cq_drain(sq->queue.cq) &&
+			  sl_sq_awaits_completion(sq);
+	if (waiting)
+		stall_timer_update(diag, &diag->sends, true, sl_sq_finished(sq),
+				   SL_FAILURE_SEND_STALL, now);
+	else
+		stall_timer_update(diag, &diag->sends, credit_wait, credit_wait,
+				   SL_FAILURE_CREDIT_STALL, now);
 }
 
-static void watch_receives(struct sl_ep *ep, int64_t now)
+static void watchdog_check_receives(struct sl_ep_diag *diag, int64_t now)
 {
-	struct sl_rq *rq = ep->qp.shared ? ep->qp.shared : &ep->qp.rq;
+	struct sl_qp *qp = diag->qp;
+	struct sl_rq *rq = qp->srq ? &qp->srq->rq : &qp->rq;
 
-	/* One of a shared queue's users speaks for it. */
-	if (!ep->qp.recv_hw_cq || sl_queue_state(&rq->queue) != SL_QUEUE_OPEN ||
-	    (ep->qp.shared && rq->users != &ep->qp))
+	/* Only the first user of a shared queue reports for it. */
+	if (!qp->recv_hw_cq || !sl_queue_is_open(&rq->queue) ||
+	    (qp->srq && qp->srq->users != qp))
 		return;
-	keep_vigil(ep, &ep->receives, !sl_rq_given(rq),
-		   (int64_t) (rq->singles + rq->chained), SL_FAILURE_DRY, now);
+	stall_timer_update(diag, &diag->receives, !sl_rq_in_device(rq),
+			   rq->queue.posted, SL_FAILURE_DRY, now);
 }
 
-static void make_round(struct sl_domain *domain, int64_t now)
+static void watchdog_scan(struct sl_health *health, int64_t now)
 {
-	struct sl_ep *ep;
+	struct sl_ep_diag *diag;
 
-	DL_FOREACH(domain->eps, ep) {
-		if (sl_queue_state(&ep->qp.sq.queue) == SL_QUEUE_OPEN)
-			watch_sends(ep, now);
-		if (ep->carrying &&
-		    sl_queue_state(&ep->qp.sq.queue) != SL_QUEUE_DOWN)
-			watch_receives(ep, now);
+	DL_FOREACH(health->eps, diag) {
+		if (sl_queue_is_open(&diag->qp->sq.queue))
+			watchdog_check_sends(diag, now);
+		if (diag->reachable && !sl_qp_is_halted(diag->qp))
+			watchdog_check_receives(diag, now);
 	}
 }
 
-/* Setting the timer also makes its descriptor unreadable again. */
-static void set_alarm(struct sl_domain *domain)
+static void watchdog_run(struct sl_progress *progress)
 {
-	int64_t at = domain->patrol.next_round;
-	struct itimerspec time = {.it_value = {at / 1000, at % 1000 * 1000000}};
-
-	if (domain->patrol.alarm_fd >= 0)
-		timerfd_settime(domain->patrol.alarm_fd, TFD_TIMER_ABSTIME,
-				&time, NULL);
-}
-
-static void patrol(struct sl_progress *progress)
-{
-	struct sl_domain *domain =
-		container_of(progress, struct sl_domain, progress);
+	struct sl_health *health = progress->watchdog_context;
 	bool halted =
 		progress->halted && atomic_exchange(&progress->halted, false);
 	int64_t now = sl_now_ms();
 
-	if (halted || now >= domain->patrol.next_events) {
-		domain->patrol.next_events = now + EVENTS_MS;
+	SL_ASSERT_PROGRESS_LOCKED(progress);
+	if (halted || now >= health->next_event_read) {
+		health->next_event_read = now + EVENT_READ_MS;
 		sl_async_read();
-		sl_ledger_settle(&domain->fabric->ledger);
+		if (halted)
+			watchdog_examine_halted(health);
+		sl_report_store_finish(health->store);
+		sl_report_store_collect_probes(health->store);
 	}
-	if (halted)
-		examine_halted(domain);
-	if (now >= domain->patrol.next_round) {
-		domain->patrol.next_round = now + round_ms(domain);
-		set_alarm(domain);
-		make_round(domain, now);
+	if (now >= progress->watchdog_due) {
+		progress->watchdog_due = now + watchdog_scan_ms(health);
+		watchdog_scan(health, now);
+		sl_report_store_finish(health->store);
 	}
 	sl_progress_flush(progress);
 }
 
-void sl_patrol_init(struct sl_domain *domain)
+void sl_health_init(struct sl_health *health, struct sl_progress *progress,
+		    struct sl_report_store *store, int stall_timeout)
 {
-	domain->progress.patrol = patrol;
-	domain->patrol.alarm_fd = -1;
-	domain->patrol.next_round = domain->fabric->settings.stall_timeout
-					    ? sl_deadline(round_ms(domain))
-					    : SL_NEVER;
-}
-
-void sl_patrol_cleanup(struct sl_domain *domain)
-{
-	if (domain->patrol.alarm_fd >= 0)
-		close(domain->patrol.alarm_fd);
-}
-
-int sl_patrol_wake(struct sl_domain *domain, struct sl_wake *wake)
-{
-	struct sl_patrol *state = &domain->patrol;
-
-	if (state->next_round == SL_NEVER)
-		return 0;
-	if (state->alarm_fd < 0) {
-		state->alarm_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-		if (state->alarm_fd < 0)
-			return sl_errno();
-		set_alarm(domain);
-	}
-	return sl_wake_watch(wake, state->alarm_fd);
+	health->progress = progress;
+	health->store = store;
+	health->stall_timeout = stall_timeout;
+	progress->watchdog = watchdog_run;
+	progress->watchdog_context = health;
+	if (stall_timeout)
+		progress->watchdog_due = sl_deadline(watchdog_scan_ms(health));
 }

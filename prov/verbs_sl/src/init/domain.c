@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 
-#include "health/async.h"
-#include "conn/conn.h"
-#include "fid/cq.h"
 #include "dgram/ep.h"
+#include "fid/cq.h"
 #include "fid/nosys.h"
-#include "msg/srx.h"
-#include "rxm/stack.h"
+#include "init/init.h"
+#include "msg/ep.h"
+#include "verbs/core.h"
+#include "verbs/quirks.h"
 
 static int domain_endpoint(struct fid_domain *fid, struct fi_info *info,
 			   struct fid_ep **ep, void *context)
@@ -20,10 +20,18 @@ static int domain_endpoint(struct fid_domain *fid, struct fi_info *info,
 	if (info->ep_attr->type == domain->type)
 		return domain->type == FI_EP_DGRAM
 			       ? sl_dgram_open(domain, info, ep, context)
-			       : sl_conn_open(domain, info, ep, context);
+			       : domain->fabric->kind->msg_ep_open(domain, info,
+								   ep, context);
 	SL_WARN(FI_LOG_DOMAIN, "this domain has no endpoints of type %s\n",
 		fi_tostr(&info->ep_attr->type, FI_TYPE_EP_TYPE));
 	return -FI_EINVAL;
+}
+
+static int domain_srx_open(struct fid_domain *fid, struct fi_rx_attr *attr,
+			   struct fid_ep **srx, void *context)
+{
+	return sl_domain_of(&fid->fid)->fabric->kind->srx_open(fid, attr, srx,
+							       context);
 }
 
 static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
@@ -32,9 +40,9 @@ static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
 
 	if (!sl_is_eq(other) || domain->eq)
 		return -FI_EINVAL;
-	pthread_mutex_lock(&sl_report_lock);
 	domain->eq = sl_eq_of(other);
-	pthread_mutex_unlock(&sl_report_lock);
+	domain->health.port_errors = sl_eq_port_errors_init(
+		&domain->port_errors, domain->eq, fid, fid);
 	domain->eq->users++;
 	domain->reports_regions = flags & FI_REG_MR;
 	return 0;
@@ -44,13 +52,14 @@ static int domain_open_ops(struct fid *fid, const char *name, uint64_t flags,
 			   void **ops, void *context)
 {
 	struct sl_domain *domain = sl_domain_of(fid);
+	const struct sl_fabric_kind *kind = domain->fabric->kind;
 
-	if (domain->fabric->under_rxm && !sl_credits_open_ops(name, ops))
+	if (kind->domain_open_ops && !kind->domain_open_ops(name, ops))
 		return 0;
-	return sl_ext_open_ops(&domain->total, name, flags, ops);
+	return sl_ext_open_ops(&domain->ext, name, flags, ops);
 }
 
-static int close_core(struct sl_domain *domain)
+static int domain_close_core(struct sl_domain *domain)
 {
 	int ret = domain->core_cq ? fi_close(&domain->core_cq->fid) : 0;
 
@@ -69,21 +78,22 @@ static int domain_close(struct fid *fid)
 	struct sl_domain *domain = sl_domain_of(fid);
 	int ret;
 
-	if (domain->exts || domain->users)
+	if (domain->objects || domain->users)
 		return -FI_EBUSY;
-	sl_async_remove(domain);
-	ret = close_core(domain);
+	sl_async_remove(&domain->health);
+	sl_report_store_finish(&domain->fabric->reports);
+	ret = domain_close_core(domain);
 	if (ret) {
-		sl_async_add(domain);
+		sl_async_add(&domain->health);
 		return ret;
 	}
 
-	sl_patrol_cleanup(domain);
-	sl_ext_stop_total(domain);
+	sl_ext_stop_domain(domain);
 	sl_progress_cleanup(&domain->progress);
-	pthread_mutex_destroy(&domain->lock);
-	if (domain->eq)
+	if (domain->eq) {
+		sl_eq_purge(domain->eq, fid);
 		domain->eq->users--;
+	}
 	domain->fabric->users--;
 	free(domain);
 	return 0;
@@ -93,7 +103,7 @@ static struct fi_ops domain_fid_ops = {
 	.size = sizeof(struct fi_ops),
 	.close = domain_close,
 	.bind = domain_bind,
-	.control = SL_NOSYS,
+	.control = sl_no_control,
 	.ops_open = domain_open_ops,
 };
 
@@ -102,17 +112,17 @@ static struct fi_ops_domain domain_ops = {
 	.av_open = sl_av_open,
 	.cq_open = sl_cq_open,
 	.endpoint = domain_endpoint,
-	.scalable_ep = SL_NOSYS,
-	.cntr_open = SL_NOSYS,
-	.poll_open = SL_NOSYS,
-	.stx_ctx = SL_NOSYS,
-	.srx_ctx = sl_srx_open,
+	.scalable_ep = sl_no_scalable_ep,
+	.cntr_open = sl_no_cntr_open,
+	.poll_open = sl_no_poll_open,
+	.stx_ctx = sl_no_stx_ctx,
+	.srx_ctx = domain_srx_open,
 	.query_atomic = sl_query_atomic,
-	.query_collective = SL_NOSYS,
+	.query_collective = sl_no_query_collective,
 };
 
-static int open_core(struct sl_domain *domain, const struct fi_info *info,
-		     struct ibv_pd **pd)
+static int domain_open_core(struct sl_domain *domain,
+			    const struct fi_info *info, struct ibv_pd **pd)
 {
 	/* It stays empty, but FI_HOOK=debug takes no simpler format. */
 	struct fi_cq_attr cq_attr = {.size = 1, .format = FI_CQ_FORMAT_MSG};
@@ -141,7 +151,7 @@ static int open_core(struct sl_domain *domain, const struct fi_info *info,
 }
 
 /* Settings that fit none of the ports fail here, not at every connection. */
-static int check_settings_fit(struct sl_domain *domain)
+static int domain_check_settings(struct sl_domain *domain)
 {
 	struct ibv_context *context = domain->progress.pd->context;
 	struct sl_reason why = {"the device has no port"};
@@ -157,17 +167,48 @@ static int check_settings_fit(struct sl_domain *domain)
 	return -FI_EINVAL;
 }
 
-static int choose_ud_port(struct sl_domain *domain, const struct fi_info *info)
+static int domain_choose_ud_port(struct sl_domain *domain,
+				 const struct fi_info *info)
 {
 	struct sl_ud_name source = sl_ud_source(info);
 	struct sl_reason why;
 	int ret = sl_ud_port_choose(
-		&domain->ud_port, domain->progress.pd->context,
+		sl_domain_ud_port(domain), domain->progress.pd->context,
 		domain->progress.device.phys_port_cnt, &source,
 		domain->fabric->settings.pkey, &why);
 
 	if (ret)
 		sl_alert(FI_LOG_DOMAIN, "%s", why.text);
+	return ret;
+}
+
+static struct sl_domain *domain_alloc(enum fi_ep_type type)
+{
+	bool is_dgram = type == FI_EP_DGRAM;
+	struct sl_domain *domain = calloc(
+		1, is_dgram ? sizeof(struct sl_dgram_domain) : sizeof(*domain));
+
+	if (domain)
+		domain->type = is_dgram ? FI_EP_DGRAM : FI_EP_MSG;
+	return domain;
+}
+
+static int domain_init_progress(struct sl_domain *domain,
+				const struct fi_info *info, struct ibv_pd *pd)
+{
+	struct sl_fabric *fabric = domain->fabric;
+	struct sl_progress_attr attr = {
+		.pd = pd,
+		.batch = fabric->settings.cq_batch,
+		.locking = info->domain_attr->threading != FI_THREAD_DOMAIN,
+		.acks_late = sl_device_quirks(pd->context).acks_late,
+	};
+	int ret = sl_progress_init(&domain->progress, &attr);
+
+	if (!ret)
+		sl_health_init(&domain->health, &domain->progress,
+			       &fabric->reports,
+			       fabric->settings.stall_timeout);
 	return ret;
 }
 
@@ -180,49 +221,43 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 
 	if (!info || !info->domain_attr || !info->ep_attr)
 		return -FI_EINVAL;
-	domain = calloc(1, sizeof(*domain));
+	domain = domain_alloc(info->ep_attr->type);
 	if (!domain)
 		return -FI_ENOMEM;
 	domain->fabric = sl_fabric_of(fabric);
-	domain->tos = sl_stacking ? sl_stacking->tos : SL_UNSET;
-	domain->type =
-		info->ep_attr->type == FI_EP_DGRAM ? FI_EP_DGRAM : FI_EP_MSG;
+	domain->tos = SL_UNSET;
 
 	ret = sl_tclass_to_tos(info->domain_attr->tclass, &domain->tos);
 	if (!ret)
-		ret = open_core(domain, info, &pd);
+		ret = domain_open_core(domain, info, &pd);
 	if (ret)
 		goto free_domain;
-	ret = sl_progress_init(
-		&domain->progress, pd, domain->fabric->settings.cq_batch,
-		info->domain_attr->threading != FI_THREAD_DOMAIN);
+	ret = domain_init_progress(domain, info, pd);
 	if (ret)
 		goto close_core;
-	ret = check_settings_fit(domain);
+	ret = domain_check_settings(domain);
 	if (!ret && domain->type == FI_EP_DGRAM)
-		ret = choose_ud_port(domain, info);
+		ret = domain_choose_ud_port(domain, info);
 	if (!ret)
-		ret = sl_async_add(domain);
+		ret = sl_async_add(&domain->health);
 	if (ret)
-		goto cleanup_engine;
+		goto cleanup_progress;
 
-	pthread_mutex_init(&domain->lock, NULL);
 	domain->fid.fid =
 		(struct fid){FI_CLASS_DOMAIN, context, &domain_fid_ops};
 	domain->fid.ops = &domain_ops;
 	domain->fid.mr = &sl_mr_ops;
-	sl_ext_start_total(domain);
-	sl_patrol_init(domain);
+	sl_ext_start_domain(domain);
 	domain->fabric->users++;
-	if (sl_stacking)
-		sl_stacking->domain = domain;
+	if (domain->fabric->kind->domain_opened)
+		domain->fabric->kind->domain_opened(domain);
 	*fid = &domain->fid;
 	return 0;
 
-cleanup_engine:
+cleanup_progress:
 	sl_progress_cleanup(&domain->progress);
 close_core:
-	close_core(domain);
+	domain_close_core(domain);
 free_domain:
 	free(domain);
 	return ret;

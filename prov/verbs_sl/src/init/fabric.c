@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 
-#include "health/async.h"
-#include "verbs/core.h"
 #include "fid/cq.h"
-#include "fid/eq.h"
 #include "fid/nosys.h"
+#include "init/init.h"
+#include "msg/ep.h"
 #include "msg/pep.h"
+#include "msg/srx.h"
 #include "rxm/stack.h"
-#include "verbs/seam/seam.h"
 
-static int trywait_one(struct fid *fid)
+static int fid_trywait(struct fid *fid)
 {
 	if (sl_is_cq(fid))
 		return sl_cq_trywait(fid);
@@ -27,7 +26,7 @@ static int fabric_trywait(struct fid_fabric *fabric, struct fid **fids,
 	int ret = 0;
 
 	for (int i = 0; i < count && !ret; i++)
-		ret = trywait_one(fids[i]);
+		ret = fid_trywait(fids[i]);
 	return ret;
 }
 
@@ -38,31 +37,42 @@ static int fabric_close(struct fid *fid)
 
 	if (ret)
 		return ret;
-	sl_async_put();
-	sl_ledger_cleanup(&fabric->ledger);
+	sl_report_store_cleanup(&fabric->reports);
 	sl_resolver_put(fabric->resolver);
 	free(fabric);
 	return 0;
 }
 
+static int fabric_eq_open(struct fid_fabric *fid, struct fi_eq_attr *attr,
+			  struct fid_eq **eq, void *context)
+{
+	return sl_fabric_of(fid)->kind->eq_open(fid, attr, eq, context);
+}
+
+static const struct sl_fabric_kind application_kind = {
+	.eq_open = sl_eq_open,
+	.msg_ep_open = sl_msg_ep_open,
+	.srx_open = sl_srx_open,
+};
+
 static struct fi_ops fabric_fid_ops = {
 	.size = sizeof(struct fi_ops),
 	.close = fabric_close,
-	.bind = SL_NOSYS,
-	.control = SL_NOSYS,
-	.ops_open = SL_NOSYS,
+	.bind = sl_no_bind,
+	.control = sl_no_control,
+	.ops_open = sl_no_ops_open,
 };
 
 static struct fi_ops_fabric fabric_ops = {
 	.size = sizeof(struct fi_ops_fabric),
 	.domain = sl_domain_open,
 	.passive_ep = sl_pep_open,
-	.eq_open = sl_eq_open,
-	.wait_open = SL_NOSYS,
+	.eq_open = fabric_eq_open,
+	.wait_open = sl_no_wait_open,
 	.trywait = fabric_trywait,
 };
 
-static int configure(struct sl_fabric *fabric)
+static int fabric_configure(struct sl_fabric *fabric)
 {
 	struct sl_reason why;
 	int ret = sl_settings_read(&fabric->settings, &why);
@@ -80,26 +90,24 @@ static int configure(struct sl_fabric *fabric)
 int sl_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
 		   void *context)
 {
+	const struct sl_fabric_kind *kind = sl_rxm_fabric_kind();
 	struct sl_fabric *fabric;
 	int ret;
 
-	if (!sl_stacking && sl_is_rdm_fabric(attr->name))
-		return sl_rdm_fabric_open(attr, fid, context);
+	if (!kind && sl_is_rdm_fabric(attr->name))
+		return sl_rxm_fabric_open(attr, fid, context);
 	fabric = calloc(1, sizeof(*fabric));
 	if (!fabric)
 		return -FI_ENOMEM;
-	fabric->under_rxm = sl_stacking;
-	ret = configure(fabric);
+	fabric->kind = kind ? kind : &application_kind;
+	ret = fabric_configure(fabric);
 	if (ret)
 		goto free_fabric;
-	fabric->ledger.resolver = fabric->resolver;
-	ret = fabric->async_fd = sl_async_get();
-	if (ret < 0)
-		goto put_resolver;
+	sl_report_store_init(&fabric->reports, fabric->resolver);
 	ret = sl_core_fabric(SL_CORE_NAME, attr->name, attr->api_version,
 			     &fabric->core, fabric);
 	if (ret)
-		goto put_async;
+		goto put_resolver;
 
 	fabric->fid.fid =
 		(struct fid){FI_CLASS_FABRIC, context, &fabric_fid_ops};
@@ -107,8 +115,6 @@ int sl_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
 	*fid = &fabric->fid;
 	return 0;
 
-put_async:
-	sl_async_put();
 put_resolver:
 	sl_resolver_put(fabric->resolver);
 free_fabric:

@@ -4,7 +4,8 @@
 
 #include <rdma/fi_atomic.h>
 
-#include "fid/ep.h"
+#include "fid/data.h"
+#include "msg/ep.h"
 
 /* One call, reduced to single elements. */
 struct atomic {
@@ -20,8 +21,8 @@ struct atomic {
 	void *context;
 };
 
-/* The size of the datatype, or an error if the operation does not take it. */
-static int check(uint64_t kind, enum fi_datatype datatype, enum fi_op op)
+/* Returns the datatype's size, or an error if the operation cannot take it. */
+static int atomic_size(uint64_t kind, enum fi_datatype datatype, enum fi_op op)
 {
 	bool integer = datatype == FI_INT64 || datatype == FI_UINT64;
 	bool whole = integer || datatype == FI_DOUBLE;
@@ -48,7 +49,7 @@ int sl_query_atomic(struct fid_domain *domain, enum fi_datatype datatype,
 		return -FI_ENOSYS;
 	if (flags && flags != FI_FETCH_ATOMIC && flags != FI_COMPARE_ATOMIC)
 		return -FI_EBADFLAGS;
-	size = check(flags, datatype, op);
+	size = atomic_size(flags, datatype, op);
 	if (size < 0)
 		return size;
 	attr->size = size;
@@ -56,7 +57,7 @@ int sl_query_atomic(struct fid_domain *domain, enum fi_datatype datatype,
 	return 0;
 }
 
-static uint64_t value_at(const void *operand)
+static uint64_t atomic_value(const void *operand)
 {
 	uint64_t value;
 
@@ -64,9 +65,9 @@ static uint64_t value_at(const void *operand)
 	return value;
 }
 
-static ssize_t post(struct fid_ep *fid, const struct atomic *call)
+static ssize_t atomic_post(struct fid_ep *fid, const struct atomic *call)
 {
-	int size = check(call->kind, call->datatype, call->op);
+	int size = atomic_size(call->kind, call->datatype, call->op);
 	struct iovec iov = {call->kind ? call->result : (void *) call->operand,
 			    size};
 	struct sl_send send = {
@@ -76,9 +77,7 @@ static ssize_t post(struct fid_ep *fid, const struct atomic *call)
 		.data = call->data,
 		.addr = call->addr,
 		.key = call->key,
-		/*
-		 * As in verbs: each waits for the reads and atomics before it.
-		 */
+		/* As in verbs, each waits for earlier reads and atomics. */
 		.flags = call->flags | FI_FENCE,
 		.op_flags = FI_ATOMIC | (call->kind ? FI_READ : FI_WRITE) |
 			    call->inject,
@@ -92,11 +91,11 @@ static ssize_t post(struct fid_ep *fid, const struct atomic *call)
 
 	if (call->op == FI_CSWAP) {
 		send.opcode = IBV_WR_ATOMIC_CMP_AND_SWP;
-		send.compare_add = value_at(call->compare);
-		send.swap = value_at(call->operand);
+		send.compare_add = atomic_value(call->compare);
+		send.swap = atomic_value(call->operand);
 	} else if (call->op == FI_SUM) {
 		send.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD;
-		send.compare_add = value_at(call->operand);
+		send.compare_add = atomic_value(call->operand);
 	} else if (call->op == FI_ATOMIC_READ) {
 		send.opcode = IBV_WR_RDMA_READ;
 	} else {
@@ -104,55 +103,58 @@ static ssize_t post(struct fid_ep *fid, const struct atomic *call)
 				      ? IBV_WR_RDMA_WRITE_WITH_IMM
 				      : IBV_WR_RDMA_WRITE;
 	}
-	return sl_ep_post(sl_ep_of(&fid->fid), &send);
+	return sl_ep_post(sl_ep_of(&fid->fid), &send, FI_ADDR_UNSPEC);
 }
 
-static bool is_single(const struct fi_ioc *ioc, size_t count)
+static bool ioc_is_single(const struct fi_ioc *ioc, size_t count)
 {
 	return count == 1 && ioc && ioc->count == 1;
 }
 
 /* @compare and @result are NULL in the calls that have none. */
-static ssize_t post_msg(struct fid_ep *fid, uint64_t kind,
-			const struct fi_msg_atomic *msg,
-			const struct fi_ioc *compare, size_t compare_count,
-			const struct fi_ioc *result, void **result_desc,
-			size_t result_count, uint64_t flags)
+static ssize_t atomic_post_msg(struct fid_ep *fid, uint64_t kind,
+			       const struct fi_msg_atomic *msg,
+			       const struct fi_ioc *compare,
+			       size_t compare_count,
+			       const struct fi_ioc *result, void **result_desc,
+			       size_t result_count, uint64_t flags)
 {
 	bool has_operand = msg->op != FI_ATOMIC_READ;
 	void **desc = kind ? result_desc : msg->desc;
 
 	if (msg->rma_iov_count != 1 ||
-	    (has_operand && !is_single(msg->msg_iov, msg->iov_count)) ||
-	    (kind && !is_single(result, result_count)) ||
-	    (kind == FI_COMPARE_ATOMIC && !is_single(compare, compare_count)))
+	    (has_operand && !ioc_is_single(msg->msg_iov, msg->iov_count)) ||
+	    (kind && !ioc_is_single(result, result_count)) ||
+	    (kind == FI_COMPARE_ATOMIC &&
+	     !ioc_is_single(compare, compare_count)))
 		return sl_ep_refuse(sl_ep_of(&fid->fid), -FI_E2BIG);
 
-	return post(fid,
-		    &(struct atomic){
-			    .kind = kind,
-			    .datatype = msg->datatype,
-			    .op = msg->op,
-			    .count = 1,
-			    .operand = has_operand ? msg->msg_iov->addr : NULL,
-			    .compare = compare ? compare->addr : NULL,
-			    .result = result ? result->addr : NULL,
-			    .desc = desc ? *desc : NULL,
-			    .addr = msg->rma_iov->addr,
-			    .key = msg->rma_iov->key,
-			    .data = msg->data,
-			    .flags = flags | sl_ep_of(&fid->fid)->tx_always,
-			    .context = msg->context,
-		    });
+	return atomic_post(
+		fid,
+		&(struct atomic){
+			.kind = kind,
+			.datatype = msg->datatype,
+			.op = msg->op,
+			.count = 1,
+			.operand = has_operand ? msg->msg_iov->addr : NULL,
+			.compare = compare ? compare->addr : NULL,
+			.result = result ? result->addr : NULL,
+			.desc = desc ? *desc : NULL,
+			.addr = msg->rma_iov->addr,
+			.key = msg->rma_iov->key,
+			.data = msg->data,
+			.flags = flags | sl_ep_of(&fid->fid)->tx_forced_flags,
+			.context = msg->context,
+		});
 }
 
-static ssize_t post_vector(struct fid_ep *fid, uint64_t kind,
-			   const struct fi_ioc *iov, void **desc, size_t count,
-			   const struct fi_ioc *compare, size_t compare_count,
-			   const struct fi_ioc *result, void **result_desc,
-			   size_t result_count, uint64_t addr, uint64_t key,
-			   enum fi_datatype datatype, enum fi_op op,
-			   void *context)
+static ssize_t
+atomic_post_vector(struct fid_ep *fid, uint64_t kind, const struct fi_ioc *iov,
+		   void **desc, size_t count, const struct fi_ioc *compare,
+		   size_t compare_count, const struct fi_ioc *result,
+		   void **result_desc, size_t result_count, uint64_t addr,
+		   uint64_t key, enum fi_datatype datatype, enum fi_op op,
+		   void *context)
 {
 	struct fi_rma_ioc target = {addr, 1, key};
 	struct fi_msg_atomic msg = {
@@ -166,9 +168,9 @@ static ssize_t post_vector(struct fid_ep *fid, uint64_t kind,
 		.context = context,
 	};
 
-	return post_msg(fid, kind, &msg, compare, compare_count, result,
-			result_desc, result_count,
-			sl_ep_of(&fid->fid)->tx_flags);
+	return atomic_post_msg(fid, kind, &msg, compare, compare_count, result,
+			       result_desc, result_count,
+			       sl_ep_of(&fid->fid)->tx_flags);
 }
 
 static ssize_t atomic_writev(struct fid_ep *fid, const struct fi_ioc *iov,
@@ -177,8 +179,8 @@ static ssize_t atomic_writev(struct fid_ep *fid, const struct fi_ioc *iov,
 			     enum fi_datatype datatype, enum fi_op op,
 			     void *context)
 {
-	return post_vector(fid, 0, iov, desc, count, NULL, 0, NULL, NULL, 0,
-			   addr, key, datatype, op, context);
+	return atomic_post_vector(fid, 0, iov, desc, count, NULL, 0, NULL, NULL,
+				  0, addr, key, datatype, op, context);
 }
 
 static ssize_t atomic_write(struct fid_ep *fid, const void *buf, size_t count,
@@ -195,23 +197,23 @@ static ssize_t atomic_write(struct fid_ep *fid, const void *buf, size_t count,
 static ssize_t atomic_writemsg(struct fid_ep *fid,
 			       const struct fi_msg_atomic *msg, uint64_t flags)
 {
-	return post_msg(fid, 0, msg, NULL, 0, NULL, NULL, 0, flags);
+	return atomic_post_msg(fid, 0, msg, NULL, 0, NULL, NULL, 0, flags);
 }
 
 static ssize_t atomic_inject(struct fid_ep *fid, const void *buf, size_t count,
 			     fi_addr_t dest_addr, uint64_t addr, uint64_t key,
 			     enum fi_datatype datatype, enum fi_op op)
 {
-	return post(fid, &(struct atomic){
-				 .datatype = datatype,
-				 .op = op,
-				 .count = count,
-				 .operand = buf,
-				 .addr = addr,
-				 .key = key,
-				 .flags = FI_INJECT,
-				 .inject = SL_OP_NO_ERROR_ENTRY,
-			 });
+	return atomic_post(fid, &(struct atomic){
+					.datatype = datatype,
+					.op = op,
+					.count = count,
+					.operand = buf,
+					.addr = addr,
+					.key = key,
+					.flags = FI_INJECT,
+					.inject = SL_OP_NO_ERROR_ENTRY,
+				});
 }
 
 static ssize_t atomic_fetchv(struct fid_ep *fid, const struct fi_ioc *iov,
@@ -221,9 +223,9 @@ static ssize_t atomic_fetchv(struct fid_ep *fid, const struct fi_ioc *iov,
 			     enum fi_datatype datatype, enum fi_op op,
 			     void *context)
 {
-	return post_vector(fid, FI_FETCH_ATOMIC, iov, desc, count, NULL, 0,
-			   result, result_desc, result_count, addr, key,
-			   datatype, op, context);
+	return atomic_post_vector(fid, FI_FETCH_ATOMIC, iov, desc, count, NULL,
+				  0, result, result_desc, result_count, addr,
+				  key, datatype, op, context);
 }
 
 static ssize_t atomic_fetch(struct fid_ep *fid, const void *buf, size_t count,
@@ -243,8 +245,8 @@ static ssize_t atomic_fetchmsg(struct fid_ep *fid,
 			       struct fi_ioc *result, void **result_desc,
 			       size_t result_count, uint64_t flags)
 {
-	return post_msg(fid, FI_FETCH_ATOMIC, msg, NULL, 0, result, result_desc,
-			result_count, flags);
+	return atomic_post_msg(fid, FI_FETCH_ATOMIC, msg, NULL, 0, result,
+			       result_desc, result_count, flags);
 }
 
 static ssize_t atomic_swapv(struct fid_ep *fid, const struct fi_ioc *iov,
@@ -256,9 +258,10 @@ static ssize_t atomic_swapv(struct fid_ep *fid, const struct fi_ioc *iov,
 			    enum fi_datatype datatype, enum fi_op op,
 			    void *context)
 {
-	return post_vector(fid, FI_COMPARE_ATOMIC, iov, desc, count, compare,
-			   compare_count, result, result_desc, result_count,
-			   addr, key, datatype, op, context);
+	return atomic_post_vector(fid, FI_COMPARE_ATOMIC, iov, desc, count,
+				  compare, compare_count, result, result_desc,
+				  result_count, addr, key, datatype, op,
+				  context);
 }
 
 static ssize_t atomic_swap(struct fid_ep *fid, const void *buf, size_t count,
@@ -283,14 +286,15 @@ static ssize_t atomic_swapmsg(struct fid_ep *fid,
 			      void **result_desc, size_t result_count,
 			      uint64_t flags)
 {
-	return post_msg(fid, FI_COMPARE_ATOMIC, msg, compare, compare_count,
-			result, result_desc, result_count, flags);
+	return atomic_post_msg(fid, FI_COMPARE_ATOMIC, msg, compare,
+			       compare_count, result, result_desc, result_count,
+			       flags);
 }
 
-static int valid(uint64_t kind, enum fi_datatype datatype, enum fi_op op,
-		 size_t *count)
+static int atomic_valid(uint64_t kind, enum fi_datatype datatype, enum fi_op op,
+			size_t *count)
 {
-	int size = check(kind, datatype, op);
+	int size = atomic_size(kind, datatype, op);
 
 	if (size < 0)
 		return size;
@@ -302,19 +306,19 @@ static int valid(uint64_t kind, enum fi_datatype datatype, enum fi_op op,
 static int atomic_writevalid(struct fid_ep *fid, enum fi_datatype datatype,
 			     enum fi_op op, size_t *count)
 {
-	return valid(0, datatype, op, count);
+	return atomic_valid(0, datatype, op, count);
 }
 
 static int atomic_fetchvalid(struct fid_ep *fid, enum fi_datatype datatype,
 			     enum fi_op op, size_t *count)
 {
-	return valid(FI_FETCH_ATOMIC, datatype, op, count);
+	return atomic_valid(FI_FETCH_ATOMIC, datatype, op, count);
 }
 
 static int atomic_swapvalid(struct fid_ep *fid, enum fi_datatype datatype,
 			    enum fi_op op, size_t *count)
 {
-	return valid(FI_COMPARE_ATOMIC, datatype, op, count);
+	return atomic_valid(FI_COMPARE_ATOMIC, datatype, op, count);
 }
 
 struct fi_ops_atomic sl_atomic_ops = {

@@ -1,211 +1,294 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 
-#include <rdma/fi_cm.h>
+#include "msg/ep.h"
+#include "msg/pep.h"
+#include "msg/srx.h"
+#include "verbs/internals.h"
 
-#include "conn/conn.h"
-#include "verbs/core.h"
-#include "fid/cq.h"
-
-/* Binding the EQ is the one call in which verbs shows whose id is whose. */
-static int claim_id(struct sl_conn *conn, struct sl_eq *eq)
+/* Binding the EQ is the one call in which verbs shows an endpoint's CM id. */
+static int msg_ep_claim_id(struct sl_msg_ep *ep, struct sl_eq *eq)
 {
 	struct sl_seam_catch caught;
 	int ret;
 
+	SL_ASSERT_HELD(&sl_cm_lock);
 	sl_seam_begin(&caught);
-	ret = fi_ep_bind(conn->ep.core, &eq->core->fid, 0);
+	ret = fi_ep_bind(ep->ep.core, &eq->core->fid, 0);
 	sl_seam_end();
 	if (ret)
 		return ret;
 	if (!caught.id)
 		return sl_seam_missed("rdma_migrate_id");
-	/* verbs leaves it out of an id that fi_setname() made. */
-	if (!caught.id->context)
-		caught.id->context = conn->id_context ? conn->id_context
-						      : &conn->ep.core->fid;
-	conn->id_context = caught.id->context;
-	return sl_seam_claim(&conn->ep.seam, caught.id);
+	ep->id_context = sl_verbs_fix_id_context(
+		caught.id, ep->id_context ? ep->id_context : &ep->ep.core->fid);
+	ret = sl_seam_claim(&ep->ep.seam, caught.id);
+	ep->conn.id = ep->ep.seam.id;
+	return ret;
 }
 
-static int bind_eq(struct sl_conn *conn, struct sl_eq *eq)
+static int msg_ep_bind_eq(struct sl_msg_ep *ep, struct sl_eq *eq)
 {
 	struct sl_event *event, *next;
-	int ret = conn->eq ? -FI_EINVAL : claim_id(conn, eq);
+	int ret = ep->eq ? -FI_EINVAL : msg_ep_claim_id(ep, eq);
 
 	if (ret)
 		return ret;
-	conn->eq = eq;
+	ep->eq = eq;
+	ep->conn.wake = &eq->wake;
 	eq->users++;
-	/* rxm could do nothing with a port's error but log it again. */
-	pthread_mutex_lock(&sl_report_lock);
-	conn->ep.witness.eq = eq->fabric->under_rxm ? NULL : eq;
-	pthread_mutex_unlock(&sl_report_lock);
-	if (eq->tos != SL_UNSET)
-		conn->ep.tos = eq->tos;
-	DL_FOREACH_SAFE(conn->early, event, next) {
-		DL_DELETE(conn->early, event);
-		sl_conn_deliver(event);
+	DL_FOREACH_SAFE(ep->early_events, event, next) {
+		DL_DELETE(ep->early_events, event);
+		sl_msg_ep_deliver(event);
 	}
 	return 0;
 }
 
-static int conn_bind(struct fid *fid, struct fid *other, uint64_t flags)
+static int msg_ep_bind_srx(struct sl_ep *ep, struct sl_srx *srx)
 {
-	struct sl_conn *conn = sl_conn_of(fid);
+	struct sl_qp *qp = &ep->qp;
+
+	if (ep->enabled)
+		return -FI_EOPBADSTATE;
+	if (srx->domain != ep->domain)
+		return -FI_EDOMAIN;
+	if (qp->srq || qp->rq.queue.held || qp->bounce.receive_count)
+		return -FI_EINVAL;
+	sl_domain_lock(ep->domain);
+	qp->srq = &srx->srq;
+	sl_bounce_disable(&qp->rq);
+	srx->users++;
+	sl_domain_unlock(ep->domain);
+	return 0;
+}
+
+int sl_msg_ep_bind(struct sl_msg_ep *ep, struct fid *other, uint64_t flags)
+{
 	int ret;
 
+	if (sl_is_srx(other))
+		return msg_ep_bind_srx(&ep->ep, sl_srx_of(other));
 	if (!sl_is_eq(other))
-		return sl_ep_bind(&conn->ep, other, flags);
-	pthread_mutex_lock(&sl_cm_lock);
-	ret = bind_eq(conn, sl_eq_of(other));
-	pthread_mutex_unlock(&sl_cm_lock);
+		return sl_ep_bind_cq(&ep->ep, other, flags);
+	sl_mutex_lock(&sl_cm_lock);
+	ret = msg_ep_bind_eq(ep, sl_eq_of(other));
+	sl_mutex_unlock(&sl_cm_lock);
 	return ret;
 }
 
-/* verbs replaces the id, and with it any QP. */
-int sl_conn_setname(fid_t fid, void *addr, size_t addrlen)
+static int msg_ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
-	struct sl_conn *conn = sl_conn_of(fid);
-	int ret, claimed = 0;
-	char *hooks;
+	struct sl_msg_ep *ep = sl_msg_ep_of(fid);
+	int ret = sl_msg_ep_bind(ep, other, flags);
 
-	if (conn->ep.enabled || conn->request)
+	if (!ret && sl_is_eq(other))
+		ep->ep.diag.port_errors = sl_eq_port_errors_init(
+			&ep->port_errors, ep->eq, fid, &ep->ep.domain->fid.fid);
+	return ret;
+}
+
+/*
+ * verbs replaces the CM id. libfabric 1.17 waits for the new one's address, so
+ * that runs without sl_cm_lock. Neither id can have events yet.
+ */
+int sl_msg_ep_setname(fid_t fid, void *addr, size_t addrlen)
+{
+	struct sl_msg_ep *ep = sl_msg_ep_of(fid);
+	int ret, claimed = 0;
+
+	if (ep->ep.enabled || sl_conn_state(&ep->conn) != SL_CONN_IDLE)
 		return -FI_EOPBADSTATE;
-	/* A hook hides verbs' own fid, until an EQ shows it. */
-	if (!conn->eq && !fi_param_get_str(NULL, "hook", &hooks) && *hooks) {
+	/* A hook hides verbs' own fid, until binding an EQ shows it. */
+	if (!ep->eq && sl_verbs_is_hooked()) {
 		sl_alert(FI_LOG_EP_CTRL, "under FI_HOOK, bind an endpoint's EQ "
 					 "before fi_setname()");
 		return -FI_ENOEQ;
 	}
-	pthread_mutex_lock(&sl_cm_lock);
-	sl_seam_release(&conn->ep.seam);
-	ret = fi_setname(&conn->ep.core->fid, addr, addrlen);
-	if (conn->eq)
-		claimed = claim_id(conn, conn->eq);
-	pthread_mutex_unlock(&sl_cm_lock);
+	sl_mutex_lock(&sl_cm_lock);
+	sl_seam_release(&ep->ep.seam);
+	ep->conn.id = NULL;
+	sl_mutex_unlock(&sl_cm_lock);
+
+	ret = fi_setname(&ep->ep.core->fid, addr, addrlen);
+
+	sl_mutex_lock(&sl_cm_lock);
+	if (ep->eq)
+		claimed = msg_ep_claim_id(ep, ep->eq);
+	sl_mutex_unlock(&sl_cm_lock);
 	return ret ? ret : claimed;
 }
 
-int sl_conn_enable(struct sl_conn *conn)
+int sl_msg_ep_enable(struct sl_msg_ep *ep)
 {
 	int ret;
 
-	if (!conn->ep.seam.id) {
+	if (!ep->conn.id) {
 		SL_WARN(FI_LOG_EP_CTRL, "the endpoint is bound to no EQ\n");
 		return -FI_ENOEQ;
 	}
-	pthread_mutex_lock(&sl_cm_lock);
-	ret = conn->ep.enabled ? 0 : sl_conn_take_setback(conn);
-	if (!ret)
-		ret = sl_ep_enable(&conn->ep);
-	pthread_mutex_unlock(&sl_cm_lock);
+	if (ep->ep.enabled)
+		return 0;
+	ret = sl_ep_reserve(&ep->ep);
+	if (ret)
+		return ret;
+	sl_mutex_lock(&sl_cm_lock);
+	ret = sl_ep_enable_core(&ep->ep);
+	sl_mutex_unlock(&sl_cm_lock);
 	return ret;
 }
 
-static int conn_control(struct fid *fid, int command, void *arg)
+static int msg_ep_control(struct fid *fid, int command, void *arg)
 {
 	if (command != FI_ENABLE)
 		return -FI_ENOSYS;
-	return sl_conn_enable(sl_conn_of(fid));
+	return sl_msg_ep_enable(sl_msg_ep_of(fid));
 }
 
-static void free_events(struct sl_conn *conn)
+void sl_msg_ep_count(struct fid *fid, struct fi_sl_stats *stats)
+{
+	stats->path_levels = sl_msg_ep_of(fid)->conn.sl_mask;
+}
+
+int sl_msg_ep_get_path(struct fid *fid, fi_addr_t dest, struct fi_sl_path *path)
+{
+	return sl_conn_get_path(&sl_msg_ep_of(fid)->conn, path);
+}
+
+/* The program may still reject a request, unless it has called fi_accept(). */
+static void msg_ep_leave_request(struct sl_msg_ep *ep, bool accepted)
+{
+	if (ep->request && accepted)
+		sl_verbs_free_request(ep->request);
+	else if (ep->request)
+		sl_pep_orphan_request(ep->request);
+}
+
+void sl_msg_ep_cleanup(struct sl_msg_ep *ep)
 {
 	struct sl_event *event, *next;
+	bool started;
 
-	DL_FOREACH_SAFE(conn->early, event, next)
+	sl_mutex_lock(&sl_cm_lock);
+	started = sl_conn_is_started(&ep->conn);
+	sl_conn_close(&ep->conn);
+	sl_mutex_unlock(&sl_cm_lock);
+
+	sl_ep_stop(&ep->ep);
+
+	sl_mutex_lock(&sl_cm_lock);
+	sl_ep_close_core(&ep->ep);
+	msg_ep_leave_request(ep, started);
+	sl_mutex_unlock(&sl_cm_lock);
+
+	sl_ep_cleanup(&ep->ep);
+	if (ep->ep.qp.srq)
+		container_of(ep->ep.qp.srq, struct sl_srx, srq)->users--;
+	if (ep->eq) {
+		sl_eq_purge(ep->eq, &ep->ep.fid.fid);
+		ep->eq->users--;
+	}
+	DL_FOREACH_SAFE(ep->early_events, event, next)
 		free(event);
-	free(conn->farewell);
-	free(conn->answer);
+	free(ep->shutdown_event);
 }
 
-static int conn_close(struct fid *fid)
+static int msg_ep_close(struct fid *fid)
 {
-	struct sl_conn *conn = sl_conn_of(fid);
-	struct sl_cq *cq = conn->ep.qp.rq.queue.cq;
+	struct sl_msg_ep *ep = sl_msg_ep_of(fid);
 
-	pthread_mutex_lock(&sl_cm_lock);
-	sl_conn_cancel_path(conn);
-	sl_ep_cleanup(&conn->ep);
-	if (conn->eq) {
-		sl_eq_purge(conn->eq, fid);
-		conn->eq->users--;
-	}
-	/*
-	 * If the program was told that it was accepted, it will not reject it.
-	 */
-	if (conn->request && conn->started)
-		sl_core_drop_request(conn->request);
-	else if (conn->request)
-		conn->request->context = conn->request;
-	pthread_mutex_unlock(&sl_cm_lock);
-
-	free_events(conn);
-	if (cq && conn->ep.domain->fabric->under_rxm)
-		sl_conn_bury(conn, container_of(cq, struct sl_cq_fid, cq));
-	else
-		free(conn);
+	sl_msg_ep_cleanup(ep);
+	free(ep);
 	return 0;
 }
 
-static struct fi_ops conn_fid_ops = {
+/*
+ * An id that is taken over can have events, so sl_cm_lock is held for that. A
+ * new id has none, and libfabric 1.17 may block while it makes one.
+ */
+static int msg_ep_open_core(struct sl_msg_ep *ep, const struct fi_info *info)
+{
+	int ret;
+
+	if (!info->handle)
+		return sl_ep_start(&ep->ep, info, NULL, &ep->eq_client);
+	sl_mutex_lock(&sl_cm_lock);
+	ret = sl_ep_start(&ep->ep, info, sl_pep_core_handle(info->handle),
+			  &ep->eq_client);
+	if (!ret && ep->request)
+		*sl_verbs_request_owner(ep->request) = ep;
+	sl_mutex_unlock(&sl_cm_lock);
+	return ret;
+}
+
+int sl_msg_ep_start(struct sl_msg_ep *ep, const struct fi_info *info,
+		    const struct sl_conn_owner *owner)
+{
+	struct fid *fid = &ep->ep.fid.fid;
+	int ret;
+
+	if (info->handle && info->handle->fclass == FI_CLASS_CONNREQ)
+		ep->request = info->handle;
+	sl_conn_init(&ep->conn, ep->request);
+	ep->conn.owner = owner;
+	ep->conn.qp = &ep->ep.qp;
+	ep->conn.diag = &ep->ep.diag;
+	ep->conn.settings = &ep->ep.domain->fabric->settings;
+	ep->conn.tos = ep->ep.tos;
+	ep->eq_client = (struct sl_eq_client){fid, sl_msg_ep_deliver};
+	ep->ep.fid.rma = &sl_rma_ops;
+	ep->ep.fid.atomic = &sl_atomic_ops;
+
+	ep->shutdown_event =
+		sl_event_new(FI_SHUTDOWN, fid, NULL, SL_VERBS_CM_DATA_MAX);
+	ret = ep->shutdown_event ? msg_ep_open_core(ep, info) : -FI_ENOMEM;
+	if (ret)
+		free(ep->shutdown_event);
+	return ret;
+}
+
+static struct fi_ops msg_ep_fid_ops = {
 	.size = sizeof(struct fi_ops),
-	.close = conn_close,
-	.bind = conn_bind,
-	.control = conn_control,
+	.close = msg_ep_close,
+	.bind = msg_ep_bind,
+	.control = msg_ep_control,
 	.ops_open = sl_ep_open_ops,
 };
 
-static const struct sl_ep_kind conn_kind = {
-	.ops = &conn_fid_ops,
+static const struct sl_ep_kind msg_ep_kind = {
+	.ops = &msg_ep_fid_ops,
+	.cm = &sl_msg_cm_ops,
 	.msg = &sl_msg_ops,
-	.hooks = &sl_conn_hooks,
-	.path = sl_conn_get_path,
-	.went_down = sl_conn_went_down,
+	.locked_msg = &sl_msg_ops_locked,
+	.hooks = &sl_msg_seam_hooks,
+	.post = sl_msg_ep_post,
+	.count = sl_msg_ep_count,
+	.path = sl_msg_ep_get_path,
+	.qp_failed = sl_msg_ep_qp_failed,
 };
 
-int sl_conn_open(struct sl_domain *domain, const struct fi_info *info,
-		 struct fid_ep **fid, void *context)
+static const struct sl_conn_owner msg_conn_owner = {
+	.accept = sl_msg_ep_send_reply,
+	.established = sl_msg_ep_post_connected,
+	.ended = sl_msg_ep_post_end,
+};
+
+int sl_msg_ep_open(struct sl_domain *domain, const struct fi_info *info,
+		   struct fid_ep **fid, void *context)
 {
-	struct sl_conn *conn = calloc(1, sizeof(*conn));
-	struct fi_eq_cm_entry entry = {0};
+	struct sl_msg_ep *ep = calloc(1, sizeof(*ep));
 	int ret;
 
-	if (!conn)
+	if (!ep)
 		return -FI_ENOMEM;
-	entry.fid = &conn->ep.fid.fid;
-	conn->farewell =
-		sl_event_new(FI_SHUTDOWN, entry.fid, &entry, sizeof(entry));
-	if (!conn->farewell) {
-		free(conn);
-		return -FI_ENOMEM;
-	}
-	conn->ep.levels = &conn->levels;
-	if (info->handle && info->handle->fclass == FI_CLASS_CONNREQ)
-		conn->request = info->handle;
-	else if (domain->fabric->under_rxm)
-		sl_conn_note_peer(conn, info->dest_addr);
-
-	/* An id that is taken over has events. A new one may block, in 1.17. */
-	if (info->handle)
-		pthread_mutex_lock(&sl_cm_lock);
-	ret = sl_ep_init(&conn->ep, domain, info, &conn_kind, context);
-	if (!ret && conn->request)
-		conn->request->context = conn;
-	if (info->handle)
-		pthread_mutex_unlock(&sl_cm_lock);
-	if (ret) {
-		free_events(conn);
-		free(conn);
-		return ret;
-	}
-
-	conn->ep.fid.cm = &sl_conn_cm_ops;
-	if (domain->fabric->under_rxm)
-		conn->ep.fid.msg = &sl_rxm_msg_ops;
-	conn->ep.fid.rma = &sl_rma_ops;
-	conn->ep.fid.atomic = &sl_atomic_ops;
-	*fid = &conn->ep.fid;
-	return 0;
+	ret = sl_ep_init(&ep->ep, domain, info, &msg_ep_kind, context);
+	if (!ret)
+		ret = sl_ep_use_bounce(&ep->ep, info,
+				       domain->fabric->settings.rx_pool.size);
+	if (!ret)
+		ret = sl_msg_ep_start(ep, info, &msg_conn_owner);
+	if (ret)
+		free(ep);
+	else
+		*fid = &ep->ep.fid;
+	return ret;
 }

@@ -1,18 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 
-#include <rdma/fi_cm.h>
-
-#include "conn/conn.h"
-#include "init/info.h"
 #include "fid/nosys.h"
+#include "msg/ep.h"
 #include "msg/pep.h"
+#include "verbs/core.h"
+#include "verbs/internals.h"
+
+/* This stands for the owner of a request whose endpoint has closed. */
+static char closed_endpoint;
 
 struct sl_pep {
 	struct fid_pep fid;
 	struct fid_pep *core;
 	struct sl_fabric *fabric;
 	struct sl_eq *eq;
+	struct sl_eq_client eq_client;
 	struct sl_tclass tclass;
 };
 
@@ -21,61 +24,71 @@ static struct sl_pep *pep_of(struct fid *fid)
 	return container_of(fid, struct sl_pep, fid.fid);
 }
 
-static struct fi_info *request_of(struct sl_event *event)
+static struct fi_info *event_request(struct sl_event *event)
 {
 	if (event->err || event->type != FI_CONNREQ)
 		return NULL;
 	return ((struct fi_eq_cm_entry *) event->data)->info;
 }
 
-/*
- * Needs sl_cm_lock. Older releases of verbs leak a rejected request's id, and
- * use it even if an endpoint has taken it over and destroyed it.
- */
-static int reject(struct sl_pep *pep, struct fid *handle, const void *param,
-		  size_t paramlen)
+void sl_pep_orphan_request(struct fid *handle)
 {
-	struct sl_conn *owner = handle->context;
+	SL_ASSERT_HELD(&sl_cm_lock);
+	*sl_verbs_request_owner(handle) = &closed_endpoint;
+}
+
+/*
+ * Older releases of verbs leak a rejected request's id. They also use that id
+ * even if an endpoint has taken it over and destroyed it.
+ */
+static int pep_reject_request(struct sl_pep *pep, struct fid *handle,
+			      const void *param, size_t paramlen)
+{
+	void *owner = *sl_verbs_request_owner(handle);
+	struct sl_msg_ep *ep = owner;
 	struct sl_seam_catch caught;
 	int ret;
 
-	if (handle->context == handle) {
-		sl_core_drop_request(handle);
+	SL_ASSERT_HELD(&sl_cm_lock);
+	if (owner == &closed_endpoint) {
+		sl_verbs_free_request(handle);
 		return 0;
 	}
-	if (owner && owner->started)
+	if (ep && sl_conn_is_started(&ep->conn))
 		return -FI_EOPBADSTATE;
-	if (owner)
-		owner->request = NULL;
+	if (ep) {
+		ep->request = NULL;
+		sl_conn_rejected(&ep->conn);
+	}
 
 	sl_seam_begin(&caught);
 	ret = fi_reject(pep->core, handle, param, paramlen);
 	sl_seam_end();
-	if (caught.id && !owner && sl_core_is_known())
-		rdma_destroy_id(caught.id);
+	if (caught.id && !ep)
+		sl_verbs_destroy_rejected_id(caught.id);
 	return ret;
 }
 
 /* A request that the program will never see is refused, not left waiting. */
-static void discard(struct sl_pep *pep, struct sl_event *event)
+static void pep_discard_event(struct sl_pep *pep, struct sl_event *event)
 {
-	struct fi_info *info = request_of(event);
+	struct fi_info *info = event_request(event);
 
 	if (info) {
-		reject(pep, info->handle, "", 0);
+		pep_reject_request(pep, info->handle, "", 0);
 		fi_freeinfo(info);
 	}
 	free(event);
 }
 
-void sl_pep_deliver(struct sl_event *event)
+static void pep_deliver(struct sl_event *event)
 {
 	struct sl_pep *pep = pep_of(event->about);
-	struct fi_info *info = request_of(event);
+	struct fi_info *info = event_request(event);
 
 	if (info) {
 		if (sl_set_name(&info->fabric_attr->prov_name, SL_FULL_NAME)) {
-			discard(pep, event);
+			pep_discard_event(pep, event);
 			return;
 		}
 		info->fabric_attr->prov_version = sl_prov.version;
@@ -118,9 +131,9 @@ static int pep_reject(struct fid_pep *fid, fid_t handle, const void *param,
 	ret = sl_core_check_cm_data(&pep->core->fid, param, paramlen);
 	if (ret)
 		return ret;
-	pthread_mutex_lock(&sl_cm_lock);
-	ret = reject(pep, handle, param, paramlen);
-	pthread_mutex_unlock(&sl_cm_lock);
+	sl_mutex_lock(&sl_cm_lock);
+	ret = pep_reject_request(pep, handle, param, paramlen);
+	sl_mutex_unlock(&sl_cm_lock);
 	return ret;
 }
 
@@ -161,11 +174,11 @@ static int pep_close(struct fid *fid)
 	struct sl_event *event;
 	int ret;
 
-	pthread_mutex_lock(&sl_cm_lock);
+	sl_mutex_lock(&sl_cm_lock);
 	while (pep->eq && (event = sl_eq_withdraw(pep->eq, fid)))
-		discard(pep, event);
+		pep_discard_event(pep, event);
 	ret = fi_close(&pep->core->fid);
-	pthread_mutex_unlock(&sl_cm_lock);
+	sl_mutex_unlock(&sl_cm_lock);
 	if (ret)
 		return ret;
 
@@ -181,31 +194,31 @@ static struct fi_ops pep_fid_ops = {
 	.close = pep_close,
 	.bind = pep_bind,
 	.control = pep_control,
-	.ops_open = SL_NOSYS,
+	.ops_open = sl_no_ops_open,
 };
 
 static struct fi_ops_ep pep_ops = {
 	.size = sizeof(struct fi_ops_ep),
-	.cancel = SL_NOSYS,
+	.cancel = sl_no_cancel,
 	.getopt = pep_getopt,
 	.setopt = pep_setopt,
-	.tx_ctx = SL_NOSYS,
-	.rx_ctx = SL_NOSYS,
-	.rx_size_left = SL_NOSYS,
-	.tx_size_left = SL_NOSYS,
+	.tx_ctx = sl_no_tx_ctx,
+	.rx_ctx = sl_no_rx_ctx,
+	.rx_size_left = sl_no_size_left,
+	.tx_size_left = sl_no_size_left,
 };
 
 static struct fi_ops_cm pep_cm_ops = {
 	.size = sizeof(struct fi_ops_cm),
 	.setname = pep_setname,
 	.getname = pep_getname,
-	.getpeer = SL_NOSYS,
-	.connect = SL_NOSYS,
+	.getpeer = sl_no_getpeer,
+	.connect = sl_no_connect,
 	.listen = pep_listen,
-	.accept = SL_NOSYS,
+	.accept = sl_no_accept,
 	.reject = pep_reject,
-	.shutdown = SL_NOSYS,
-	.join = SL_NOSYS,
+	.shutdown = sl_no_shutdown,
+	.join = sl_no_join,
 };
 
 struct fid *sl_pep_core_handle(struct fid *handle)
@@ -228,7 +241,7 @@ int sl_pep_open(struct fid_fabric *fabric, struct fi_info *info,
 	core_info = sl_core_info(info, SL_CORE_NAME);
 	if (pep && core_info)
 		ret = fi_passive_ep(sl_fabric_of(fabric)->core, core_info,
-				    &pep->core, &pep->fid.fid);
+				    &pep->core, &pep->eq_client);
 	fi_freeinfo(core_info);
 	if (ret) {
 		free(pep);
@@ -240,6 +253,7 @@ int sl_pep_open(struct fid_fabric *fabric, struct fi_info *info,
 		&pep_ops,
 		&pep_cm_ops,
 	};
+	pep->eq_client = (struct sl_eq_client){&pep->fid.fid, pep_deliver};
 	pep->tclass = sl_info_tclass(info);
 	pep->fabric = sl_fabric_of(fabric);
 	pep->fabric->users++;

@@ -3,16 +3,16 @@
 #ifndef SL_SRX_H
 #define SL_SRX_H
 
-#include <rdma/fi_endpoint.h>
-
 #include "fid/domain.h"
-#include "queue/rq.h"
+#include "queue/srq.h"
 
 struct sl_srx {
 	struct fid_ep fid;
-	struct sl_rq rq;
+	struct sl_srq srq;
+	struct sl_domain *domain;
 	struct sl_ext ext;
-	unsigned int users; /* under the domain's lock */
+	size_t size; /* the receives that were asked for */
+	atomic_uint users;
 };
 
 int sl_srx_open(struct fid_domain *domain, struct fi_rx_attr *attr,

@@ -4,11 +4,31 @@
 #include <unistd.h>
 
 #include "queue/cq.h"
-#include "queue/bounce.h"
+#include "queue/qp.h"
 
 #define CACHE_LINE 64
 
-int sl_bounce_init(struct sl_bounce *pool, struct sl_rq *rq, uint32_t count,
+static struct sl_op_pool *bounce_op_pool(const struct sl_bounce *bounce)
+{
+	return &bounce->rq->queue.progress->op_pool;
+}
+
+/* Takes a buffer that the device is done with. It is the op's context. */
+static void bounce_complete(struct sl_op *op, uint32_t qp_num)
+{
+	struct sl_bounce *bounce =
+		container_of(op->queue, struct sl_rq, queue)->bounce;
+
+	if (op->status == IBV_WC_WR_FLUSH_ERR) {
+		sl_op_put(bounce_op_pool(bounce), op);
+	} else {
+		sl_op_append(&bounce->messages, op);
+		bounce->message_count++;
+	}
+	sl_bounce_match(bounce);
+}
+
+int sl_bounce_init(struct sl_bounce *bounce, struct sl_rq *rq, uint32_t count,
 		   uint32_t size)
 {
 	const struct ibv_device_attr *device = &rq->queue.progress->device;
@@ -22,41 +42,40 @@ int sl_bounce_init(struct sl_bounce *pool, struct sl_rq *rq, uint32_t count,
 			 count, most);
 		return -FI_EINVAL;
 	}
-	*pool = (struct sl_bounce){.rq = rq, .count = count, .size = size};
-	sl_op_list_init(&pool->held);
-	sl_op_list_init(&pool->wanted);
-	sl_rq_use_pool(rq, pool, count);
+	*bounce = (struct sl_bounce){.rq = rq, .count = count, .size = size};
+	sl_op_list_init(&bounce->messages);
+	sl_op_list_init(&bounce->receives);
+	rq->bounce = bounce;
+	rq->queue.complete = bounce_complete;
+	sl_rq_set_depth(rq, count);
 	return 0;
 }
 
-static size_t stride(const struct sl_bounce *pool)
+void sl_bounce_disable(struct sl_rq *rq)
 {
-	return roundup((size_t) pool->size, CACHE_LINE);
+	rq->bounce = NULL;
+	rq->queue.complete = NULL;
 }
 
-/* A buffer's operation has the buffer's entry in @arrivals as its context. */
-static char *buffer_of(const struct sl_bounce *pool, const struct sl_op *op)
+static size_t bounce_stride(const struct sl_bounce *bounce)
 {
-	return pool->buffers +
-	       ((struct ibv_wc *) op->context - pool->arrivals) * stride(pool);
+	return roundup((size_t) bounce->size, CACHE_LINE);
 }
 
-static int allocate(struct sl_bounce *pool)
+static int bounce_register(struct sl_bounce *bounce)
 {
-	/* Whole pages, which ibv_fork_init() may hide from a child. */
-	size_t page = sysconf(_SC_PAGESIZE),
-	       bytes = roundup(pool->count * stride(pool), page);
+	/* Take whole pages, as ibv_fork_init() may hide them from a child. */
+	size_t page = sysconf(_SC_PAGESIZE);
+	size_t bytes = roundup(bounce->count * bounce_stride(bounce), page);
 	int ret;
 
-	if (!pool->arrivals)
-		pool->arrivals = calloc(pool->count, sizeof(*pool->arrivals));
-	if (!pool->buffers)
-		pool->buffers = aligned_alloc(page, bytes);
-	if (!pool->arrivals || !pool->buffers)
+	if (!bounce->buffers)
+		bounce->buffers = aligned_alloc(page, bytes);
+	if (!bounce->buffers)
 		return -FI_ENOMEM;
-	pool->mr = ibv_reg_mr(pool->rq->queue.progress->pd, pool->buffers,
-			      bytes, IBV_ACCESS_LOCAL_WRITE);
-	if (pool->mr)
+	bounce->mr = ibv_reg_mr(bounce->rq->queue.progress->pd, bounce->buffers,
+				bytes, IBV_ACCESS_LOCAL_WRITE);
+	if (bounce->mr)
 		return 0;
 	ret = sl_errno();
 	sl_alert(FI_LOG_EP_CTRL,
@@ -66,38 +85,41 @@ static int allocate(struct sl_bounce *pool)
 	return ret;
 }
 
-static void restock(struct sl_bounce *pool, struct sl_op *op)
+/* Holds @buffer for the device, in the queue's spare operation. */
+static void bounce_hold_buffer(struct sl_bounce *bounce, void *buffer)
 {
-	sl_op_fill_sge(&op->sge, buffer_of(pool, op), pool->size,
-		       &pool->mr->lkey);
-	sl_rq_hold(pool->rq, op);
+	struct sl_op *op = sl_queue_spare(&bounce->rq->queue);
+
+	op->context = buffer;
+	op->flags = FI_MSG | FI_RECV | SL_OP_INTERNAL;
+	sl_sge_fill(&op->sge, buffer, bounce->size, &bounce->mr->lkey);
+	sl_rq_hold(bounce->rq, op);
 }
 
-int sl_bounce_stock(struct sl_bounce *pool)
+int sl_bounce_stock(struct sl_bounce *bounce)
 {
-	int ret = pool->mr ? 0 : allocate(pool);
+	int ret = bounce->mr ? 0 : bounce_register(bounce);
 
-	while (!ret && pool->stocked < pool->count) {
-		struct sl_op *op;
+	while (!ret && bounce->stocked < bounce->count) {
+		size_t offset = bounce->stocked * bounce_stride(bounce);
 
-		ret = sl_queue_grow(&pool->rq->queue, pool->count);
+		ret = sl_queue_grow(&bounce->rq->queue, bounce->count);
 		if (ret)
 			break;
-		op = sl_queue_spare(&pool->rq->queue);
-		sl_rq_track(op, &pool->arrivals[pool->stocked++],
-			    sl_rq_op_flags(0) | SL_OP_NO_ERROR_ENTRY);
-		restock(pool, op);
+		bounce_hold_buffer(bounce, bounce->buffers + offset);
+		bounce->stocked++;
 	}
 	return ret;
 }
 
-/* Returns how many bytes fitted. */
-static uint32_t copy_out(const struct sl_op *to, const char *from, uint32_t len)
+/* Copies a message into a receive's buffers. Returns how many bytes fitted. */
+static uint32_t bounce_copy_out(const struct sl_op *receive, const char *from,
+				uint32_t len)
 {
 	uint32_t done = 0;
 
-	for (int i = 0; i < to->wr.num_sge && done < len; i++) {
-		const struct ibv_sge *sge = &to->wr.sg_list[i];
+	for (int i = 0; i < receive->wr.num_sge && done < len; i++) {
+		const struct ibv_sge *sge = &receive->wr.sg_list[i];
 		uint32_t part = MIN(sge->length, len - done);
 
 		if (part)
@@ -107,110 +129,100 @@ static uint32_t copy_out(const struct sl_op *to, const char *from, uint32_t len)
 	return done;
 }
 
-static struct sl_op *next_wanted(struct sl_bounce *pool)
+static struct sl_op *bounce_next_receive(struct sl_bounce *bounce)
 {
-	pool->wanted_count--;
-	return sl_op_shift(&pool->wanted);
+	bounce->receive_count--;
+	return sl_op_shift(&bounce->receives);
 }
 
-static void hand_over(struct sl_bounce *pool, const struct sl_op *buffer,
-		      struct sl_op *op)
+/* Ends the program's @receive as the device ended @message. */
+static void bounce_deliver(struct sl_bounce *bounce,
+			   const struct sl_op *message, struct sl_op *receive)
 {
-	const struct ibv_wc *wc = buffer->context;
-	struct sl_cq *cq = pool->rq->queue.cq;
-	/*
-	 * A write with remote CQ data takes a receive, but puts nothing in it.
-	 */
-	uint32_t len = wc->status == IBV_WC_SUCCESS && wc->opcode == IBV_WC_RECV
-			       ? wc->byte_len
-			       : 0;
-	uint32_t fitted = copy_out(op, buffer_of(pool, buffer), len);
+	struct sl_cq *cq = bounce->rq->queue.cq;
+	/* A write with remote CQ data takes a receive, but leaves it empty. */
+	uint32_t len = message->flags & FI_RECV ? message->len : 0;
+	uint32_t fitted = bounce_copy_out(receive, message->context, len);
 
-	sl_op_drop_buffers(op);
-	pool->copies += len > 0;
-	if (fitted < len)
-		sl_cq_truncate(cq, op, fitted, len - fitted);
-	else
-		sl_cq_end(cq, op, wc);
+	sl_op_drop_buffers(receive);
+	bounce->copies += len > 0;
+	if (message->status != IBV_WC_SUCCESS) {
+		sl_cq_end_failed(cq, receive, message->status, message->report);
+	} else if (fitted < len) {
+		sl_qp_truncate(receive, fitted, len - fitted);
+	} else {
+		if (message->flags & FI_REMOTE_CQ_DATA)
+			receive->flags = message->flags & ~SL_OP_PRIVATE;
+		receive->status = IBV_WC_SUCCESS;
+		receive->len = message->len;
+		receive->data = message->data;
+		sl_cq_end(cq, receive, 0);
+	}
 }
 
-static void cancel_wanted(struct sl_bounce *pool)
+static void bounce_cancel_receives(struct sl_bounce *bounce)
 {
-	while (pool->wanted.head) {
-		struct sl_op *op = next_wanted(pool);
+	while (bounce->receives.head) {
+		struct sl_op *op = bounce_next_receive(bounce);
 
 		sl_op_drop_buffers(op);
-		sl_cq_abort(pool->rq->queue.cq, op, IBV_WC_WR_FLUSH_ERR);
+		sl_qp_abort(op, IBV_WC_WR_FLUSH_ERR);
 	}
 }
 
-void sl_bounce_match(struct sl_bounce *pool)
+void sl_bounce_match(struct sl_bounce *bounce)
 {
-	struct sl_queue *queue = &pool->rq->queue;
+	struct sl_queue *queue = &bounce->rq->queue;
 
-	while (pool->held.head && pool->wanted.head) {
-		struct sl_op *buffer = sl_op_shift(&pool->held);
+	while (bounce->messages.head && bounce->receives.head) {
+		struct sl_op *message = sl_op_shift(&bounce->messages);
 
-		pool->held_count--;
-		hand_over(pool, buffer, next_wanted(pool));
-		sl_queue_lend(queue, buffer);
-		restock(pool, buffer);
+		bounce->message_count--;
+		bounce_deliver(bounce, message, bounce_next_receive(bounce));
+		sl_queue_add_spare(queue, message);
+		bounce_hold_buffer(bounce, message->context);
 		sl_queue_set_due(queue);
 	}
-	if (sl_queue_state(queue) == SL_QUEUE_DOWN && !sl_rq_given(pool->rq))
-		cancel_wanted(pool);
+	if (sl_queue_state(queue) == SL_QUEUE_DOWN &&
+	    !sl_rq_in_device(bounce->rq))
+		bounce_cancel_receives(bounce);
 }
 
-int sl_bounce_post(struct sl_bounce *pool, const struct iovec *iov,
+int sl_bounce_post(struct sl_bounce *bounce, const struct iovec *iov,
 		   void *const *desc, size_t count, void *context,
-		   uint64_t flags)
+		   uint32_t op_flags, bool more)
 {
-	struct sl_queue *queue = &pool->rq->queue;
-	int ret = sl_op_pool_stock(&queue->progress->pool);
-	struct sl_op *op;
+	struct sl_queue *queue = &bounce->rq->queue;
+	struct sl_op *op = sl_op_get(bounce_op_pool(bounce));
+	int ret;
 
-	if (ret)
-		return ret;
-	op = sl_op_get(&queue->progress->pool);
+	if (!op)
+		return -FI_ENOMEM;
 	ret = sl_op_keep_buffers(op, iov, desc, count);
 	if (ret) {
-		sl_op_put(&queue->progress->pool, op);
+		sl_op_put(bounce_op_pool(bounce), op);
 		return ret;
 	}
 	op->queue = queue;
-	sl_rq_track(op, context, sl_rq_op_flags(flags));
-	sl_op_append(&pool->wanted, op);
-	pool->wanted_count++;
+	op->context = context;
+	op->flags = op_flags;
+	sl_op_append(&bounce->receives, op);
+	bounce->receive_count++;
 
-	sl_bounce_match(pool);
-	if (sl_queue_state(queue) == SL_QUEUE_OPEN && queue->held &&
-	    !(flags & FI_MORE))
-		sl_rq_submit(pool->rq);
+	sl_bounce_match(bounce);
+	if (sl_queue_is_open(queue) && queue->held && !more)
+		sl_rq_submit(bounce->rq);
 	return 0;
 }
 
-void sl_bounce_arrive(struct sl_bounce *pool, struct sl_op *op,
-		      const struct ibv_wc *wc)
+void sl_bounce_cleanup(struct sl_bounce *bounce)
 {
-	if (wc->status == IBV_WC_WR_FLUSH_ERR) {
-		sl_op_put(&pool->rq->queue.progress->pool, op);
-	} else {
-		*(struct ibv_wc *) op->context = *wc;
-		sl_op_append(&pool->held, op);
-		pool->held_count++;
-	}
-	sl_bounce_match(pool);
-}
-
-void sl_bounce_cleanup(struct sl_bounce *pool)
-{
-	cancel_wanted(pool);
-	pool->held_count = 0;
-	while (pool->held.head)
-		sl_op_put(&pool->rq->queue.progress->pool,
-			  sl_op_shift(&pool->held));
-	if (pool->mr)
-		ibv_dereg_mr(pool->mr);
-	free(pool->buffers);
-	free(pool->arrivals);
+	bounce_cancel_receives(bounce);
+	bounce->message_count = 0;
+	while (bounce->messages.head)
+		sl_op_put(bounce_op_pool(bounce),
+			  sl_op_shift(&bounce->messages));
+	if (bounce->mr)
+		ibv_dereg_mr(bounce->mr);
+	free(bounce->buffers);
 }

@@ -4,17 +4,19 @@
 
 #include "queue/hw_cq.h"
 
-static uint32_t clamp_size(const struct sl_progress *progress, uint64_t size)
+static uint32_t hw_cq_clamp_size(const struct sl_progress *progress,
+				 uint64_t size)
 {
 	return MIN(size, (uint64_t) progress->device.max_cqe);
 }
 
-/* Doubles, so that many connections cost few resizes. */
-static bool grow(struct sl_hw_cq *hw_cq, const struct sl_progress *progress,
-		 uint32_t depth)
+/* The size doubles, so that many connections cost few resizes. */
+static bool hw_cq_grow(struct sl_hw_cq *hw_cq,
+		       const struct sl_progress *progress, uint32_t depth)
 {
 	uint64_t need = (uint64_t) hw_cq->reserved + depth;
-	uint32_t size = clamp_size(progress, MAX(need, 2ULL * hw_cq->size));
+	uint32_t size =
+		hw_cq_clamp_size(progress, MAX(need, 2ULL * hw_cq->size));
 
 	if (size < need || ibv_resize_cq(hw_cq->ibv, (int) size))
 		return false;
@@ -22,9 +24,9 @@ static bool grow(struct sl_hw_cq *hw_cq, const struct sl_progress *progress,
 	return true;
 }
 
-static struct sl_hw_cq *find_room(struct sl_hw_cqs *hw_cqs,
-				  const struct sl_progress *progress,
-				  uint32_t depth)
+static struct sl_hw_cq *hw_cqs_find_room(struct sl_hw_cqs *hw_cqs,
+					 const struct sl_progress *progress,
+					 uint32_t depth)
 {
 	struct sl_hw_cq *hw_cq;
 
@@ -33,34 +35,35 @@ static struct sl_hw_cq *find_room(struct sl_hw_cqs *hw_cqs,
 			return hw_cq;
 	}
 	CDL_FOREACH(hw_cqs->first, hw_cq) {
-		if (grow(hw_cq, progress, depth))
+		if (hw_cq_grow(hw_cq, progress, depth))
 			return hw_cq;
 	}
 	return NULL;
 }
 
-/* As large as all the others, for devices that cannot resize a CQ. */
-static uint32_t next_size(const struct sl_hw_cqs *hw_cqs,
-			  const struct sl_progress *progress, uint32_t depth)
+/* A new one is as large as all the others, as some devices cannot resize. */
+static uint32_t hw_cqs_next_size(const struct sl_hw_cqs *hw_cqs,
+				 const struct sl_progress *progress,
+				 uint32_t depth)
 {
 	const struct sl_hw_cq *hw_cq;
 	uint64_t total = 0;
 
 	CDL_FOREACH(hw_cqs->first, hw_cq)
 		total += hw_cq->size;
-	return clamp_size(progress,
-			  MAX(depth, total ? total : hw_cqs->first_size));
+	return hw_cq_clamp_size(progress,
+				MAX(depth, total ? total : hw_cqs->first_size));
 }
 
-static int add_hw_cq(struct sl_hw_cqs *hw_cqs, struct sl_progress *progress,
-		     uint32_t depth, struct sl_hw_cq **added)
+static int hw_cqs_add(struct sl_hw_cqs *hw_cqs, struct sl_progress *progress,
+		      uint32_t depth, struct sl_hw_cq **added)
 {
 	struct sl_hw_cq *hw_cq = calloc(1, sizeof(*hw_cq));
 	int ret;
 
 	if (!hw_cq)
 		return -FI_ENOMEM;
-	hw_cq->size = next_size(hw_cqs, progress, depth);
+	hw_cq->size = hw_cqs_next_size(hw_cqs, progress, depth);
 	hw_cq->ibv = ibv_create_cq(progress->pd->context, (int) hw_cq->size,
 				   NULL, hw_cqs->channel, hw_cqs->vector);
 	if (!hw_cq->ibv) {
@@ -70,8 +73,8 @@ static int add_hw_cq(struct sl_hw_cqs *hw_cqs, struct sl_progress *progress,
 			hw_cq->size, strerror(-ret));
 		goto free_hw_cq;
 	}
-	/* Someone may be asleep on the channel already. */
-	ret = hw_cqs->channel ? -abs(ibv_req_notify_cq(hw_cq->ibv, 0)) : 0;
+	/* A thread may be asleep on the channel already. */
+	ret = -abs(ibv_req_notify_cq(hw_cq->ibv, 0));
 	if (ret)
 		goto destroy_cq;
 
@@ -87,7 +90,7 @@ free_hw_cq:
 	return ret;
 }
 
-static void remove_hw_cq(struct sl_hw_cqs *hw_cqs, struct sl_hw_cq *hw_cq)
+static void hw_cqs_remove(struct sl_hw_cqs *hw_cqs, struct sl_hw_cq *hw_cq)
 {
 	CDL_DELETE(hw_cqs->first, hw_cq);
 	hw_cqs->count--;
@@ -100,9 +103,9 @@ int sl_hw_cqs_reserve(struct sl_hw_cqs *hw_cqs, struct sl_progress *progress,
 {
 	int ret = 0;
 
-	*hw_cq = find_room(hw_cqs, progress, depth);
+	*hw_cq = hw_cqs_find_room(hw_cqs, progress, depth);
 	if (!*hw_cq)
-		ret = add_hw_cq(hw_cqs, progress, depth, hw_cq);
+		ret = hw_cqs_add(hw_cqs, progress, depth, hw_cq);
 	if (!ret)
 		(*hw_cq)->reserved += depth;
 	return ret;
@@ -111,20 +114,17 @@ int sl_hw_cqs_reserve(struct sl_hw_cqs *hw_cqs, struct sl_progress *progress,
 void sl_hw_cqs_release(struct sl_hw_cqs *hw_cqs, struct sl_hw_cq *hw_cq,
 		       uint32_t depth)
 {
+	SL_ASSERT(hw_cq->reserved >= depth);
 	hw_cq->reserved -= depth;
-	/* Every hw_cq costs an empty read a poll. */
+	/* An empty read polls every device CQ, so unused ones must go. */
 	if (!hw_cq->reserved && hw_cqs->count > 1)
-		remove_hw_cq(hw_cqs, hw_cq);
+		hw_cqs_remove(hw_cqs, hw_cq);
 }
 
-int sl_hw_cqs_arm(struct sl_hw_cqs *hw_cqs)
+int sl_hw_cqs_notify(struct sl_hw_cqs *hw_cqs)
 {
 	struct sl_hw_cq *hw_cq;
-	struct ibv_cq *cq;
-	void *context;
 
-	while (!ibv_get_cq_event(hw_cqs->channel, &cq, &context))
-		ibv_ack_cq_events(cq, 1);
 	CDL_FOREACH(hw_cqs->first, hw_cq) {
 		int ret = ibv_req_notify_cq(hw_cq->ibv, 0);
 
@@ -134,11 +134,9 @@ int sl_hw_cqs_arm(struct sl_hw_cqs *hw_cqs)
 	return 0;
 }
 
-/* With nothing reserved, at most one hw_cq is left. */
 void sl_hw_cqs_free(struct sl_hw_cqs *hw_cqs)
 {
+	SL_ASSERT(hw_cqs->count <= 1);
 	if (hw_cqs->first)
-		remove_hw_cq(hw_cqs, hw_cqs->first);
-	if (hw_cqs->channel)
-		ibv_destroy_comp_channel(hw_cqs->channel);
+		hw_cqs_remove(hw_cqs, hw_cqs->first);
 }

@@ -10,26 +10,32 @@ struct sl_op_block {
 	struct sl_op ops[BLOCK_OPS];
 };
 
-int sl_op_pool_stock(struct sl_op_pool *pool)
+static void op_pool_grow(struct sl_op_pool *pool)
 {
-	struct sl_op_block *block;
+	struct sl_op_block *block = calloc(1, sizeof(*block));
 
-	if (pool->free)
-		return 0;
-	block = calloc(1, sizeof(*block));
 	if (!block)
-		return -FI_ENOMEM;
+		return;
 	LL_PREPEND(pool->blocks, block);
-
 	for (int i = BLOCK_OPS - 1; i >= 0; i--) {
 		struct sl_op *op = &block->ops[i];
 
 		op->wr.wr_id = (uintptr_t) op;
-		op->wr.sg_list = &op->sge;
-		op->wr.num_sge = 1;
+		sl_op_reset_buffers(op);
 		sl_op_put(pool, op);
 	}
-	return 0;
+}
+
+struct sl_op *sl_op_get(struct sl_op_pool *pool)
+{
+	struct ibv_recv_wr *wr;
+
+	if (!pool->free)
+		op_pool_grow(pool);
+	wr = pool->free;
+	if (wr)
+		pool->free = wr->next;
+	return sl_op_of(wr);
 }
 
 void sl_op_pool_free(struct sl_op_pool *pool)
@@ -47,10 +53,12 @@ void sl_op_lend_buffers(struct sl_op *op, struct ibv_sge *sges,
 	op->wr.sg_list = sges;
 	op->wr.num_sge = 0;
 	for (size_t i = 0; i < count; i++) {
-		if (iov[i].iov_len)
-			sl_op_fill_sge(&sges[op->wr.num_sge++], iov[i].iov_base,
-				       sl_op_clamp(iov[i].iov_len),
-				       desc ? desc[i] : NULL);
+		/* Clamp the length: a cast would turn 4 GiB + 8 into 8. */
+		uint32_t len = (uint32_t) MIN(iov[i].iov_len, INT32_MAX);
+
+		if (len)
+			sl_sge_fill(&sges[op->wr.num_sge++], iov[i].iov_base,
+				    len, desc ? desc[i] : NULL);
 	}
 }
 

@@ -1,21 +1,28 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "queue/cq.h"
-#include "queue/rq.h"
 #include "queue/sq.h"
+#include "queue/srq.h"
 
-int sl_progress_init(struct sl_progress *progress, struct ibv_pd *pd, int batch,
-		     bool locking)
+static void progress_no_watchdog(struct sl_progress *progress)
 {
-	int ret = ibv_query_device(pd->context, &progress->device);
+}
+
+int sl_progress_init(struct sl_progress *progress,
+		     const struct sl_progress_attr *attr)
+{
+	int ret = ibv_query_device(attr->pd->context, &progress->device);
 
 	if (ret)
 		return -abs(ret);
-	progress->pd = pd;
-	progress->batch = batch;
-	progress->locking = locking;
-	pthread_mutex_init(&progress->mutex, NULL);
+	progress->pd = attr->pd;
+	progress->batch = attr->batch;
+	progress->locking = attr->locking;
+	progress->acks_late = attr->acks_late;
+	progress->watchdog = progress_no_watchdog;
+	progress->watchdog_due = SL_NEVER;
 	return 0;
 }
 
@@ -23,14 +30,15 @@ void sl_progress_cleanup(struct sl_progress *progress)
 {
 	struct sl_chain *chain, *next;
 
+	SL_ASSERT(!progress->cqs && !progress->due && !progress->backlogs);
 	LL_FOREACH_SAFE(progress->spare_chains, chain, next)
 		free(chain);
-	sl_op_pool_free(&progress->pool);
-	pthread_mutex_destroy(&progress->mutex);
+	sl_op_pool_free(&progress->op_pool);
 }
 
 void sl_progress_run_due(struct sl_progress *progress)
 {
+	SL_ASSERT_PROGRESS_LOCKED(progress);
 	while (progress->due) {
 		struct sl_queue *queue = progress->due;
 
@@ -39,22 +47,13 @@ void sl_progress_run_due(struct sl_progress *progress)
 	}
 }
 
-static void retry_refused(struct sl_progress *progress)
-{
-	for (struct sl_rq *rq = progress->retries; rq; rq = rq->next_retry) {
-		rq->retrying = false;
-		sl_queue_set_due(&rq->queue);
-	}
-	progress->retries = NULL;
-}
-
 void sl_progress_restock(struct sl_progress *progress,
 			 const struct sl_cq *polled)
 {
 	struct sl_cq *cq;
 
 	if (progress->backlogs) {
-		retry_refused(progress);
+		sl_srq_retry_all(progress);
 		DL_FOREACH(progress->cqs, cq) {
 			if (cq != polled && sl_cq_feeds_backlog(cq))
 				sl_cq_drain(cq);

@@ -1,70 +1,78 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <stdlib.h>
+
 #include "queue/cq.h"
 #include "queue/qp.h"
 
 #define DRAIN_TRIES 8
-#define SOFT_ROCE_VENDOR 0xffffff
 
 void sl_qp_init(struct sl_qp *qp, struct sl_progress *progress,
-		const struct fi_info *info, const struct sl_qp_owner *owner)
+		const struct sl_sq_attr *send, const struct sl_rq_attr *recv,
+		const struct sl_qp_owner *owner)
 {
-	sl_sq_init(&qp->sq, progress, info);
-	sl_rq_init(&qp->rq, progress, info->rx_attr,
-		   progress->device.max_qp_wr);
+	sl_sq_init(&qp->sq, progress, send);
+	sl_rq_init(&qp->rq, progress, recv, progress->device.max_qp_wr);
 	qp->sq.queue.qp = qp;
 	qp->rq.queue.qp = qp;
 	qp->owner = owner;
 }
 
-static int reserve(struct sl_cq *cq, uint32_t depth, struct sl_hw_cq **hw_cq)
+static struct sl_progress *qp_progress(const struct sl_qp *qp)
+{
+	return qp->sq.queue.progress;
+}
+
+static int cq_reserve(struct sl_cq *cq, uint32_t depth, struct sl_hw_cq **hw_cq)
 {
 	return sl_hw_cqs_reserve(&cq->hw_cqs, cq->progress, depth, hw_cq);
 }
 
 /* A shared queue needs its depth once on each CQ, not once for each QP. */
-static struct sl_hw_cq *shared_hw_cq(const struct sl_qp *qp)
+static struct sl_hw_cq *qp_find_srq_hw_cq(const struct sl_qp *qp)
 {
 	const struct sl_qp *user;
 
-	DL_FOREACH(qp->shared->users, user) {
+	DL_FOREACH(qp->srq->users, user) {
 		if (user->rq.queue.cq == qp->rq.queue.cq)
 			return user->recv_hw_cq;
 	}
 	return NULL;
 }
 
-static int reserve_shared(struct sl_qp *qp)
+static int qp_join_srq(struct sl_qp *qp)
 {
 	struct sl_cq *cq = qp->rq.queue.cq;
 	int ret = 0;
 
-	qp->recv_hw_cq = shared_hw_cq(qp);
+	qp->recv_hw_cq = qp_find_srq_hw_cq(qp);
 	if (!qp->recv_hw_cq)
-		ret = reserve(cq, qp->shared->queue.depth, &qp->recv_hw_cq);
+		ret = cq_reserve(cq, qp->srq->rq.queue.depth, &qp->recv_hw_cq);
 	if (ret)
 		return ret;
-	DL_APPEND(qp->shared->users, qp);
-	cq->shared_users++;
+	DL_APPEND(qp->srq->users, qp);
+	if (!cq->srq_users++ && qp->srq->rq.backlogged)
+		sl_rq_announce_backlog(&qp->rq);
 	return 0;
 }
 
-/* What a failed call did reserve stays, for another try or the cleanup. */
+/* A call that fails keeps what it has reserved, for a retry or the cleanup. */
 int sl_qp_reserve(struct sl_qp *qp)
 {
 	struct sl_queue *send = &qp->sq.queue, *recv = &qp->rq.queue;
 	int ret = 0;
 
+	SL_ASSERT_PROGRESS_LOCKED(qp_progress(qp));
 	if (send->cq && !qp->send_hw_cq)
-		ret = reserve(send->cq, send->depth, &qp->send_hw_cq);
+		ret = cq_reserve(send->cq, send->depth, &qp->send_hw_cq);
 	if (ret || !recv->cq || qp->recv_hw_cq)
 		return ret;
-	if (qp->shared)
-		return reserve_shared(qp);
-	ret = qp->rq.pool ? sl_bounce_stock(qp->rq.pool) : 0;
-	return ret ? ret : reserve(recv->cq, recv->depth, &qp->recv_hw_cq);
+	if (qp->srq)
+		return qp_join_srq(qp);
+	ret = qp->rq.bounce ? sl_bounce_stock(qp->rq.bounce) : 0;
+	return ret ? ret : cq_reserve(recv->cq, recv->depth, &qp->recv_hw_cq);
 }
 
-static void release(struct sl_qp *qp)
+static void qp_release(struct sl_qp *qp)
 {
 	struct sl_queue *send = &qp->sq.queue, *recv = &qp->rq.queue;
 	uint32_t depth = recv->depth;
@@ -74,34 +82,51 @@ static void release(struct sl_qp *qp)
 				  send->depth);
 	if (!qp->recv_hw_cq)
 		return;
-	if (qp->shared) {
-		DL_DELETE(qp->shared->users, qp);
-		recv->cq->shared_users--;
-		if (shared_hw_cq(qp))
+	if (qp->srq) {
+		DL_DELETE(qp->srq->users, qp);
+		recv->cq->srq_users--;
+		if (qp_find_srq_hw_cq(qp))
 			return;
-		depth = qp->shared->queue.depth;
+		depth = qp->srq->rq.queue.depth;
 	}
 	sl_hw_cqs_release(&recv->cq->hw_cqs, qp->recv_hw_cq, depth);
 }
 
-void sl_qp_prepare(const struct sl_qp *qp, struct ibv_qp_init_attr *attr)
+/*
+ * Only sends use the ibv_wr_ calls. But a driver sizes the send queue's entries
+ * for the operations that are named, so this names all that may be posted.
+ */
+static uint64_t qp_send_ops(const struct sl_qp *qp)
+{
+	uint64_t ops = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |
+		       IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ |
+		       IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+
+	if (qp_progress(qp)->device.atomic_cap != IBV_ATOMIC_NONE)
+		ops |= IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+		       IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+	return ops;
+}
+
+uint64_t sl_qp_prepare(const struct sl_qp *qp, struct ibv_qp_init_attr *attr)
 {
 	const struct sl_hw_cq *send = qp->send_hw_cq, *recv = qp->recv_hw_cq;
-	bool receives = recv && !qp->shared;
+	bool receives = recv && !qp->srq;
 
 	/* verbs makes no QP for an endpoint without a CQ. */
 	if (!send && !recv)
-		return;
+		return 0;
 
 	/* A QP needs both CQs, even if it works in one direction. */
 	attr->send_cq = (send ? send : recv)->ibv;
 	attr->recv_cq = (recv ? recv : send)->ibv;
-	attr->srq = recv && qp->shared ? qp->shared->srq : NULL;
+	attr->srq = recv && qp->srq ? qp->srq->ibv : NULL;
 	attr->sq_sig_all = 0;
 	attr->cap.max_send_wr = send ? qp->sq.queue.depth : 0;
 	attr->cap.max_send_sge = send ? qp->sq.iov_limit : 0;
 	attr->cap.max_recv_wr = receives ? qp->rq.queue.depth : 0;
 	attr->cap.max_recv_sge = receives ? qp->rq.iov_limit : 0;
+	return send && attr->qp_type == IBV_QPT_RC ? qp_send_ops(qp) : 0;
 }
 
 int sl_qp_attach(struct sl_qp *qp, struct ibv_qp *ibv)
@@ -109,8 +134,12 @@ int sl_qp_attach(struct sl_qp *qp, struct ibv_qp *ibv)
 	int ret = 0;
 
 	qp->sq.ibv = ibv;
+	qp->sq.ibv_ex =
+		ibv->qp_type == IBV_QPT_RC ? ibv_qp_to_qp_ex(ibv) : NULL;
 	qp->number = ibv->qp_num;
-	if (qp->recv_hw_cq && !qp->shared)
+	SL_DBG(FI_LOG_EP_CTRL, "QP %u posts with %s\n", qp->number,
+	       qp->sq.ibv_ex ? "ibv_wr_send" : "ibv_post_send");
+	if (qp->recv_hw_cq && !qp->srq)
 		ret = sl_rq_attach(&qp->rq, ibv);
 	if (ret)
 		sl_qp_halt(qp);
@@ -121,50 +150,56 @@ int sl_qp_attach(struct sl_qp *qp, struct ibv_qp *ibv)
 
 void sl_qp_start_sending(struct sl_qp *qp)
 {
+	SL_DBG(FI_LOG_EP_CTRL, "QP %u takes sends\n", qp->number);
 	if (qp->send_hw_cq)
 		sl_queue_open(&qp->sq.queue);
 }
 
-static void refuse_work(struct sl_qp *qp)
+static void qp_refuse_work(struct sl_qp *qp)
 {
+	SL_DBG(FI_LOG_EP_CTRL, "QP %u takes no more work\n", qp->number);
 	qp->sq.queue.state = SL_QUEUE_DOWN;
 	qp->rq.queue.state = SL_QUEUE_DOWN;
 }
 
-static void halt(struct sl_qp *qp)
+/*
+ * This is worth doing even if the QP is in the error state already. A software
+ * device flushes what was posted since then only when it is told again.
+ */
+int sl_qp_set_error_state(struct sl_qp *qp)
 {
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
 	struct ibv_qp *ibv = qp->ibv;
 
-	refuse_work(qp);
-	/*
-	 * Also when the QP is in error already: a software device flushes the
-	 * receives posted since then only when it is told again.
-	 */
-	if (ibv)
-		ibv_modify_qp(ibv, &attr, IBV_QP_STATE);
+	return ibv ? -abs(ibv_modify_qp(ibv, &attr, IBV_QP_STATE))
+		   : -FI_ENOTCONN;
 }
 
 void sl_qp_halt(struct sl_qp *qp)
 {
-	halt(qp);
-	qp->sq.queue.progress->halted = true;
+	qp_refuse_work(qp);
+	sl_qp_set_error_state(qp);
+	qp_progress(qp)->halted = true;
 }
 
 void sl_qp_fail(struct sl_qp *qp)
 {
+	SL_ASSERT_PROGRESS_LOCKED(qp_progress(qp));
 	if (qp->failed)
 		return;
 	qp->failed = true;
 	sl_qp_halt(qp);
 	sl_queue_set_due(&qp->sq.queue);
 	sl_queue_set_due(&qp->rq.queue);
-	qp->sq.queue.progress->idle_calls = 0;
+	qp_progress(qp)->calls_until_watchdog = 0;
 	qp->owner->failed(qp);
 }
 
-/* A failed send stops the send queue alone, until it is started again. */
-bool sl_qp_recover(struct sl_qp *qp)
+/*
+ * Returns whether the QP can go on after a failed completion. A failed datagram
+ * stops only the send queue, and this starts it again.
+ */
+static bool qp_recover(struct sl_qp *qp)
 {
 	struct ibv_qp *ibv = qp->ibv;
 	struct ibv_qp_init_attr init;
@@ -179,10 +214,62 @@ bool sl_qp_recover(struct sl_qp *qp)
 	return !ibv_modify_qp(ibv, &attr, IBV_QP_STATE);
 }
 
-/*
- * The QP may be about to go, and there is no later poll to find what it left.
- */
-static void drain(struct sl_cq *cq)
+static struct sl_failure op_failure(const struct sl_op *op,
+				    enum ibv_wc_status status)
+{
+	return (struct sl_failure){
+		.kind = status == IBV_WC_WR_FLUSH_ERR ? SL_FAILURE_FLUSH
+						      : SL_FAILURE_COMPLETION,
+		.prov_errno = status,
+		.op_flags = op->flags & ~SL_OP_PRIVATE,
+	};
+}
+
+uint32_t sl_qp_handle_error(struct sl_qp *qp, const struct sl_op *op,
+			    const struct ibv_wc *wc, bool worked)
+{
+	struct sl_failure failure = op_failure(op, wc->status);
+	uint32_t report;
+
+	failure.vendor_err = wc->vendor_err;
+	failure.worked = worked;
+	failure.fatal = !qp_recover(qp);
+	failure.bounced = (op->flags & FI_RECV) && qp->rq.bounce;
+	op->queue->broken |= failure.fatal;
+	/* Report first, so that the report is there when FI_SHUTDOWN is read.
+	 */
+	report = qp->owner->report(qp, &failure);
+	if (failure.fatal)
+		sl_qp_fail(qp);
+	return report;
+}
+
+void sl_qp_abort(struct sl_op *op, enum ibv_wc_status status)
+{
+	struct sl_failure failure = op_failure(op, status);
+	struct sl_qp *qp = op->queue->qp;
+
+	failure.fatal = true;
+	failure.worked = sl_qp_has_worked(qp);
+	sl_cq_end_failed(op->queue->cq, op, status,
+			 qp->owner->report(qp, &failure));
+}
+
+void sl_qp_truncate(struct sl_op *op, uint32_t len, uint32_t olen)
+{
+	struct sl_failure failure = op_failure(op, IBV_WC_LOC_LEN_ERR);
+	struct sl_qp *qp = op->queue->qp;
+
+	failure.worked = true;
+	op->status = IBV_WC_LOC_LEN_ERR;
+	op->len = len;
+	op->olen = olen;
+	op->report = qp->owner->report(qp, &failure);
+	sl_cq_end(op->queue->cq, op, 0);
+}
+
+/* If the QP is about to be destroyed, no later poll finds its completions. */
+static void cq_drain_with_retries(struct sl_cq *cq)
 {
 	for (int try = 0; try < DRAIN_TRIES && sl_cq_drain(cq); try++)
 		continue;
@@ -193,30 +280,30 @@ void sl_qp_drain(struct sl_qp *qp)
 	struct sl_cq *send = qp->sq.queue.cq, *recv = qp->rq.queue.cq;
 
 	if (qp->send_hw_cq)
-		drain(send);
+		cq_drain_with_retries(send);
 	if (qp->recv_hw_cq && (recv != send || !qp->send_hw_cq))
-		drain(recv);
+		cq_drain_with_retries(recv);
 }
 
 /*
- * Soft-RoCE completes a receive before it acknowledges it, and a halt between
- * the two fails a send that has arrived. Destroying the QP waits for the
- * acknowledgement, and keeps the completions. But only a flush gives back a
- * shared receive that is half filled, or shows that a quiet send is stuck.
+ * If the device acknowledges late, a halt can fail the peer's send although it
+ * has arrived. Destroying the QP waits for the acknowledgement, and keeps the
+ * completions. But only a flush gives back a shared receive that is half
+ * filled, or shows whether an unsignalled send has arrived.
  */
-static bool closes_without_halt(const struct sl_qp *qp)
+static bool qp_closes_without_flush(const struct sl_qp *qp)
 {
-	return qp->sq.queue.progress->device.vendor_id == SOFT_ROCE_VENDOR &&
-	       !qp->shared && !sl_sq_may_owe_error(&qp->sq);
+	return qp_progress(qp)->acks_late && !qp->srq &&
+	       !sl_sq_needs_flush(&qp->sq);
 }
 
 void sl_qp_stop(struct sl_qp *qp)
 {
+	SL_ASSERT_PROGRESS_LOCKED(qp_progress(qp));
 	qp->failed = true;
-	if (closes_without_halt(qp))
-		refuse_work(qp);
-	else
-		halt(qp);
+	qp_refuse_work(qp);
+	if (!qp_closes_without_flush(qp))
+		sl_qp_set_error_state(qp);
 	qp->ibv = NULL;
 	sl_sq_flush(&qp->sq);
 	sl_qp_drain(qp);
@@ -224,47 +311,31 @@ void sl_qp_stop(struct sl_qp *qp)
 
 void sl_qp_cleanup(struct sl_qp *qp)
 {
+	SL_ASSERT(qp->failed && !qp->ibv);
 	sl_qp_drain(qp);
-	sl_sq_cancel(&qp->sq);
-	sl_rq_cancel(&qp->rq);
-	release(qp);
+	sl_sq_cleanup(&qp->sq);
+	sl_rq_cleanup(&qp->rq);
+	qp_release(qp);
 	/* The drains may have made room in other queues. */
-	sl_progress_flush(qp->sq.queue.progress);
+	sl_progress_flush(qp_progress(qp));
 }
 
 bool sl_qp_has_worked(struct sl_qp *qp)
 {
-	const struct sl_rq *rq = &qp->rq;
-
-	if (!qp->ibv || qp->sq.queue.broken || rq->queue.broken)
+	if (!qp->ibv || qp->sq.queue.broken || qp->rq.queue.broken)
 		return false;
-	return sl_sq_done(&qp->sq) ||
+	/* Until the queue has its QP, another thread may be posting to it. */
+	return sl_sq_finished(&qp->sq) ||
 	       (sl_queue_state(&qp->rq.queue) != SL_QUEUE_PENDING &&
-		rq->singles + rq->chained > sl_rq_given(rq));
-}
-
-struct sl_qp *sl_qp_find_user(struct sl_rq *shared, uint32_t number)
-{
-	struct sl_qp *user;
-
-	DL_FOREACH(shared->users, user) {
-		if (user->ibv && user->number == number)
-			return user;
-	}
-	return NULL;
+		qp->rq.queue.posted > sl_rq_in_device(&qp->rq));
 }
 
 void sl_qp_count(struct sl_qp *qp, struct fi_sl_stats *stats)
 {
 	const struct sl_sq *sq = &qp->sq;
-	uint64_t unsignaled = sq->unsignaled;
 
-	/* A chain counts once it is posted. */
-	for (uint32_t i = 0; i < sq->queue.held; i++)
-		unsignaled -= !(sq->chain->requests[i].wr.send_flags &
-				IBV_SEND_SIGNALED);
-	stats->tx_requests = sl_sq_given(sq);
-	stats->tx_doorbells = sq->singles + sq->chains;
-	stats->tx_signaled = stats->tx_requests - unsignaled;
+	stats->tx_requests = sq->queue.posted;
+	stats->tx_doorbells = sl_queue_doorbells(&sq->queue);
+	stats->tx_signaled = sq->queue.posted - sq->unsignaled;
 	sl_rq_count(&qp->rq, stats);
 }

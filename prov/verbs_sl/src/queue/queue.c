@@ -2,9 +2,8 @@
 #include "queue/cq.h"
 
 #define GROWTH_MAX 16
-#define ALWAYS_DUE (INT64_MAX / 2)
 
-/* The full ring of every queue that has none yet. It is never written. */
+/* A queue without a ring points here, and so looks full. Nothing writes it. */
 static struct sl_op no_ring = {.wr.next = &no_ring.wr};
 
 void sl_queue_init(struct sl_queue *queue, struct sl_progress *progress,
@@ -20,7 +19,7 @@ void sl_queue_init(struct sl_queue *queue, struct sl_progress *progress,
 
 void sl_queue_cleanup(struct sl_queue *queue)
 {
-	struct sl_op_pool *pool = &queue->progress->pool;
+	struct sl_op_pool *pool = &queue->progress->op_pool;
 
 	sl_queue_clear_due(queue);
 	if (queue->done == &no_ring)
@@ -33,28 +32,27 @@ void sl_queue_cleanup(struct sl_queue *queue)
 
 void sl_queue_clear_due(struct sl_queue *queue)
 {
-	if (queue->prev) {
+	if (sl_queue_is_due(queue)) {
 		DL_DELETE(queue->progress->due, queue);
 		queue->prev = NULL;
 	}
 }
 
-void sl_queue_lend(struct sl_queue *queue, struct sl_op *op)
+void sl_queue_add_spare(struct sl_queue *queue, struct sl_op *op)
 {
+	SL_ASSERT(queue->last != &no_ring);
 	op->queue = queue;
 	op->wr.next = queue->last->wr.next;
 	queue->last->wr.next = &op->wr;
 	queue->size++;
 }
 
-static int start_ring(struct sl_queue *queue)
+static int queue_start_ring(struct sl_queue *queue)
 {
-	int ret = sl_op_pool_stock(&queue->progress->pool);
-	struct sl_op *op;
+	struct sl_op *op = sl_op_get(&queue->progress->op_pool);
 
-	if (ret)
-		return ret;
-	op = sl_op_get(&queue->progress->pool);
+	if (!op)
+		return -FI_ENOMEM;
 	op->queue = queue;
 	op->wr.next = &op->wr;
 	queue->done = queue->last = op;
@@ -63,20 +61,28 @@ static int start_ring(struct sl_queue *queue)
 
 int sl_queue_grow(struct sl_queue *queue, uint32_t limit)
 {
-	struct sl_op_pool *pool = &queue->progress->pool;
 	uint32_t goal = queue->size + MIN(queue->size + 1, GROWTH_MAX);
-	int ret;
 
 	if (sl_queue_has_spare(queue))
 		return 0;
 	if (queue->size >= limit)
 		return -FI_EAGAIN;
-	ret = queue->done == &no_ring ? start_ring(queue) : 0;
-	if (!ret)
-		ret = sl_op_pool_stock(pool);
-	while (!ret && pool->free && queue->size < MIN(goal, limit))
-		sl_queue_lend(queue, sl_op_get(pool));
-	return ret;
+	if (queue->done == &no_ring && queue_start_ring(queue))
+		return -FI_ENOMEM;
+	while (queue->size < MIN(goal, limit)) {
+		struct sl_op *op = sl_op_get(&queue->progress->op_pool);
+
+		if (!op)
+			break;
+		sl_queue_add_spare(queue, op);
+	}
+	return sl_queue_has_spare(queue) ? 0 : -FI_ENOMEM;
+}
+
+void sl_queue_unpost(struct sl_queue *queue)
+{
+	queue->last = sl_queue_before(queue, queue->last);
+	queue->posted--;
 }
 
 struct sl_op *sl_queue_before(const struct sl_queue *queue,
@@ -84,6 +90,7 @@ struct sl_op *sl_queue_before(const struct sl_queue *queue,
 {
 	struct sl_op *before = queue->done;
 
+	SL_ASSERT(op->queue == queue);
 	while (sl_op_next(before) != op)
 		before = sl_op_next(before);
 	return before;
@@ -93,35 +100,41 @@ struct sl_op *sl_queue_unlink(struct sl_queue *queue, struct sl_op *before)
 {
 	struct sl_op *op = sl_op_next(before);
 
+	SL_ASSERT(queue->size && op != queue->done);
 	before->wr.next = op->wr.next;
 	if (queue->last == op)
 		queue->last = before;
-	if (queue->last_given == op)
-		queue->last_given = before;
+	if (queue->last_posted == op)
+		queue->last_posted = before;
 	queue->size--;
 	return op;
 }
 
 struct sl_op *sl_queue_shift(struct sl_queue *queue)
 {
-	sl_queue_retire(queue, queue->done);
+	const struct sl_op *op = sl_op_next(queue->done);
+
+	SL_ASSERT(op == sl_queue_oldest(queue));
+	if (op->flags & FI_RECV)
+		sl_queue_count_receive(queue);
+	if (op->flags & SL_OP_AWAITED)
+		sl_queue_set_due(queue);
 	return sl_queue_unlink(queue, queue->done);
 }
 
 bool sl_queue_is_settled(struct sl_queue *queue)
 {
-	const struct sl_op *last;
+	struct sl_op *op, *awaited = NULL;
 
+	SL_ASSERT(sl_queue_state(queue) == SL_QUEUE_DOWN);
 	if (sl_queue_oldest(queue))
 		sl_cq_drain(queue->cq);
-	last = sl_queue_last_given(queue);
-	/* A quiet send that succeeded may never be heard of. */
-	for (struct sl_op *op = queue->done; op != last;) {
-		op = sl_op_next(op);
-		if (!sl_op_is_quiet_send(op)) {
-			sl_queue_set_low_mark(queue, ALWAYS_DUE);
-			return false;
-		}
+	SL_QUEUE_FOREACH_POSTED(queue, op) {
+		if (!sl_op_is_unconfirmed_send(op) ||
+		    (op->flags & SL_OP_ENDS_CHAIN))
+			awaited = op;
 	}
-	return true;
+	if (awaited)
+		awaited->flags |= SL_OP_AWAITED;
+	return !awaited;
 }

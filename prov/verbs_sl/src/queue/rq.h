@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The receive queue, a QP's own or shared. Receives that the device has no
- * room for are held in software, in order, and follow in chains.
- *
- * While nothing is held, the ring is no larger than the device's queue, so a
- * spare in the ring means room in the device. A pool's ring has no spare.
+ * The receive queue, a QP's own or a shared one. Receives for which the device
+ * has no room are the backlog. They are held in order, and follow in chains.
  */
 #ifndef SL_RQ_H
 #define SL_RQ_H
@@ -15,158 +12,155 @@
 
 #define SL_BACKLOG_MAX (1U << 20)
 
-struct sl_rq {
-	struct sl_queue queue;
-	struct ibv_qp *ibv;
-	/* The longest receive that sl_rq_try() takes; 0 while any are held. */
-	size_t try_up_to;
-	uint32_t op_flags; /* for a receive that takes the endpoint's flags */
-	uint64_t singles, chained, chains;
-	struct ibv_recv_wr single, *refused; /* sl_rq_try()'s */
-	struct ibv_sge single_sge;
-
-	uint32_t held_max; /* the longest that the backlog has been */
-	uint32_t wide;	   /* how many held receives own an SGE list */
-	uint32_t refill;   /* the shortest chain worth a doorbell */
-	bool backlogged;
-	struct sl_bounce *pool; /* if the program's receives go there instead */
-	size_t iov_limit;
-
-	/*
-	 * Only in a shared queue. Its receives complete in no fixed order, so
-	 * they leave the ring for @scattered, which is doubly linked.
-	 */
-	struct ibv_srq *srq;
-	struct ibv_recv_wr *scattered;
-	struct sl_qp *users;
-	bool retrying; /* it is in progress->retries */
-	struct sl_rq *next_retry;
+struct sl_rq_attr {
+	size_t depth, iov_limit;
 };
 
-/* The device's queue holds at most @most; the backlog takes the rest. */
-void sl_rq_init(struct sl_rq *rq, struct sl_progress *progress,
-		const struct fi_rx_attr *attr, size_t most);
+struct sl_rq {
+	struct sl_queue queue;
+	struct ibv_qp *ibv; /* NULL in a shared queue */
+	/*
+	 * Nothing is held, and the ring is no larger than the device's queue.
+	 * A spare in the ring therefore means room in the device.
+	 */
+	bool direct;
+	/* sl_rq_try() reuses this, and rewrites only what changes. */
+	struct ibv_recv_wr single, *refused;
+	struct ibv_sge single_sge;
 
-/* Gives the queue room for @depth buffers of @pool, and for nothing else. */
-void sl_rq_use_pool(struct sl_rq *rq, struct sl_bounce *pool, uint32_t depth);
+	uint32_t held_max;	 /* the longest that the backlog has been */
+	uint32_t held_multi_sge; /* how many held receives own an SGE list */
+	uint32_t chain_min;	 /* the shortest chain worth a doorbell */
+	bool backlogged;
+	struct sl_bounce *bounce; /* if the program's receives go there */
+	size_t iov_limit;
+};
+
+/* @rq is zeroed. The device's queue will hold at most @device_limit. */
+void sl_rq_init(struct sl_rq *rq, struct sl_progress *progress,
+		const struct sl_rq_attr *attr, size_t device_limit);
+
+/* Changes the depth of a queue that has no QP yet. */
+void sl_rq_set_depth(struct sl_rq *rq, uint32_t depth);
 
 /*
- * Gives the queue its QP, and the QP the receives posted so far. Call it
- * without the progress's lock, from any thread.
+ * Gives the queue its QP, and the QP the receives that were posted so far. Call
+ * it without the progress lock, from any thread.
  */
 int sl_rq_attach(struct sl_rq *rq, struct ibv_qp *qp);
 
-/* Ends what is left, once the QP is gone and the CQ drained. */
-void sl_rq_cancel(struct sl_rq *rq);
+/* Ends what is left, once the QP is destroyed and the CQ drained. */
+void sl_rq_cleanup(struct sl_rq *rq);
 
-int sl_rq_open_shared(struct sl_rq *rq);
+/* Drops the receives that are held, without entries. */
+void sl_rq_discard_held(struct sl_rq *rq);
 
-/* Discards its receives, which belong to no CQ. -FI_EBUSY while in use. */
-int sl_rq_close_shared(struct sl_rq *rq);
-void sl_rq_retire_shared(struct sl_rq *rq, struct sl_op *op);
+/* Wakes the sleepers of the other CQs, which must watch the queue's CQ now. */
+void sl_rq_announce_backlog(struct sl_rq *rq);
 
-/* Needs the lock, and is safe beside sl_rq_attach(). */
+/* This is safe beside sl_rq_attach(). */
 void sl_rq_count(struct sl_rq *rq, struct fi_sl_stats *stats);
 
-/* @flags: FI_COMPLETION and FI_MORE. */
+/* @op_flags are from sl_rq_op_flags(). With @more, it may wait for a chain. */
 ssize_t sl_rq_post(struct sl_rq *rq, const struct iovec *iov, void *const *desc,
-		   size_t count, void *context, uint64_t flags);
+		   size_t count, void *context, uint32_t op_flags, bool more);
 
-/* Gives the device the receives that are held, if it has room for a chain. */
+/* Posts the receives that are held, if the device has room for a chain. */
 void sl_rq_submit(struct sl_rq *rq);
 
-/* How many receives the device has. */
-SL_INLINE uint32_t sl_rq_given(const struct sl_rq *rq)
+/* Returns how many receives the device has. */
+SL_INLINE uint32_t sl_rq_in_device(const struct sl_rq *rq)
 {
-	return (uint32_t) (rq->queue.reserve + rq->queue.low_mark);
+	return rq->queue.in_device;
 }
 
-/* The rest is the usual receive, inline. */
-
-void sl_rq_pace(struct sl_rq *rq);
-ssize_t sl_rq_repost_slowly(struct sl_rq *rq, void *buf, size_t len, void *desc,
-			    void *context);
-SL_COLD ssize_t sl_rq_take_back(struct sl_rq *rq, int err);
-
+/* Returns the operation flags of a receive with these libfabric @flags. */
 SL_INLINE uint32_t sl_rq_op_flags(uint64_t flags)
 {
 	return FI_MSG | FI_RECV |
 	       (flags & FI_COMPLETION ? 0 : SL_OP_NO_COMPLETION);
 }
 
-SL_INLINE void sl_rq_track(struct sl_op *op, void *context, uint32_t op_flags)
-{
-	op->context = context;
-	op->flags = op_flags;
-}
+/* The rest is the usual receive, inline. */
+
+void sl_rq_pace_reposts(struct sl_rq *rq);
+ssize_t sl_rq_repost_slowly(struct sl_rq *rq, void *buf, size_t len, void *desc,
+			    void *context, uint32_t op_flags);
+ssize_t sl_rq_post_recv_failed(struct sl_rq *rq, int err);
 
 SL_INLINE void sl_rq_hold(struct sl_rq *rq, struct sl_op *op)
 {
-	rq->try_up_to = 0;
+	rq->direct = false;
 	sl_queue_hold(&rq->queue, op);
 }
 
-/* Holds one buffer for a chain. False if that needs sl_rq_post(). */
+SL_INLINE bool sl_rq_can_take(struct sl_rq *rq, size_t len, const void *desc)
+{
+	SL_ASSERT_PROGRESS_LOCKED(rq->queue.progress);
+	return sl_likely(sl_sge_takes_length(len) && desc &&
+			 sl_queue_is_open(&rq->queue) &&
+			 sl_queue_has_spare(&rq->queue));
+}
+
+/*
+ * Holds one buffer for a chain. Returns false, changing nothing, if the receive
+ * needs sl_rq_post().
+ */
 SL_INLINE bool sl_rq_try_hold(struct sl_rq *rq, void *buf, size_t len,
 			      void *desc, void *context, uint32_t op_flags)
 {
-	struct sl_queue *queue = &rq->queue;
 	struct sl_op *op;
 
-	if (sl_unlikely(len - 1 >= INT32_MAX ||
-			sl_queue_state(queue) != SL_QUEUE_OPEN ||
-			!sl_queue_has_spare(queue)))
+	if (!sl_rq_can_take(rq, len, desc))
 		return false;
-	op = sl_queue_spare(queue);
-	sl_rq_track(op, context, op_flags);
-	sl_op_fill_sge(&op->sge, buf, (uint32_t) len, desc);
+	op = sl_queue_spare(&rq->queue);
 	sl_rq_hold(rq, op);
+	op->context = context;
+	op->flags = op_flags;
+	sl_sge_fill(&op->sge, buf, (uint32_t) len, desc);
 	return true;
 }
 
 /*
- * Posts one buffer to a QP's own queue. Returns false if that needs
- * sl_rq_post(), and else sets @ret.
+ * Posts one buffer to a QP's own queue, and sets @ret. Returns false, changing
+ * nothing, if the receive needs sl_rq_post().
  */
 SL_INLINE bool sl_rq_try(struct sl_rq *rq, void *buf, size_t len, void *desc,
 			 void *context, uint32_t op_flags, ssize_t *ret)
 {
-	struct sl_queue *queue = &rq->queue;
 	struct sl_op *op;
 	int err;
 
-	if (sl_unlikely(len - 1 >= rq->try_up_to || !desc ||
-			sl_queue_state(queue) != SL_QUEUE_OPEN ||
-			!sl_queue_has_spare(queue)))
+	if (sl_unlikely(!rq->direct) || !sl_rq_can_take(rq, len, desc))
 		return false;
-
-	op = sl_queue_spare(queue);
-	sl_op_fill_sge(&rq->single_sge, buf, (uint32_t) len, desc);
-	sl_rq_track(op, context, op_flags);
+	op = sl_queue_spare(&rq->queue);
+	sl_queue_post(&rq->queue, op);
+	rq->queue.in_device++;
+	op->context = context;
+	op->flags = op_flags;
+	sl_sge_fill(&rq->single_sge, buf, (uint32_t) len, desc);
 	rq->single.wr_id = (uintptr_t) op;
-	queue->last = op;
-	queue->reserve++;
-	rq->singles++;
 	err = ibv_post_recv(rq->ibv, &rq->single, &rq->refused);
-	*ret = sl_likely(!err) ? 0 : sl_rq_take_back(rq, err);
+	*ret = sl_likely(!err) ? 0 : sl_rq_post_recv_failed(rq, err);
 	return true;
 }
 
 /*
  * For a caller that keeps the queue full by replacing each receive as it
- * completes. While the device has plenty, the new one waits for a chain.
+ * completes. While the device has plenty, the new receive waits for a chain.
  */
 SL_INLINE ssize_t sl_rq_repost(struct sl_rq *rq, void *buf, size_t len,
-			       void *desc, void *context)
+			       void *desc, void *context, uint32_t op_flags)
 {
-	if (sl_likely(sl_rq_try_hold(rq, buf, len, desc, context,
-				     sl_rq_op_flags(FI_COMPLETION)))) {
-		if (sl_unlikely(rq->queue.held >= rq->refill ||
-				rq->queue.reserve < 0 || rq->queue.held == 1))
-			sl_rq_pace(rq);
-		return 0;
-	}
-	return sl_rq_repost_slowly(rq, buf, len, desc, context);
+	struct sl_queue *queue = &rq->queue;
+
+	if (!sl_rq_try_hold(rq, buf, len, desc, context, op_flags))
+		return sl_rq_repost_slowly(rq, buf, len, desc, context,
+					   op_flags);
+	if (sl_unlikely(queue->held == 1 || queue->held >= rq->chain_min ||
+			sl_rq_in_device(rq) < queue->low_mark))
+		sl_rq_pace_reposts(rq);
+	return 0;
 }
 
 #endif /* SL_RQ_H */

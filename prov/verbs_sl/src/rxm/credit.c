@@ -2,11 +2,13 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "fid/ep.h"
+#include "rxm/ep.h"
 
 #define UNLIMITED INT64_MAX
 
-/* libfabric's struct ofi_ops_flow_ctrl, whose layout its name stands for. */
+typedef ssize_t send_credits_fn(struct fid_ep *ep, uint64_t credits);
+
+/* This is libfabric's struct ofi_ops_flow_ctrl. Its name fixes its layout. */
 #define FLOW_CONTROL "ofix_flow_ctrl_v1"
 struct flow_control {
 	size_t size;
@@ -14,9 +16,11 @@ struct flow_control {
 	int (*enable)(struct fid_ep *ep, uint64_t threshold);
 	void (*add_credits)(struct fid_ep *ep, uint64_t credits);
 	void (*set_send_handler)(struct fid_domain *domain,
-				 ssize_t (*handler)(struct fid_ep *ep,
-						    uint64_t credits));
+				 send_credits_fn *handler);
 };
+
+/* rxm gives every domain the same function. */
+static send_credits_fn *_Atomic rxm_send_credits;
 
 void sl_credits_init(struct sl_credits *credits)
 {
@@ -29,13 +33,12 @@ void sl_credits_init(struct sl_credits *credits)
 	};
 }
 
-int sl_credits_wait(struct sl_ep *ep)
+void sl_credits_start_waiting(struct sl_credits *credits)
 {
-	if (!ep->credits.waiting_since) {
-		ep->credits.waiting_since = sl_now_ns();
-		ep->credits.waits++;
+	if (!credits->waiting_since) {
+		credits->waiting_since = sl_now_ns();
+		credits->waits++;
 	}
-	return (int) sl_progress_refuse(&ep->domain->progress, -FI_EAGAIN);
 }
 
 uint64_t sl_credits_waited_ns(const struct sl_credits *credits)
@@ -45,77 +48,80 @@ uint64_t sl_credits_waited_ns(const struct sl_credits *credits)
 				       : 0);
 }
 
-void sl_credits_give(struct sl_ep *ep)
+void sl_credits_grant(struct sl_rxm_ep *ep)
 {
-	struct sl_progress *progress = &ep->domain->progress;
+	struct sl_progress *progress = &ep->msg.ep.domain->progress;
 	struct sl_credits *credits = &ep->credits;
-	int64_t given = 0;
+	struct sl_rq *rq = &ep->msg.ep.qp.rq;
+	int64_t granted = credits->owed;
+	ssize_t ret;
 
-	sl_progress_lock(progress);
-	if (credits->owed >= credits->threshold &&
-	    sl_queue_state(&ep->qp.rq.queue) == SL_QUEUE_OPEN) {
-		/* A credit stands for a receive that the device has. */
-		sl_rq_submit(&ep->qp.rq);
-		given = credits->owed;
-		credits->owed = 0;
-	}
-	sl_progress_unlock(progress);
-
-	if (!given || !ep->domain->send_credits(&ep->fid, given))
+	SL_ASSERT_PROGRESS_LOCKED(progress);
+	if (!granted || granted < credits->threshold ||
+	    !sl_queue_is_open(&rq->queue))
 		return;
-	sl_progress_lock(progress);
-	credits->owed += given;
+	/* A credit stands for a receive that the device has. */
+	sl_rq_submit(rq);
+	credits->owed = 0;
+
 	sl_progress_unlock(progress);
+	ret = rxm_send_credits(&ep->msg.ep.fid, granted);
+	sl_progress_lock(progress);
+	if (ret)
+		credits->owed += granted;
 }
 
 /* A shared queue's receives belong to no one peer. */
-static bool available(struct fid_ep *fid)
+static bool credits_available(struct fid_ep *fid)
 {
-	struct sl_ep *ep = sl_ep_of(&fid->fid);
-
-	return !ep->qp.shared && ep->domain->send_credits;
+	return !sl_ep_of(&fid->fid)->qp.srq && rxm_send_credits;
 }
 
-static int enable(struct fid_ep *fid, uint64_t threshold)
+static int credits_enable(struct fid_ep *fid, uint64_t threshold)
 {
-	struct sl_ep *ep = sl_ep_of(&fid->fid);
+	struct sl_rxm_ep *ep = sl_rxm_ep_of(&fid->fid);
+	struct sl_progress *progress = &ep->msg.ep.domain->progress;
 
-	if (!available(fid))
+	if (!credits_available(fid))
 		return -FI_ENOSYS;
-	sl_progress_lock(&ep->domain->progress);
+	sl_progress_lock(progress);
 	ep->credits.enabled = true;
 	ep->credits.left = ep->credits.early;
 	ep->credits.threshold = (int64_t) MIN(threshold, INT32_MAX);
-	sl_progress_unlock(&ep->domain->progress);
-	sl_credits_give(ep);
+	sl_credits_grant(ep);
+	sl_progress_unlock(progress);
 	return 0;
 }
 
-static void add_credits(struct fid_ep *fid, uint64_t count)
+static void credits_add(struct fid_ep *fid, uint64_t count)
 {
-	struct sl_ep *ep = sl_ep_of(&fid->fid);
+	struct sl_rxm_ep *ep = sl_rxm_ep_of(&fid->fid);
+	struct sl_progress *progress = &ep->msg.ep.domain->progress;
 	struct sl_credits *credits = &ep->credits;
 	int64_t *to;
 
-	sl_progress_lock(&ep->domain->progress);
+	sl_progress_lock(progress);
 	to = credits->enabled ? &credits->left : &credits->early;
 	*to += (int64_t) MIN(count, (uint64_t) (UNLIMITED - *to));
 	credits->wait_ns = sl_credits_waited_ns(credits);
 	credits->waiting_since = 0;
-	sl_progress_unlock(&ep->domain->progress);
+	sl_progress_unlock(progress);
 }
 
-static void set_send_handler(struct fid_domain *domain,
-			     ssize_t (*handler)(struct fid_ep *ep,
-						uint64_t credits))
+static void credits_set_send_handler(struct fid_domain *domain,
+				     send_credits_fn *handler)
 {
-	sl_domain_of(&domain->fid)->send_credits = handler;
+	rxm_send_credits = handler;
 }
 
 int sl_credits_open_ops(const char *name, void **ops)
 {
 	static struct flow_control table = {
-		sizeof(table), available, enable, add_credits, set_send_handler,
+		.size = sizeof(table),
+		.available = credits_available,
+		.enable = credits_enable,
+		.add_credits = credits_add,
+		.set_send_handler = credits_set_send_handler,
 	};
 
 	if (!name || strcmp(name, FLOW_CONTROL) != 0)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * rxm's credit flow control: a message is sent only when the peer has a
- * receive posted for it. rxm carries the credits, and we count them just as
- * verbs does, since the peer may run that. The progress's lock guards the
+ * rxm's credit flow control. A message is sent only when the peer has a receive
+ * posted for it. rxm carries the credits, and ofi_sl counts them exactly as
+ * verbs does, since the peer may run verbs. The progress lock guards the
  * counts.
  */
 #ifndef SL_CREDIT_H
@@ -10,15 +10,15 @@
 
 #include "base/common.h"
 
-/* Marks a send of credits, before and since libfabric 2. */
+/* These flags mark a send of credits, before and since libfabric 2. */
 #define SL_CREDIT_FLAGS (1ULL << 22 | 1ULL << 62)
 
-struct sl_ep;
+struct sl_rxm_ep;
 
 struct sl_credits {
 	int64_t left;	   /* receives that the peer has for us */
 	int64_t owed;	   /* receives that the peer has not been told of */
-	int64_t threshold; /* how many are worth telling */
+	int64_t threshold; /* how many are worth a packet */
 	int64_t early;	   /* granted before flow control was enabled */
 	bool enabled;
 
@@ -36,16 +36,24 @@ SL_INLINE bool sl_credits_allow(const struct sl_credits *credits,
 	       (credits->left && (flags & SL_CREDIT_FLAGS));
 }
 
-/* Notes that a send has to wait, and returns -FI_EAGAIN. */
-SL_COLD int sl_credits_wait(struct sl_ep *ep);
+/* Counts a new receive, and returns whether it is time to grant credits. */
+SL_INLINE bool sl_credits_owe_one(struct sl_credits *credits)
+{
+	return sl_unlikely(++credits->owed >= credits->threshold);
+}
 
-/* The time that sends have waited, with the wait that is going on. */
+SL_COLD void sl_credits_start_waiting(struct sl_credits *credits);
+
+/* Returns the time that sends have waited, including a wait that goes on. */
 uint64_t sl_credits_waited_ns(const struct sl_credits *credits);
 
-/* Tells the peer what is owed, if that is enough. Call it without the lock. */
-void sl_credits_give(struct sl_ep *ep);
+/*
+ * Sends the peer the credits that it is owed, if they are enough. rxm does the
+ * sending, so this releases the progress lock for that time.
+ */
+void sl_credits_grant(struct sl_rxm_ep *ep);
 
-/* rxm's table, or -FI_ENOSYS if @name asks for another. */
+/* Gives rxm's table, or returns -FI_ENOSYS if @name asks for another. */
 int sl_credits_open_ops(const char *name, void **ops);
 
 #endif /* SL_CREDIT_H */

@@ -1,185 +1,222 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What rxm needs of a connection that has failed or been closed. */
 #include <stdlib.h>
-#include <string.h>
 
-#include <infiniband/ib.h>
-
-#include "base/clock.h"
-#include "conn/conn.h"
-#include "fid/cq.h"
 #include "fid/nosys.h"
+#include "rxm/ep.h"
 
-/* A setback fails every try at first, and later only the first try. */
-#define PAUSE_MS 2000
-#define SETBACK_MS 60000
-
-/* Connections that cross are refused too, but not again and again. */
-#define STREAK_MIN 8
-#define STREAK_GAP_MS 10000
-
-struct sl_setback {
-	struct sl_peer_key peer;
-	int err;
-	int64_t at;
-	bool told;
-
-	int64_t first_refusal, last_refusal;
-	uint64_t refusals;
-	bool warned;
-	UT_hash_handle hh;
-};
-
-void sl_conn_note_peer(struct sl_conn *conn, const struct sockaddr *addr)
+static struct sl_rxm_eq *rxm_eq_of(struct sl_eq *eq)
 {
-	const struct sockaddr_ib *ib = (const void *) addr;
-	const union sl_ip *ip = (const void *) addr;
-	struct sl_peer_key *key = &conn->peer;
-
-	memset(key, 0, sizeof(*key));
-	if (!addr)
-		return;
-	conn->connects = true;
-	if (addr->sa_family == AF_INET) {
-		memcpy(key->address, &ip->in.sin_addr, sizeof(ip->in.sin_addr));
-		key->port = ip->in.sin_port;
-	} else if (addr->sa_family == AF_INET6) {
-		memcpy(key->address, &ip->in6.sin6_addr, sizeof(key->address));
-		key->port = ip->in6.sin6_port;
-	} else if (addr->sa_family == AF_IB) {
-		memcpy(key->address, &ib->sib_addr, sizeof(key->address));
-		key->port = ib->sib_sid;
-	}
+	return container_of(eq, struct sl_rxm_eq, eq);
 }
 
-static struct sl_setback *find_setback(struct sl_conn *conn)
+static void rxm_eq_release(struct sl_eq *base)
 {
-	struct sl_setback *setback = NULL;
+	struct sl_rxm_eq *eq = rxm_eq_of(base);
 
-	if (conn->connects)
-		HASH_FIND(hh, conn->eq->setbacks, &conn->peer,
-			  sizeof(conn->peer), setback);
-	return setback;
+	for (size_t i = 0; i < SL_RXM_ZOMBIES; i++)
+		free(eq->zombies[i]);
+	sl_backoff_free(&eq->backoffs);
+	free(eq);
 }
 
-static struct sl_setback *need_setback(struct sl_conn *conn)
+int sl_rxm_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, int tos,
+		   struct fid_eq **fid, void *context)
 {
-	struct sl_setback *setback = find_setback(conn);
-
-	if (setback || !conn->connects)
-		return setback;
-	setback = calloc(1, sizeof(*setback));
-	if (!setback)
-		return NULL;
-	setback->peer = conn->peer;
-	HASH_ADD(hh, conn->eq->setbacks, peer, sizeof(setback->peer), setback);
-	if (setback->hh.tbl)
-		return setback;
-	free(setback);
-	return NULL;
-}
-
-int sl_conn_take_setback(struct sl_conn *conn)
-{
-	struct sl_setback *setback = find_setback(conn);
-	bool told;
-
-	if (!setback || !setback->err)
-		return 0;
-	told = setback->told;
-	setback->told = true;
-	return sl_now_ms() - setback->at < (told ? PAUSE_MS : SETBACK_MS)
-		       ? -setback->err
-		       : 0;
-}
-
-void sl_conn_keep_setback(struct sl_conn *conn, int err)
-{
-	struct sl_setback *setback = need_setback(conn);
-
-	if (!setback)
-		return;
-	setback->err = err == FI_EAGAIN ? FI_EHOSTUNREACH : err;
-	setback->at = sl_now_ms();
-	setback->told = false;
-}
-
-void sl_conn_count_refusal(struct sl_conn *conn)
-{
-	int timeout = conn->ep.domain->fabric->settings.stall_timeout;
-	struct sl_sighting seen = {.kind = SL_FAILURE_REFUSALS,
-				   .err = FI_EAGAIN};
-	struct sl_setback *setback = timeout ? need_setback(conn) : NULL;
-	int64_t now = sl_now_ms();
-
-	if (!setback)
-		return;
-	if (now - setback->last_refusal > STREAK_GAP_MS) {
-		setback->first_refusal = now;
-		setback->refusals = 0;
-		setback->warned = false;
-	}
-	setback->last_refusal = now;
-	seen.stalled_ms = now - setback->first_refusal;
-	if (++setback->refusals < STREAK_MIN || seen.stalled_ms < timeout ||
-	    setback->warned)
-		return;
-	setback->warned = true;
-	sl_witness_report(&conn->ep, &seen);
-}
-
-void sl_setbacks_free(struct sl_setback **setbacks)
-{
-	struct sl_setback *setback = *setbacks, *next;
-
-	HASH_CLEAR(hh, *setbacks);
-	for (; setback; setback = next) {
-		next = setback->hh.next;
-		free(setback);
-	}
-}
-
-/* rxm frees a buffer when its receive is cancelled, not when it is refused. */
-static ssize_t closed_recv(struct fid_ep *fid, void *buf, size_t len,
-			   void *desc, fi_addr_t src, void *context)
-{
-	struct sl_conn *conn = sl_conn_of(&fid->fid);
-	struct sl_progress *progress = &conn->ep.domain->progress;
+	struct sl_rxm_eq *eq = calloc(1, sizeof(*eq));
 	int ret;
 
-	sl_progress_lock(progress);
-	ret = sl_op_pool_stock(&progress->pool);
-	if (!ret) {
-		struct sl_op *op = sl_op_get(&progress->pool);
-
-		op->queue = NULL;
-		sl_rq_track(op, context, sl_rq_op_flags(FI_COMPLETION));
-		sl_cq_abort(&conn->grave->cq, op, IBV_WC_WR_FLUSH_ERR);
-	}
-	sl_progress_unlock(progress);
+	if (!eq)
+		return -FI_ENOMEM;
+	eq->tos = tos;
+	ret = sl_eq_init(&eq->eq, sl_fabric_of(fabric), attr, rxm_eq_release,
+			 context);
+	if (ret)
+		free(eq);
+	else
+		*fid = &eq->eq.fid;
 	return ret;
 }
 
-static struct fi_ops_msg closed_msg_ops = {
-	.size = sizeof(struct fi_ops_msg),
-	.recv = closed_recv,
-	.recvv = SL_NOSYS,
-	.recvmsg = SL_NOSYS,
-	.send = SL_NOTCONN,
-	.sendv = SL_NOTCONN,
-	.sendmsg = SL_NOTCONN,
-	.inject = SL_NOTCONN,
-	.senddata = SL_NOTCONN,
-	.injectdata = SL_NOTCONN,
+/* The EQ gets no port errors, since rxm could only log them again. */
+static int rxm_ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct sl_msg_ep *ep = sl_msg_ep_of(fid);
+	int ret = sl_msg_ep_bind(ep, other, flags);
+
+	if (!ret && sl_is_eq(other) && rxm_eq_of(ep->eq)->tos != SL_UNSET)
+		ep->conn.tos = rxm_eq_of(ep->eq)->tos;
+	return ret;
+}
+
+/*
+ * rxm connects again for ever, unless one of its own calls fails. So the last
+ * failure is returned from fi_enable(), before rxm has posted any receives.
+ */
+static int rxm_ep_control(struct fid *fid, int command, void *arg)
+{
+	struct sl_rxm_ep *ep = sl_rxm_ep_of(fid);
+	int ret = 0;
+
+	if (command != FI_ENABLE)
+		return -FI_ENOSYS;
+	sl_mutex_lock(&sl_cm_lock);
+	if (ep->connects && ep->msg.eq && !ep->msg.ep.enabled)
+		ret = sl_backoff_check(rxm_eq_of(ep->msg.eq)->backoffs,
+				       &ep->peer);
+	sl_mutex_unlock(&sl_cm_lock);
+	return ret ? ret : sl_msg_ep_enable(&ep->msg);
+}
+
+static void rxm_ep_count_refusal(struct sl_rxm_ep *ep)
+{
+	struct sl_failure refusals = {.kind = SL_FAILURE_REFUSALS,
+				      .err = FI_EAGAIN};
+	int timeout = ep->msg.conn.settings->stall_timeout;
+
+	if (timeout)
+		refusals.stalled_ms = sl_backoff_count_refusal(
+			&rxm_eq_of(ep->msg.eq)->backoffs, &ep->peer, timeout);
+	if (refusals.stalled_ms)
+		sl_ep_diag_report(&ep->msg.ep.diag, &refusals);
+}
+
+static void rxm_ep_ended(struct sl_conn *conn, const struct sl_conn_end *end)
+{
+	struct sl_rxm_ep *ep = container_of(conn, struct sl_rxm_ep, msg.conn);
+
+	SL_ASSERT(!end->err || sl_mutex_is_held(&sl_cm_lock));
+	if (ep->connects && end->needs_backoff)
+		sl_backoff_start(&rxm_eq_of(ep->msg.eq)->backoffs, &ep->peer,
+				 end->err);
+	else if (ep->connects && end->err == FI_ECONNREFUSED)
+		rxm_ep_count_refusal(ep);
+	sl_msg_ep_post_end(conn, end);
+}
+
+/*
+ * A failure to connect or accept becomes an event. If the call itself failed,
+ * rxm would leak its receives, or reject a request that is gone.
+ */
+static int rxm_ep_fail_by_event(struct fid_ep *fid, int ret)
+{
+	struct sl_msg_ep *ep = sl_msg_ep_of(&fid->fid);
+
+	if (!ret || !ep->ep.enabled)
+		return ret;
+	sl_msg_ep_abort(ep, ret);
+	return 0;
+}
+
+static int rxm_ep_connect(struct fid_ep *fid, const void *addr,
+			  const void *param, size_t paramlen)
+{
+	return rxm_ep_fail_by_event(
+		fid, sl_msg_ep_connect(fid, addr, param, paramlen));
+}
+
+static int rxm_ep_accept(struct fid_ep *fid, const void *param, size_t paramlen)
+{
+	return rxm_ep_fail_by_event(fid,
+				    sl_msg_ep_accept(fid, param, paramlen));
+}
+
+static void rxm_ep_count(struct fid *fid, struct fi_sl_stats *stats)
+{
+	const struct sl_credits *credits = &sl_rxm_ep_of(fid)->credits;
+
+	sl_msg_ep_count(fid, stats);
+	stats->tx_credit_waits = credits->waits;
+	stats->tx_credit_wait_ns = sl_credits_waited_ns(credits);
+}
+
+/* The EQ keeps the bare struct for a while; see SL_RXM_ZOMBIES. */
+static int rxm_ep_close(struct fid *fid)
+{
+	struct sl_rxm_ep *ep = sl_rxm_ep_of(fid);
+	struct sl_cq *cq = ep->msg.ep.qp.rq.queue.cq;
+	struct sl_rxm_eq *eq;
+
+	sl_msg_ep_cleanup(&ep->msg);
+	if (!cq || !ep->msg.eq) {
+		free(ep);
+		return 0;
+	}
+	ep->zombie_cq = cq;
+	ep->msg.ep.fid.msg = &sl_rxm_zombie_msg_ops;
+
+	eq = rxm_eq_of(ep->msg.eq);
+	sl_mutex_lock(&sl_cm_lock);
+	free(eq->zombies[eq->next_zombie]);
+	eq->zombies[eq->next_zombie] = ep;
+	eq->next_zombie = (eq->next_zombie + 1) % SL_RXM_ZOMBIES;
+	sl_mutex_unlock(&sl_cm_lock);
+	return 0;
+}
+
+static struct fi_ops rxm_ep_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = rxm_ep_close,
+	.bind = rxm_ep_bind,
+	.control = rxm_ep_control,
+	.ops_open = sl_ep_open_ops,
 };
 
-void sl_conn_bury(struct sl_conn *conn, struct sl_cq_fid *cq)
+static struct fi_ops_cm rxm_ep_cm_ops = {
+	.size = sizeof(struct fi_ops_cm),
+	.setname = sl_msg_ep_setname,
+	.getname = sl_msg_ep_getname,
+	.getpeer = sl_msg_ep_getpeer,
+	.connect = rxm_ep_connect,
+	.listen = sl_no_listen,
+	.accept = rxm_ep_accept,
+	.reject = sl_no_reject,
+	.shutdown = sl_msg_ep_shutdown,
+	.join = sl_no_join,
+};
+
+static const struct sl_ep_kind rxm_ep_kind = {
+	.ops = &rxm_ep_fid_ops,
+	.cm = &rxm_ep_cm_ops,
+	.msg = &sl_rxm_msg_ops,
+	.locked_msg = &sl_rxm_msg_ops,
+	.hooks = &sl_msg_seam_hooks,
+	.post = sl_rxm_ep_post,
+	.count = rxm_ep_count,
+	.path = sl_msg_ep_get_path,
+	.qp_failed = sl_msg_ep_qp_failed,
+};
+
+static const struct sl_conn_owner rxm_conn_owner = {
+	.accept = sl_msg_ep_send_reply,
+	.established = sl_msg_ep_post_connected,
+	.ended = rxm_ep_ended,
+};
+
+/* It has no bounce buffers, as rxm has buffers of its own. */
+int sl_rxm_ep_open(struct sl_domain *domain, const struct fi_info *info,
+		   struct fid_ep **fid, void *context)
 {
-	conn->ep.fid.msg = &closed_msg_ops;
-	conn->grave = cq;
-	sl_domain_lock(conn->ep.domain);
-	free(cq->graves[cq->next_grave]);
-	cq->graves[cq->next_grave] = conn;
-	cq->next_grave = (cq->next_grave + 1) % SL_COUNT(cq->graves);
-	sl_domain_unlock(conn->ep.domain);
+	struct sl_rxm_ep *ep = calloc(1, sizeof(*ep));
+	int ret;
+
+	if (!ep)
+		return -FI_ENOMEM;
+	sl_credits_init(&ep->credits);
+	ep->rx_size = info->rx_attr->size;
+	ep->connects = !info->handle && info->dest_addr;
+	if (ep->connects)
+		ep->peer = sl_peer_key_of(info->dest_addr);
+	ep->msg.conn.omits_service_id = true;
+	ep->msg.ep.diag.credit_wait_start = &ep->credits.waiting_since;
+	/* rxm rejects one of every two connections that cross. */
+	ep->msg.ep.diag.expects_refusals = true;
+
+	ret = sl_ep_init(&ep->msg.ep, domain, info, &rxm_ep_kind, context);
+	if (!ret)
+		ret = sl_msg_ep_start(&ep->msg, info, &rxm_conn_owner);
+	if (ret)
+		free(ep);
+	else
+		*fid = &ep->msg.ep.fid;
+	return ret;
 }

@@ -3,13 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <rdma/fi_endpoint.h>
-
-#include "fid/domain.h"
+#include "rxm/ep.h"
 #include "rxm/stack.h"
+#include "verbs/internals.h"
 
 #define SUFFIX "-rdm"
-#define CORE_PROVIDER 0
 
 /* A copy of one of rxm's tables, which may be longer than our headers say. */
 union table {
@@ -19,7 +17,7 @@ union table {
 	void *room[64];
 };
 
-/* Stands behind one of rxm's objects, which points to the two copies. */
+/* One of rxm's objects points to these two copies in place of its tables. */
 struct shim {
 	union table fid_ops, ops;
 	const struct fi_ops *rxm_fid_ops;
@@ -27,10 +25,18 @@ struct shim {
 	struct sl_domain *below;
 };
 
-_Thread_local struct sl_stacking *sl_stacking;
+/* What rxm would not pass between the application's objects and ours. */
+struct open_call {
+	int tos;		  /* or SL_UNSET */
+	struct sl_domain *domain; /* the one that rxm has opened */
+};
 
-static pthread_mutex_t posing_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local bool posing;
+/* This is set while the thread is inside one of rxm's open calls. */
+static _Thread_local struct open_call *open_call;
+
+/* This is held while ofi_sl passes for a core provider. */
+static struct sl_mutex core_type_lock = SL_SHARED_MUTEX_INIT;
+static _Thread_local bool acts_as_core;
 static int usual_type;
 
 bool sl_is_rdm_fabric(const char *name)
@@ -58,36 +64,29 @@ void sl_unname_rdm_fabric(char *name)
 		name[strlen(name) - strlen(SUFFIX)] = '\0';
 }
 
-/* libfabric keeps a provider's type in the first int of its context. */
-static void set_type(int type)
+static void stack_start_acting_as_core(void)
 {
-	memcpy(&sl_prov.context, &type, sizeof(type));
+	sl_mutex_lock(&core_type_lock);
+	usual_type = sl_swap_provider_type(SL_PROVIDER_TYPE_CORE);
+	acts_as_core = true;
 }
 
-static void start_posing(void)
+static void stack_stop_acting_as_core(void)
 {
-	pthread_mutex_lock(&posing_lock);
-	memcpy(&usual_type, &sl_prov.context, sizeof(usual_type));
-	set_type(CORE_PROVIDER);
-	posing = true;
-}
-
-static void stop_posing(void)
-{
-	if (!posing)
+	if (!acts_as_core)
 		return;
-	posing = false;
-	set_type(usual_type);
-	pthread_mutex_unlock(&posing_lock);
+	acts_as_core = false;
+	sl_swap_provider_type(usual_type);
+	sl_mutex_unlock(&core_type_lock);
 }
 
-/* rxm only opens the entry's fabric. Attributes it takes from verbs. */
-bool sl_stack_answer(const struct fi_info *hints, struct fi_info **info,
-		     int *ret)
+/* rxm only opens the entry's fabric. It takes the attributes from verbs. */
+bool sl_rxm_answer_getinfo(const struct fi_info *hints, struct fi_info **info,
+			   int *ret)
 {
-	if (!posing)
+	if (!acts_as_core)
 		return false;
-	stop_posing();
+	stack_stop_acting_as_core();
 	*info = sl_core_info(NULL, SL_CORE_NAME);
 	*ret = *info ? sl_set_name(&(*info)->fabric_attr->name,
 				   hints->fabric_attr->name)
@@ -115,7 +114,7 @@ static int shim_close(struct fid *fid)
 }
 
 /* Every table starts with its size. */
-static void copy_table(union table *copy, const void *table)
+static void table_copy(union table *copy, const void *table)
 {
 	size_t size = MIN(*(const size_t *) table, sizeof(*copy));
 
@@ -123,18 +122,18 @@ static void copy_table(union table *copy, const void *table)
 	copy->fid.size = size;
 }
 
-static void fit(struct shim *shim, struct fid *fid, const void *ops)
+static void shim_install(struct shim *shim, struct fid *fid, const void *ops)
 {
 	shim->rxm_fid_ops = fid->ops;
 	shim->rxm_ops = ops;
-	copy_table(&shim->fid_ops, fid->ops);
-	copy_table(&shim->ops, ops);
+	table_copy(&shim->fid_ops, fid->ops);
+	table_copy(&shim->ops, ops);
 	shim->fid_ops.fid.close = shim_close;
 	fid->ops = &shim->fid_ops.fid;
 }
 
-/* @info as rxm would have given it out. */
-static struct fi_info *rxm_info(const struct fi_info *info)
+/* Returns a copy of @info as rxm would have given it out. */
+static struct fi_info *stack_rxm_info(const struct fi_info *info)
 {
 	struct fi_info *copy = sl_core_info(info, SL_RDM_CORE_NAME);
 
@@ -143,55 +142,55 @@ static struct fi_info *rxm_info(const struct fi_info *info)
 	return copy;
 }
 
-static int rdm_endpoint(struct fid_domain *domain, struct fi_info *info,
-			struct fid_ep **ep, void *context)
+static int shim_endpoint(struct fid_domain *domain, struct fi_info *info,
+			 struct fid_ep **ep, void *context)
 {
-	struct sl_stacking stacking = {.tos = SL_UNSET};
-	int ret = sl_tclass_to_tos(sl_info_tclass(info).tx, &stacking.tos);
+	struct open_call call = {.tos = SL_UNSET};
+	int ret = sl_tclass_to_tos(sl_info_tclass(info).tx, &call.tos);
 
 	if (ret || !info)
 		return -FI_EINVAL;
-	info = rxm_info(info);
+	info = stack_rxm_info(info);
 	if (!info)
 		return -FI_ENOMEM;
-	sl_stacking = &stacking;
+	open_call = &call;
 	ret = shim_of(&domain->fid)
 		      ->rxm_ops->domain.endpoint(domain, info, ep, context);
-	sl_stacking = NULL;
+	open_call = NULL;
 	fi_freeinfo(info);
 	return ret;
 }
 
-static int rdm_domain_open_ops(struct fid *fid, const char *name,
-			       uint64_t flags, void **ops, void *context)
+static int shim_domain_open_ops(struct fid *fid, const char *name,
+				uint64_t flags, void **ops, void *context)
 {
 	struct shim *shim = shim_of(fid);
-	int ret = sl_ext_open_ops(&shim->below->total, name, flags, ops);
+	int ret = sl_ext_open_ops(&shim->below->ext, name, flags, ops);
 
 	if (ret != -FI_ENOSYS)
 		return ret;
 	return shim->rxm_fid_ops->ops_open(fid, name, flags, ops, context);
 }
 
-static int rdm_domain(struct fid_fabric *fabric, struct fi_info *info,
-		      struct fid_domain **domain, void *context)
+static int shim_domain(struct fid_fabric *fabric, struct fi_info *info,
+		       struct fid_domain **domain, void *context)
 {
-	struct sl_stacking stacking = {.tos = SL_UNSET};
-	int ret = sl_tclass_to_tos(sl_info_tclass(info).domain, &stacking.tos);
+	struct open_call call = {.tos = SL_UNSET};
+	int ret = sl_tclass_to_tos(sl_info_tclass(info).domain, &call.tos);
 	struct shim *shim;
 
 	if (ret || !info)
 		return -FI_EINVAL;
 	shim = calloc(1, sizeof(*shim));
-	info = rxm_info(info);
-	sl_stacking = &stacking;
+	info = stack_rxm_info(info);
+	open_call = &call;
 	ret = shim && info ? shim_of(&fabric->fid)
 				     ->rxm_ops->fabric.domain(fabric, info,
 							      domain, context)
 			   : -FI_ENOMEM;
-	sl_stacking = NULL;
+	open_call = NULL;
 	fi_freeinfo(info);
-	if (!ret && !stacking.domain) {
+	if (!ret && !call.domain) {
 		sl_alert(FI_LOG_DOMAIN, "this libfabric's " SL_RXM_NAME
 					" cannot be stacked on " SL_NAME);
 		fi_close(&(*domain)->fid);
@@ -202,30 +201,30 @@ static int rdm_domain(struct fid_fabric *fabric, struct fi_info *info,
 		return ret;
 	}
 
-	fit(shim, &(*domain)->fid, (*domain)->ops);
-	shim->below = stacking.domain;
-	shim->fid_ops.fid.ops_open = rdm_domain_open_ops;
-	shim->ops.domain.endpoint = rdm_endpoint;
+	shim_install(shim, &(*domain)->fid, (*domain)->ops);
+	shim->below = call.domain;
+	shim->fid_ops.fid.ops_open = shim_domain_open_ops;
+	shim->ops.domain.endpoint = shim_endpoint;
 	(*domain)->ops = &shim->ops.domain;
 	return 0;
 }
 
-static int open_rxm(const char *name, uint32_t version, struct fid_fabric **fid,
-		    void *context)
+static int stack_open_rxm_fabric(const char *name, uint32_t version,
+				 struct fid_fabric **fid, void *context)
 {
-	struct sl_stacking stacking = {.tos = SL_UNSET};
+	struct open_call call = {.tos = SL_UNSET};
 	int ret;
 
-	sl_stacking = &stacking;
-	start_posing();
+	open_call = &call;
+	stack_start_acting_as_core();
 	ret = sl_core_fabric(SL_NAME ";" SL_RXM_NAME, name, version, fid,
 			     context);
-	stop_posing();
-	sl_stacking = NULL;
+	stack_stop_acting_as_core();
+	open_call = NULL;
 	return ret;
 }
 
-int sl_rdm_fabric_open(const struct fi_fabric_attr *attr,
+int sl_rxm_fabric_open(const struct fi_fabric_attr *attr,
 		       struct fid_fabric **fid, void *context)
 {
 	struct shim *shim = calloc(1, sizeof(*shim));
@@ -233,15 +232,46 @@ int sl_rdm_fabric_open(const struct fi_fabric_attr *attr,
 	int ret;
 
 	sl_unname_rdm_fabric(name);
-	ret = shim && name ? open_rxm(name, attr->api_version, fid, context)
+	ret = shim && name ? stack_open_rxm_fabric(name, attr->api_version, fid,
+						   context)
 			   : -FI_ENOMEM;
 	free(name);
 	if (ret) {
 		free(shim);
 		return ret;
 	}
-	fit(shim, &(*fid)->fid, (*fid)->ops);
-	shim->ops.fabric.domain = rdm_domain;
+	shim_install(shim, &(*fid)->fid, (*fid)->ops);
+	shim->ops.fabric.domain = shim_domain;
 	(*fid)->ops = &shim->ops.fabric;
 	return 0;
+}
+
+static int stack_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,
+			 struct fid_eq **fid, void *context)
+{
+	return sl_rxm_eq_open(fabric, attr,
+			      open_call ? open_call->tos : SL_UNSET, fid,
+			      context);
+}
+
+static void stack_domain_opened(struct sl_domain *domain)
+{
+	if (!open_call)
+		return;
+	open_call->domain = domain;
+	if (domain->tos == SL_UNSET)
+		domain->tos = open_call->tos;
+}
+
+const struct sl_fabric_kind *sl_rxm_fabric_kind(void)
+{
+	static const struct sl_fabric_kind kind = {
+		.eq_open = stack_eq_open,
+		.msg_ep_open = sl_rxm_ep_open,
+		.srx_open = sl_rxm_srx_open,
+		.domain_opened = stack_domain_opened,
+		.domain_open_ops = sl_credits_open_ops,
+	};
+
+	return open_call ? &kind : NULL;
 }

@@ -9,30 +9,27 @@
 #ifndef SL_STACK_H
 #define SL_STACK_H
 
-#include "init/info.h"
+#include "fid/fabric.h"
+#include "verbs/core.h"
 
 #define SL_RXM_NAME "ofi_rxm"
 #define SL_RDM_CORE_NAME SL_CORE_NAME ";" SL_RXM_NAME
-
-/* What rxm would not pass on to the objects that it opens below itself. */
-struct sl_stacking {
-	int tos;		  /* or SL_UNSET */
-	struct sl_domain *domain; /* the one that rxm opened */
-};
-
-/* Set while this thread is inside one of rxm's open calls. */
-extern _Thread_local struct sl_stacking *sl_stacking;
 
 /* One fabric cannot serve both RDM and the rest, so RDM's has its own name. */
 bool sl_is_rdm_fabric(const char *name);
 int sl_name_rdm_fabric(char **name);
 void sl_unname_rdm_fabric(char *name);
 
-int sl_rdm_fabric_open(const struct fi_fabric_attr *attr,
+/* Opens rxm's fabric for the application. */
+int sl_rxm_fabric_open(const struct fi_fabric_attr *attr,
 		       struct fid_fabric **fid, void *context);
 
-/* If rxm is looking for its provider, answers it, and sets @ret. */
-bool sl_stack_answer(const struct fi_info *hints, struct fi_info **info,
-		     int *ret);
+/* If rxm is opening the fabric below its own, returns that one's kind. */
+const struct sl_fabric_kind *sl_rxm_fabric_kind(void);
+
+/* If rxm is looking for its provider, answers it, sets @ret and returns true.
+ */
+bool sl_rxm_answer_getinfo(const struct fi_info *hints, struct fi_info **info,
+			   int *ret);
 
 #endif /* SL_STACK_H */

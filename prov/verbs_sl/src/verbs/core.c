@@ -7,7 +7,7 @@
 
 #include "verbs/core.h"
 
-/* The versions that the linker would pick drop the newer fields. */
+/* The symbol versions that the linker would pick drop the newer fields. */
 static typeof(fi_getinfo) *getinfo;
 static typeof(fi_dupinfo) *dupinfo;
 
@@ -65,14 +65,15 @@ int sl_core_fabric(const char *prov_name, const char *name, uint32_t version,
 	return ret;
 }
 
-/*
- * verbs frees the handle only in fi_accept() and fi_reject(). In the releases
- * that were checked it is a plain allocation; in others, leaking it is safer.
- */
-void sl_core_drop_request(struct fid *handle)
+void sl_info_adapt(struct fi_info *info, struct sl_tclass tclass)
 {
-	if (sl_core_is_known())
-		free(handle);
+	info->caps &= ~FI_HMEM;
+	info->tx_attr->caps &= ~FI_HMEM;
+	info->rx_attr->caps &= ~FI_HMEM;
+	info->domain_attr->caps &= ~FI_HMEM;
+	info->domain_attr->mr_mode &= ~FI_MR_HMEM;
+	info->domain_attr->tclass = tclass.domain;
+	info->tx_attr->tclass = tclass.tx;
 }
 
 int sl_core_check_cm_data(struct fid *fid, const void *param, size_t paramlen)

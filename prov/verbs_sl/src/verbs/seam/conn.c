@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Hands calls about a CM id or a QP to the endpoint that claimed it. */
-#include <pthread.h>
-
+#include "base/lock.h"
+#include "verbs/qp.h"
 #include "verbs/seam/hooks.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sl_mutex lock = SL_SHARED_MUTEX_INIT;
 static struct sl_seam_conn *ids, *qps;
 
 /* Whether this thread's last rdma_create_qp() came through the modify hook. */
@@ -12,66 +12,66 @@ static _Thread_local bool modify_seen;
 
 int sl_seam_claim(struct sl_seam_conn *conn, struct rdma_cm_id *id)
 {
-	pthread_mutex_lock(&lock);
+	sl_mutex_lock(&lock);
 	conn->id = id;
 	HASH_ADD(by_id, ids, id, sizeof(void *), conn);
 	if (!conn->by_id.tbl)
 		conn->id = NULL;
-	pthread_mutex_unlock(&lock);
+	sl_mutex_unlock(&lock);
 	return conn->id ? 0 : -FI_ENOMEM;
 }
 
-static int claim_qp(struct sl_seam_conn *conn, struct ibv_qp *qp)
+static int seam_claim_qp(struct sl_seam_conn *conn, struct ibv_qp *qp)
 {
-	pthread_mutex_lock(&lock);
+	sl_mutex_lock(&lock);
 	conn->qp = qp;
 	HASH_ADD(by_qp, qps, qp, sizeof(void *), conn);
 	if (!conn->by_qp.tbl)
 		conn->qp = NULL;
-	pthread_mutex_unlock(&lock);
+	sl_mutex_unlock(&lock);
 	return conn->qp ? 0 : -FI_ENOMEM;
 }
 
-static void release_qp(struct sl_seam_conn *conn)
+static void seam_release_qp(struct sl_seam_conn *conn)
 {
-	pthread_mutex_lock(&lock);
+	sl_mutex_lock(&lock);
 	if (conn->qp)
 		HASH_DELETE(by_qp, qps, conn);
 	conn->qp = NULL;
-	pthread_mutex_unlock(&lock);
+	sl_mutex_unlock(&lock);
 }
 
 void sl_seam_release(struct sl_seam_conn *conn)
 {
-	release_qp(conn);
-	pthread_mutex_lock(&lock);
+	seam_release_qp(conn);
+	sl_mutex_lock(&lock);
 	if (conn->id)
 		HASH_DELETE(by_id, ids, conn);
 	conn->id = NULL;
-	pthread_mutex_unlock(&lock);
+	sl_mutex_unlock(&lock);
 }
 
-static struct sl_seam_conn *owner_of_id(struct rdma_cm_id *id)
+static struct sl_seam_conn *seam_owner_of_id(struct rdma_cm_id *id)
 {
 	struct sl_seam_conn *conn;
 
-	pthread_mutex_lock(&lock);
+	sl_mutex_lock(&lock);
 	HASH_FIND(by_id, ids, &id, sizeof(void *), conn);
-	pthread_mutex_unlock(&lock);
+	sl_mutex_unlock(&lock);
 	return conn;
 }
 
-static struct sl_seam_conn *owner_of_qp(struct ibv_qp *qp)
+static struct sl_seam_conn *seam_owner_of_qp(struct ibv_qp *qp)
 {
 	struct sl_seam_conn *conn;
 
-	pthread_mutex_lock(&lock);
+	sl_mutex_lock(&lock);
 	HASH_FIND(by_qp, qps, &qp, sizeof(void *), conn);
-	pthread_mutex_unlock(&lock);
+	sl_mutex_unlock(&lock);
 	return conn;
 }
 
-/* librdmacm's convention: -1 and errno. */
+/* Returns @ret as librdmacm would: as -1, with errno set. */
 static int cm_result(int ret)
 {
 	if (!ret)
@@ -81,65 +81,66 @@ static int cm_result(int ret)
 	return -1;
 }
 
-int sl_hook_migrate_id(struct rdma_cm_id *id,
-		       struct rdma_event_channel *channel)
+int sl_seam_hook_migrate_id(struct rdma_cm_id *id,
+			    struct rdma_event_channel *channel)
 {
 	if (sl_seam_catching)
 		sl_seam_catching->id = id;
 	return rdma_migrate_id(id, channel);
 }
 
-int sl_hook_reject(struct rdma_cm_id *id, const void *data, uint8_t len)
+int sl_seam_hook_reject(struct rdma_cm_id *id, const void *data, uint8_t len)
 {
 	if (sl_seam_catching)
 		sl_seam_catching->id = id;
 	return rdma_reject(id, data, len);
 }
 
-int sl_hook_destroy_id(struct rdma_cm_id *id)
+int sl_seam_hook_destroy_id(struct rdma_cm_id *id)
 {
 	if (sl_seam_catching && sl_seam_catching->id == id)
 		sl_seam_catching->id = NULL;
 	return rdma_destroy_id(id);
 }
 
-static int take_qp(struct sl_seam_conn *conn, struct ibv_qp *qp)
+static int seam_take_qp(struct sl_seam_conn *conn, struct ibv_qp *qp)
 {
 	int ret;
 
 	/* librdmacm has just moved the QP to INIT, which tests its hook. */
 	if (!modify_seen)
 		return sl_seam_missed("ibv_modify_qp");
-	ret = claim_qp(conn, qp);
+	ret = seam_claim_qp(conn, qp);
 	if (ret)
 		return ret;
 	ret = conn->hooks->adopt_qp(conn, qp);
 	if (ret)
-		release_qp(conn);
+		seam_release_qp(conn);
 	return ret;
 }
 
-int sl_hook_create_cm_qp(struct rdma_cm_id *id, struct ibv_pd *pd,
-			 struct ibv_qp_init_attr *attr)
+int sl_seam_hook_create_cm_qp(struct rdma_cm_id *id, struct ibv_pd *pd,
+			      struct ibv_qp_init_attr *attr)
 {
-	struct sl_seam_conn *conn = owner_of_id(id);
+	struct sl_seam_conn *conn = seam_owner_of_id(id);
+	uint64_t send_ops;
 	int ret;
 
 	if (!conn)
 		return rdma_create_qp(id, pd, attr);
 
-	conn->hooks->prepare_qp(conn, attr);
+	send_ops = conn->hooks->prepare_qp(conn, attr);
 	modify_seen = false;
-	if (rdma_create_qp(id, pd, attr))
+	if (sl_verbs_create_qp(id, pd, attr, send_ops))
 		return -1;
-	ret = take_qp(conn, id->qp);
+	ret = seam_take_qp(conn, id->qp);
 	if (ret)
 		rdma_destroy_qp(id);
 	return cm_result(ret);
 }
 
-struct ibv_qp *sl_hook_create_qp(struct ibv_pd *pd,
-				 struct ibv_qp_init_attr *attr)
+struct ibv_qp *sl_seam_hook_create_qp(struct ibv_pd *pd,
+				      struct ibv_qp_init_attr *attr)
 {
 	struct sl_seam_conn *conn =
 		sl_seam_catching ? sl_seam_catching->owner : NULL;
@@ -148,29 +149,30 @@ struct ibv_qp *sl_hook_create_qp(struct ibv_pd *pd,
 	if (!conn)
 		return ibv_create_qp(pd, attr);
 
-	/* From an earlier try, which verbs gave up half way. */
-	release_qp(conn);
+	/* An earlier try, which verbs gave up half way, may have left a QP. */
+	seam_release_qp(conn);
 	conn->hooks->prepare_qp(conn, attr);
 	qp = ibv_create_qp(pd, attr);
-	if (!qp || !claim_qp(conn, qp))
+	if (!qp || !seam_claim_qp(conn, qp))
 		return qp;
 	ibv_destroy_qp(qp);
 	errno = ENOMEM;
 	return NULL;
 }
 
-int sl_hook_resolve_route(struct rdma_cm_id *id, int timeout)
+int sl_seam_hook_resolve_route(struct rdma_cm_id *id, int timeout)
 {
-	struct sl_seam_conn *conn = owner_of_id(id);
+	struct sl_seam_conn *conn = seam_owner_of_id(id);
 
 	if (!conn)
 		return rdma_resolve_route(id, timeout);
 	return cm_result(conn->hooks->resolve_route(conn, timeout));
 }
 
-int sl_hook_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
+int sl_seam_hook_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr,
+			   int mask)
 {
-	struct sl_seam_conn *conn = owner_of_qp(qp);
+	struct sl_seam_conn *conn = seam_owner_of_qp(qp);
 
 	modify_seen = true;
 	if (conn)

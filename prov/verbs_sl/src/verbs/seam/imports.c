@@ -43,7 +43,8 @@ static uintptr_t page_of(uintptr_t address)
 }
 
 /* glibc relocates the dynamic section's pointers; other loaders do not. */
-static const void *pointer(const struct object *object, const Elf64_Dyn *entry)
+static const void *object_pointer(const struct object *object,
+				  const Elf64_Dyn *entry)
 {
 	uintptr_t address = entry->d_un.d_ptr;
 
@@ -51,25 +52,25 @@ static const void *pointer(const struct object *object, const Elf64_Dyn *entry)
 						: address);
 }
 
-static void read_dynamic(struct object *object, const Elf64_Dyn *entry)
+static void object_read_dynamic(struct object *object, const Elf64_Dyn *entry)
 {
 	for (; entry->d_tag != DT_NULL; entry++) {
 		if (entry->d_tag == DT_SYMTAB)
-			object->symbols = pointer(object, entry);
+			object->symbols = object_pointer(object, entry);
 		else if (entry->d_tag == DT_STRTAB)
-			object->strings = pointer(object, entry);
+			object->strings = object_pointer(object, entry);
 		else if (entry->d_tag == DT_JMPREL)
-			object->relocs[0] = pointer(object, entry);
+			object->relocs[0] = object_pointer(object, entry);
 		else if (entry->d_tag == DT_PLTRELSZ)
 			object->reloc_bytes[0] = entry->d_un.d_val;
 		else if (entry->d_tag == DT_RELA)
-			object->relocs[1] = pointer(object, entry);
+			object->relocs[1] = object_pointer(object, entry);
 		else if (entry->d_tag == DT_RELASZ)
 			object->reloc_bytes[1] = entry->d_un.d_val;
 	}
 }
 
-static void read_object(struct object *object, const struct dl_phdr_info *info)
+static void object_read(struct object *object, const struct dl_phdr_info *info)
 {
 	*object = (struct object){.base = info->dlpi_addr};
 	for (int i = 0; i < info->dlpi_phnum; i++) {
@@ -77,7 +78,7 @@ static void read_object(struct object *object, const struct dl_phdr_info *info)
 		uintptr_t start = object->base + segment->p_vaddr;
 
 		if (segment->p_type == PT_DYNAMIC) {
-			read_dynamic(object, (const Elf64_Dyn *) start);
+			object_read_dynamic(object, (const Elf64_Dyn *) start);
 		} else if (segment->p_type == PT_GNU_RELRO) {
 			/* The loader rounds both ends down. */
 			object->relro_start = page_of(start);
@@ -86,8 +87,8 @@ static void read_object(struct object *object, const struct dl_phdr_info *info)
 	}
 }
 
-static int write_slot(const struct object *object, uintptr_t slot,
-		      void (*function)(void))
+static int object_write_slot(const struct object *object, uintptr_t slot,
+			     void (*function)(void))
 {
 	bool sealed = slot >= object->relro_start && slot < object->relro_end;
 	void *page = (void *) page_of(slot);
@@ -102,8 +103,8 @@ static int write_slot(const struct object *object, uintptr_t slot,
 	return 0;
 }
 
-static int visit_reloc(struct walk *walk, const struct object *object,
-		       const Elf64_Rela *reloc)
+static int walk_visit_reloc(struct walk *walk, const struct object *object,
+			    const Elf64_Rela *reloc)
 {
 	uint32_t type = ELF64_R_TYPE(reloc->r_info);
 	const char *name;
@@ -118,14 +119,14 @@ static int visit_reloc(struct walk *walk, const struct object *object,
 			continue;
 		walk->found |= 1ULL << i;
 		if (walk->write)
-			return write_slot(object,
-					  object->base + reloc->r_offset,
-					  walk->imports[i].replacement);
+			return object_write_slot(object,
+						 object->base + reloc->r_offset,
+						 walk->imports[i].replacement);
 	}
 	return 0;
 }
 
-static bool is_wanted(const struct walk *walk, const char *path)
+static bool walk_wants_object(const struct walk *walk, const char *path)
 {
 	const char *slash = strrchr(path, '/');
 	const char *file = slash ? slash + 1 : path;
@@ -137,14 +138,14 @@ static bool is_wanted(const struct walk *walk, const char *path)
 	return false;
 }
 
-static int visit_object(struct dl_phdr_info *info, size_t size, void *arg)
+static int walk_visit_object(struct dl_phdr_info *info, size_t size, void *arg)
 {
 	struct object object;
 	int ret = 0;
 
-	if (!is_wanted(arg, info->dlpi_name))
+	if (!walk_wants_object(arg, info->dlpi_name))
 		return 0;
-	read_object(&object, info);
+	object_read(&object, info);
 	if (!object.symbols || !object.strings)
 		return 0;
 
@@ -152,7 +153,8 @@ static int visit_object(struct dl_phdr_info *info, size_t size, void *arg)
 		size_t count = object.reloc_bytes[t] / sizeof(Elf64_Rela);
 
 		for (size_t i = 0; object.relocs[t] && i < count && !ret; i++)
-			ret = visit_reloc(arg, &object, &object.relocs[t][i]);
+			ret = walk_visit_reloc(arg, &object,
+					       &object.relocs[t][i]);
 	}
 	return ret;
 }
@@ -164,7 +166,7 @@ int sl_imports_rebind(const char *const *objects,
 	struct walk walk = {objects, imports, count, false, 0};
 	int ret;
 
-	dl_iterate_phdr(visit_object, &walk);
+	dl_iterate_phdr(walk_visit_object, &walk);
 	for (size_t i = 0; i < count; i++) {
 		if (imports[i].required && !(walk.found & 1ULL << i))
 			return sl_fail(why, -FI_ENOSYS,
@@ -173,7 +175,7 @@ int sl_imports_rebind(const char *const *objects,
 	}
 
 	walk.write = true;
-	ret = dl_iterate_phdr(visit_object, &walk);
+	ret = dl_iterate_phdr(walk_visit_object, &walk);
 	if (ret)
 		return sl_fail(why, ret,
 			       "cannot write to the imports of %s*: %s",

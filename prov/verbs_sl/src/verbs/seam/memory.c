@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Catches protection domains, and remembers the local keys of regions. */
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/lock.h"
 #include "verbs/seam/hooks.h"
 
 struct region_name {
@@ -17,10 +17,10 @@ struct region {
 	UT_hash_handle hh;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sl_mutex lock = SL_SHARED_MUTEX_INIT;
 static struct region *regions;
 
-struct ibv_pd *sl_hook_alloc_pd(struct ibv_context *context)
+struct ibv_pd *sl_seam_hook_alloc_pd(struct ibv_context *context)
 {
 	struct ibv_pd *pd = ibv_alloc_pd(context);
 
@@ -29,7 +29,7 @@ struct ibv_pd *sl_hook_alloc_pd(struct ibv_context *context)
 	return pd;
 }
 
-static struct region *find(struct ibv_pd *pd, uint32_t rkey)
+static struct region *region_find(struct ibv_pd *pd, uint32_t rkey)
 {
 	struct region_name name;
 	struct region *region;
@@ -42,7 +42,7 @@ static struct region *find(struct ibv_pd *pd, uint32_t rkey)
 	return region;
 }
 
-static bool remember(struct ibv_mr *mr)
+static bool region_remember(struct ibv_mr *mr)
 {
 	struct region *region = calloc(1, sizeof(*region));
 	bool added;
@@ -52,10 +52,10 @@ static bool remember(struct ibv_mr *mr)
 	region->name = (struct region_name){(uintptr_t) mr->pd, mr->rkey};
 	region->lkey = mr->lkey;
 
-	pthread_mutex_lock(&lock);
+	sl_mutex_lock(&lock);
 	HASH_ADD(hh, regions, name, sizeof(region->name), region);
 	added = region->hh.tbl;
-	pthread_mutex_unlock(&lock);
+	sl_mutex_unlock(&lock);
 	if (!added)
 		free(region);
 	return added;
@@ -65,13 +65,13 @@ static bool remember(struct ibv_mr *mr)
  * verbs gives every region in its cache remote access. Others never come back
  * from the cache, and their rkey need not be unique, so they are not kept.
  */
-static struct ibv_mr *caught(struct ibv_mr *mr, unsigned int access)
+static struct ibv_mr *seam_catch_mr(struct ibv_mr *mr, unsigned int access)
 {
 	struct sl_seam_catch *catch = sl_seam_catching;
 
 	if (!mr || !catch)
 		return mr;
-	if ((access & IBV_ACCESS_REMOTE_READ) && !remember(mr)) {
+	if ((access & IBV_ACCESS_REMOTE_READ) && !region_remember(mr)) {
 		ibv_dereg_mr(mr);
 		errno = ENOMEM;
 		return NULL;
@@ -82,38 +82,40 @@ static struct ibv_mr *caught(struct ibv_mr *mr, unsigned int access)
 	return mr;
 }
 
-struct ibv_mr *sl_hook_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
-			      int access)
+struct ibv_mr *sl_seam_hook_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
+				   int access)
 {
 	/* The parentheses name the function, not the macro. */
-	return caught((ibv_reg_mr) (pd, addr, length, access), access);
+	return seam_catch_mr((ibv_reg_mr) (pd, addr, length, access), access);
 }
 
-struct ibv_mr *sl_hook_reg_mr_iova2(struct ibv_pd *pd, void *addr,
-				    size_t length, uint64_t iova,
-				    unsigned int access)
+struct ibv_mr *sl_seam_hook_reg_mr_iova2(struct ibv_pd *pd, void *addr,
+					 size_t length, uint64_t iova,
+					 unsigned int access)
 {
-	return caught(ibv_reg_mr_iova2(pd, addr, length, iova, access), access);
+	return seam_catch_mr(ibv_reg_mr_iova2(pd, addr, length, iova, access),
+			     access);
 }
 
-struct ibv_mr *sl_hook_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset,
-				     size_t length, uint64_t iova, int fd,
-				     int access)
+struct ibv_mr *sl_seam_hook_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset,
+					  size_t length, uint64_t iova, int fd,
+					  int access)
 {
-	return caught(ibv_reg_dmabuf_mr(pd, offset, length, iova, fd, access),
-		      access);
+	return seam_catch_mr(
+		ibv_reg_dmabuf_mr(pd, offset, length, iova, fd, access),
+		access);
 }
 
-/* Forgets first: once the region is gone, another thread may get its keys. */
-int sl_hook_dereg_mr(struct ibv_mr *mr)
+/* Forget the region first: once it is gone, another thread may get its keys. */
+int sl_seam_hook_dereg_mr(struct ibv_mr *mr)
 {
 	struct region *region;
 
-	pthread_mutex_lock(&lock);
-	region = find(mr->pd, mr->rkey);
+	sl_mutex_lock(&lock);
+	region = region_find(mr->pd, mr->rkey);
 	if (region)
 		HASH_DEL(regions, region);
-	pthread_mutex_unlock(&lock);
+	sl_mutex_unlock(&lock);
 	free(region);
 	return ibv_dereg_mr(mr);
 }
@@ -127,10 +129,10 @@ int sl_seam_lkey(const struct sl_seam_catch *catch, struct ibv_pd *pd,
 		*lkey = catch->lkey;
 		return 0;
 	}
-	pthread_mutex_lock(&lock);
-	region = find(pd, rkey);
+	sl_mutex_lock(&lock);
+	region = region_find(pd, rkey);
 	if (region)
 		*lkey = region->lkey;
-	pthread_mutex_unlock(&lock);
+	sl_mutex_unlock(&lock);
 	return region ? 0 : -FI_ENOKEY;
 }

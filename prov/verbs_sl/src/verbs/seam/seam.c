@@ -10,25 +10,25 @@
 /* verbs is part of libfabric, or a plug-in of its own. */
 static const char *const verbs_objects[] = {"libfabric", "libverbs-fi", NULL};
 static const struct sl_import verbs_imports[] = {
-	{"rdma_migrate_id", HOOK(sl_hook_migrate_id), true},
-	{"rdma_reject", HOOK(sl_hook_reject), true},
-	{"rdma_destroy_id", HOOK(sl_hook_destroy_id), true},
-	{"rdma_create_qp", HOOK(sl_hook_create_cm_qp), true},
-	{"rdma_resolve_route", HOOK(sl_hook_resolve_route), true},
-	{"ibv_create_qp", HOOK(sl_hook_create_qp), true},
-	{"ibv_modify_qp", HOOK(sl_hook_modify_qp), true},
-	{"ibv_alloc_pd", HOOK(sl_hook_alloc_pd), true},
-	{"ibv_dereg_mr", HOOK(sl_hook_dereg_mr), true},
+	{"rdma_migrate_id", HOOK(sl_seam_hook_migrate_id), true},
+	{"rdma_reject", HOOK(sl_seam_hook_reject), true},
+	{"rdma_destroy_id", HOOK(sl_seam_hook_destroy_id), true},
+	{"rdma_create_qp", HOOK(sl_seam_hook_create_cm_qp), true},
+	{"rdma_resolve_route", HOOK(sl_seam_hook_resolve_route), true},
+	{"ibv_create_qp", HOOK(sl_seam_hook_create_qp), true},
+	{"ibv_modify_qp", HOOK(sl_seam_hook_modify_qp), true},
+	{"ibv_alloc_pd", HOOK(sl_seam_hook_alloc_pd), true},
+	{"ibv_dereg_mr", HOOK(sl_seam_hook_dereg_mr), true},
 	/* Which of these verbs calls depends on how it was compiled. */
-	{"ibv_reg_mr", HOOK(sl_hook_reg_mr), false},
-	{"ibv_reg_mr_iova2", HOOK(sl_hook_reg_mr_iova2), false},
-	{"ibv_reg_dmabuf_mr", HOOK(sl_hook_reg_dmabuf_mr), false},
+	{"ibv_reg_mr", HOOK(sl_seam_hook_reg_mr), false},
+	{"ibv_reg_mr_iova2", HOOK(sl_seam_hook_reg_mr_iova2), false},
+	{"ibv_reg_dmabuf_mr", HOOK(sl_seam_hook_reg_dmabuf_mr), false},
 };
 
 /* librdmacm moves the QP to RTR and RTS on both sides of a connection. */
 static const char *const cm_objects[] = {"librdmacm", NULL};
 static const struct sl_import cm_imports[] = {
-	{"ibv_modify_qp", HOOK(sl_hook_modify_qp), true},
+	{"ibv_modify_qp", HOOK(sl_seam_hook_modify_qp), true},
 };
 
 static int bind_status;
@@ -36,7 +36,7 @@ static struct sl_reason bind_reason;
 
 _Thread_local struct sl_seam_catch *sl_seam_catching;
 
-static void bind_once(void)
+static void seam_bind_once(void)
 {
 	bind_status = sl_imports_rebind(verbs_objects, verbs_imports,
 					SL_COUNT(verbs_imports), &bind_reason);
@@ -50,7 +50,7 @@ int sl_seam_bind(struct sl_reason *why)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, bind_once);
+	pthread_once(&once, seam_bind_once);
 	if (bind_status)
 		return sl_fail(why, bind_status,
 			       "cannot attach to the verbs provider: %s",

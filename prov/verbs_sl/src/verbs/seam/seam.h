@@ -18,10 +18,13 @@
 struct sl_seam_conn;
 
 struct sl_seam_hooks {
-	/* Adjusts the QP that is about to be made. */
-	void (*prepare_qp)(struct sl_seam_conn *conn,
-			   struct ibv_qp_init_attr *attr);
-	/* An id's QP exists and takes receives. A failure destroys it again. */
+	/*
+	 * Adjusts the QP that is about to be made. Returns the send_ops of
+	 * sl_verbs_create_qp().
+	 */
+	uint64_t (*prepare_qp)(struct sl_seam_conn *conn,
+			       struct ibv_qp_init_attr *attr);
+	/* Takes an id's new QP. If this fails, the QP is destroyed again. */
 	int (*adopt_qp)(struct sl_seam_conn *conn, struct ibv_qp *qp);
 	/* Stands in for rdma_resolve_route(); returns a libfabric code. */
 	int (*resolve_route)(struct sl_seam_conn *conn, int timeout);
@@ -30,7 +33,7 @@ struct sl_seam_hooks {
 			  int mask);
 };
 
-/* One endpoint's. The id and the QP stay verbs' to destroy. */
+/* Each endpoint has one. verbs still destroys the id and the QP. */
 struct sl_seam_conn {
 	const struct sl_seam_hooks *hooks;
 	struct rdma_cm_id *id;
@@ -61,7 +64,7 @@ int sl_seam_claim(struct sl_seam_conn *conn, struct rdma_cm_id *id);
 void sl_seam_release(struct sl_seam_conn *conn);
 
 /*
- * The local key of the region with @rkey that a registration call returned,
+ * Finds the local key of the region with @rkey that a registration returned,
  * whether verbs made it during the call or had it in its cache.
  */
 int sl_seam_lkey(const struct sl_seam_catch *catch, struct ibv_pd *pd,

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "verbs/quirks.h"
+
+static const struct {
+	uint32_t vendor_id;
+	struct sl_quirks quirks;
+} devices[] = {
+	{0xffffff, {.acks_late = true}}, /* Soft-RoCE */
+};
+
+struct sl_quirks sl_device_quirks(struct ibv_context *context)
+{
+	struct ibv_device_attr device;
+
+	if (ibv_query_device(context, &device))
+		return (struct sl_quirks){0};
+	for (size_t i = 0; i < SL_COUNT(devices); i++) {
+		if (devices[i].vendor_id == device.vendor_id)
+			return devices[i].quirks;
+	}
+	return (struct sl_quirks){0};
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The ways in which some devices differ from the rest. */
+#ifndef SL_QUIRKS_H
+#define SL_QUIRKS_H
+
+#include <infiniband/verbs.h>
+
+#include "base/common.h"
+
+struct sl_quirks {
+	/* It completes a receive before it acknowledges the message. */
+	bool acks_late;
+};
+
+struct sl_quirks sl_device_quirks(struct ibv_context *context);
+
+#endif /* SL_QUIRKS_H */
