@@ -12,7 +12,7 @@
 
 struct sl_relay;
 
-int sl_relay_start(struct sl_relay **relay, int fd, void (*notify)(void));
+int sl_relay_start(struct sl_relay **started, int fd, void (*notify)(void));
 
 /* Waits for the thread to end, and frees @relay, which may be NULL. */
 void sl_relay_stop(struct sl_relay *relay);

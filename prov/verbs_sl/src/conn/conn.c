@@ -26,10 +26,10 @@ static const struct {
 	[SL_CONN_FINDING_REVERSE_PATH] = {"FINDING_REVERSE_PATH",
 					  STATE(ACCEPTING)},
 	[SL_CONN_ACCEPTING] = {"ACCEPTING", STATE(ESTABLISHED)},
-	[SL_CONN_ESTABLISHED] = {"ESTABLISHED"},
-	[SL_CONN_WITHDRAWN] = {"WITHDRAWN"},
-	[SL_CONN_ENDED] = {"ENDED"},
-	[SL_CONN_CLOSED] = {"CLOSED"},
+	[SL_CONN_ESTABLISHED] = {"ESTABLISHED", 0},
+	[SL_CONN_WITHDRAWN] = {"WITHDRAWN", 0},
+	[SL_CONN_ENDED] = {"ENDED", 0},
+	[SL_CONN_CLOSED] = {"CLOSED", 0},
 };
 
 /* This reject data tells an ofi_sl peer that trying again will not help. */

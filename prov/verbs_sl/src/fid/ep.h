@@ -66,7 +66,7 @@ int sl_ep_use_bounce(struct sl_ep *ep, const struct fi_info *info,
 int sl_ep_start(struct sl_ep *ep, const struct fi_info *info,
 		struct fid *handle, struct sl_eq_client *client);
 
-int sl_ep_bind_cq(struct sl_ep *ep, struct fid *cq, uint64_t flags);
+int sl_ep_bind_cq(struct sl_ep *ep, struct fid *fid, uint64_t flags);
 
 /* Enabling takes these two steps. Only the second may hold sl_cm_lock. */
 int sl_ep_reserve(struct sl_ep *ep);

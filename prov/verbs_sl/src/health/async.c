@@ -95,16 +95,19 @@ static int async_add_domain(struct sl_health *health)
 {
 	struct ibv_context *context = sl_health_device(health);
 	struct epoll_event event = {.events = EPOLLIN, .data.ptr = context};
-	int ret = 0;
+	int ret;
 
 	if (!async_watches(context) &&
 	    epoll_ctl(devices_fd, EPOLL_CTL_ADD, context->async_fd, &event))
-		ret = sl_errno();
+		return sl_errno();
 	/* The events that are there already are from before this domain. */
+	async_read_device(context);
+	ret = sleepers ? async_start_relay() : 0;
 	if (!ret)
-		async_read_device(context);
-	DL_APPEND(domains, health);
-	return ret || !sleepers ? ret : async_start_relay();
+		DL_APPEND(domains, health);
+	else if (!async_watches(context))
+		epoll_ctl(devices_fd, EPOLL_CTL_DEL, context->async_fd, NULL);
+	return ret;
 }
 
 int sl_async_add(struct sl_health *health)
@@ -118,15 +121,10 @@ int sl_async_add(struct sl_health *health)
 	sl_mutex_lock(&async_lock);
 	if (!domains)
 		devices_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (devices_fd < 0) {
-		ret = sl_errno();
-		sl_mutex_unlock(&async_lock);
-		return ret;
-	}
-	ret = async_add_domain(health);
+	ret = devices_fd < 0 ? sl_errno() : async_add_domain(health);
+	if (!domains && devices_fd >= 0)
+		close(devices_fd);
 	sl_mutex_unlock(&async_lock);
-	if (ret)
-		sl_async_remove(health);
 	return ret;
 }
 

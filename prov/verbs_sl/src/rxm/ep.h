@@ -49,7 +49,8 @@ int sl_rxm_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, int tos,
 
 /* data.c */
 extern struct fi_ops_msg sl_rxm_msg_ops, sl_rxm_zombie_msg_ops;
-ssize_t sl_rxm_ep_post(struct sl_ep *ep, struct sl_send *send, fi_addr_t dest);
+ssize_t sl_rxm_ep_post(struct sl_ep *base, struct sl_send *send,
+		       fi_addr_t dest);
 int sl_rxm_srx_open(struct fid_domain *domain, struct fi_rx_attr *attr,
 		    struct fid_ep **fid, void *context);
 
