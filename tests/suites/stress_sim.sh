@@ -13,3 +13,4 @@ holds() {
 
 check "under stress each operation ends once and in order" holds -s 1 -n 30
 check "so it does where a CQ cannot be resized" holds -s 31 -n 15 -f
+check "so it does with the ibv_wr_ calls" holds -s 46 -n 15 -w

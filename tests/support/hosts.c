@@ -14,6 +14,7 @@ int sim_test_end(void **state)
 		sim_hold_completions(host, false);
 		sim_hold_sends(host, false);
 		sim_set_link(host, 1, true);
+		sim_set_vendor(host, 0);
 	}
 	ret = test_end(state);
 	sim_clear_flows();

@@ -48,6 +48,7 @@ struct sim_host {
 	struct sim_qp **qps; /* by slot, with gaps */
 	uint32_t qp_slots;
 	uint8_t qp_generation;
+	uint32_t vendor_id;
 	bool holds_completions, holds_sends;
 	struct {
 		unsigned int countdown;
@@ -183,5 +184,7 @@ void sim_sysfs_count(struct sim_port *port, const char *name);
 /* verbs/ */
 void sim_port_event(struct sim_port *port, enum ibv_event_type type);
 void sim_silence_qps(struct sim_host *host);
+/* Gives a new QP the ibv_wr_ calls that a plain send needs. */
+void sim_add_wr_calls(struct ibv_qp *qp);
 
 #endif /* SIM_CORE_H */

@@ -29,6 +29,7 @@ struct sim_config {
 	int cm_timeout_ms; /* 500, until an unanswered CM message fails */
 	bool slow_routes;  /* rdma_resolve_route() waits at least a minute */
 	bool no_resize_cq; /* ibv_resize_cq() is not supported */
+	bool wr_calls;	   /* connected QPs can send with the ibv_wr_ calls */
 	bool unprivileged; /* no CAP_NET_RAW, and no access to umad */
 };
 
@@ -49,6 +50,9 @@ uint16_t sim_lid(int host, int port);
 void sim_set_link(int host, int port, bool up);
 void sim_set_lid(int host, int port, uint16_t lid);
 void sim_set_pkey(int host, int port, int index, uint16_t pkey);
+
+/* Sets the vendor that ibv_query_device() gives. It starts as 0. */
+void sim_set_vendor(int host, uint32_t vendor_id);
 
 /* Writes ports/PORT/counters/NAME under the device's ibdev_path. */
 void sim_set_counter(int host, int port, const char *name, uint64_t value);
@@ -103,6 +107,7 @@ bool sim_fail_call(enum sim_call call, unsigned int nth, int error);
 struct sim_counts {
 	uint64_t polls, send_doorbells, recv_doorbells;
 	uint64_t sends, signaled_sends;
+	uint64_t wr_doorbells;	 /* send doorbells from ibv_wr_complete() */
 	uint64_t rnr_retries;	 /* RNR NAKs that this host's sends got */
 	uint64_t ack_timeouts;	 /* sends that nobody acknowledged in time */
 	uint64_t lost_datagrams; /* came here and found no receive */

@@ -12,9 +12,10 @@
 #define STEPS 3000
 
 static const char usage[] =
-	"usage: stress [-s SEED] [-n ROUNDS] [-j THREADS] [-f]\n"
+	"usage: stress [-s SEED] [-n ROUNDS] [-j THREADS] [-f] [-w]\n"
 	"Runs rounds with the seeds from SEED (1) on: 30, or ROUNDS. A round\n"
-	"has up to THREADS (4) workers. With -f, a CQ cannot be resized.\n";
+	"has up to THREADS (4) workers. With -f, a CQ cannot be resized.\n"
+	"With -w, the device has the ibv_wr_ calls.\n";
 
 enum fault_mode fault_mode;
 bool datagrams, pooled;
@@ -129,7 +130,7 @@ int main(int argc, char **argv)
 	struct tally tally = {0};
 	int descriptors;
 
-	for (int option; (option = getopt(argc, argv, "s:n:j:f")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "s:n:j:fw")) != -1;) {
 		if (option == 's')
 			seed = number(optarg);
 		else if (option == 'n')
@@ -138,6 +139,8 @@ int main(int argc, char **argv)
 			threads = number(optarg);
 		else if (option == 'f')
 			config.no_resize_cq = true;
+		else if (option == 'w')
+			config.wr_calls = true;
 		else
 			number("");
 	}

@@ -104,11 +104,21 @@ int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd,
 	return 0;
 }
 
-/* verbs calls it only for XRC. */
 int rdma_create_qp_ex(struct rdma_cm_id *id,
 		      struct ibv_qp_init_attr_ex *qp_init_attr)
 {
-	return cm_result(EOPNOTSUPP);
+	struct ibv_qp_init_attr plain;
+
+	if (!sim_config.wr_calls ||
+	    qp_init_attr->comp_mask !=
+		    (IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
+		return cm_result(EOPNOTSUPP);
+	/* The extended struct begins with the plain one. */
+	memcpy(&plain, qp_init_attr, sizeof(plain));
+	if (rdma_create_qp(id, qp_init_attr->pd, &plain))
+		return -1;
+	sim_add_wr_calls(id->qp);
+	return 0;
 }
 
 void rdma_destroy_qp(struct rdma_cm_id *id)

@@ -79,6 +79,7 @@ int ibv_query_device(struct ibv_context *context,
 		.fw_ver = "simulated",
 		.node_guid = ibv_get_device_guid(context->device),
 		.sys_image_guid = ibv_get_device_guid(context->device),
+		.vendor_id = sim_host_of(context)->vendor_id,
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = 4096,
 		.max_qp = SIM_MAX_QPS,
@@ -103,6 +104,13 @@ int ibv_query_device(struct ibv_context *context,
 		.phys_port_cnt = sim_config.ports,
 	};
 	return 0;
+}
+
+void sim_set_vendor(int host, uint32_t vendor_id)
+{
+	sim_enter();
+	sim_host(host)->vendor_id = vendor_id;
+	sim_unlock();
 }
 
 /* The entry point for old programs, whose structure ends earlier. */

@@ -82,7 +82,10 @@ struct sim_srq {
 };
 
 struct sim_qp {
-	struct ibv_qp ibv;
+	union {
+		struct ibv_qp ibv;
+		struct ibv_qp_ex ex;
+	};
 	struct sim_host *host;
 	struct ibv_qp_attr attr; /* has the true state */
 	bool signal_all, silent;
@@ -93,6 +96,12 @@ struct sim_qp {
 	struct sim_timer retry;
 	unsigned int timeouts, rnr_naks; /* of the oldest send */
 	unsigned int unacked;
+	/* From ibv_wr_start() to ibv_wr_complete(). */
+	struct {
+		struct sim_counts counts; /* the host's, at the start */
+		uint32_t taken;
+		int error;
+	} batch;
 };
 
 static inline struct sim_host *sim_host_of(struct ibv_context *context)

@@ -200,6 +200,15 @@ static int post_one(struct sim_qp *qp, const struct ibv_send_wr *wr)
 	return 0;
 }
 
+static void ring_doorbell(struct sim_qp *qp)
+{
+	qp->host->counts.send_doorbells++;
+	if (qp->attr.qp_state == IBV_QPS_RTS)
+		advance(qp);
+	else
+		sim_flush_sends(qp);
+}
+
 int sim_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr,
 		  struct ibv_send_wr **bad)
 {
@@ -207,17 +216,89 @@ int sim_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr,
 	int error = 0;
 
 	sim_lock();
-	qp->host->counts.send_doorbells++;
 	while (wr && !(error = post_one(qp, wr)))
 		wr = wr->next;
 	if (error)
 		*bad = wr;
-	if (qp->attr.qp_state == IBV_QPS_RTS)
-		advance(qp);
-	else
-		sim_flush_sends(qp);
+	ring_doorbell(qp);
 	sim_unlock();
 	return error;
+}
+
+/* Like a driver, this holds a lock until the batch is complete. */
+static void wr_start(struct ibv_qp_ex *ex)
+{
+	struct sim_qp *qp = (struct sim_qp *) ex;
+
+	sim_lock();
+	qp->batch.counts = qp->host->counts;
+	qp->batch.taken = 0;
+	qp->batch.error = 0;
+}
+
+/* Sends are the only operation, so the call that gives the data posts it. */
+static void wr_send(struct ibv_qp_ex *ex)
+{
+}
+
+static void wr_post(struct ibv_qp_ex *ex, struct ibv_sge sge,
+		    unsigned int inline_flag)
+{
+	struct sim_qp *qp = (struct sim_qp *) ex;
+	struct ibv_send_wr wr = {
+		.wr_id = ex->wr_id,
+		.sg_list = &sge,
+		.num_sge = 1,
+		.opcode = IBV_WR_SEND,
+		.send_flags = (ex->wr_flags & ~IBV_SEND_INLINE) | inline_flag,
+	};
+
+	if (!qp->batch.error)
+		qp->batch.error = post_one(qp, &wr);
+	qp->batch.taken += !qp->batch.error;
+}
+
+static void wr_set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr,
+		       uint32_t length)
+{
+	wr_post(ex, (struct ibv_sge){addr, length, lkey}, 0);
+}
+
+static void wr_set_inline_data(struct ibv_qp_ex *ex, void *addr, size_t length)
+{
+	wr_post(ex, (struct ibv_sge){(uintptr_t) addr, (uint32_t) length, 0},
+		IBV_SEND_INLINE);
+}
+
+/* As in mlx5, one error takes back the whole batch. */
+static int wr_complete(struct ibv_qp_ex *ex)
+{
+	struct sim_qp *qp = (struct sim_qp *) ex;
+	struct sim_counts *counts = &qp->host->counts;
+	int error = qp->batch.error;
+
+	if (error) {
+		qp->sq.count -= qp->batch.taken;
+		qp->sq.used -= qp->batch.taken;
+		counts->sends = qp->batch.counts.sends;
+		counts->signaled_sends = qp->batch.counts.signaled_sends;
+	} else {
+		counts->wr_doorbells++;
+		ring_doorbell(qp);
+	}
+	sim_unlock();
+	return error;
+}
+
+void sim_add_wr_calls(struct ibv_qp *qp)
+{
+	struct ibv_qp_ex *ex = &((struct sim_qp *) qp)->ex;
+
+	ex->wr_start = wr_start;
+	ex->wr_send = wr_send;
+	ex->wr_set_sge = wr_set_sge;
+	ex->wr_set_inline_data = wr_set_inline_data;
+	ex->wr_complete = wr_complete;
 }
 
 void sim_hold_sends(int host, bool hold)
