@@ -61,6 +61,18 @@ static void a_failure_in_a_chain_spares_the_sends_before_it(void **state)
 	expect_no_entry(a->tx_cq);
 }
 
+static void hns_sends_with_ibv_post_send(void **state)
+{
+	const uint32_t huawei = 0x19e5;
+	uint64_t before = sim_counts(0).wr_doorbells;
+	struct pair pair;
+
+	sim_set_vendor(0, huawei);
+	pair = hosts_pair(NULL, NULL);
+	transfer(pair.client, pair.server, 0, 3);
+	RETURNS(sim_counts(0).wr_doorbells, before);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -70,6 +82,7 @@ int main(int argc, char **argv)
 		SIM_TEST_WITH(a_refused_batch_is_canceled_after_earlier_sends,
 			      "a chain", CHAIN),
 		SIM_TEST(a_failure_in_a_chain_spares_the_sends_before_it),
+		SIM_TEST(hns_sends_with_ibv_post_send),
 	};
 
 	sim_setup(&(struct sim_config){.wr_calls = true});

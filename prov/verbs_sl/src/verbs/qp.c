@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "verbs/qp.h"
+#include "verbs/quirks.h"
 
 int sl_verbs_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd,
 		       struct ibv_qp_init_attr *attr, uint64_t send_ops)
@@ -19,7 +20,8 @@ int sl_verbs_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd,
 	};
 
 	/* Drivers that lack the calls do not agree on an error code. */
-	if (!send_ops || rdma_create_qp_ex(id, &extended))
+	if (!send_ops || sl_device_quirks(id->verbs).wr_calls_broken ||
+	    rdma_create_qp_ex(id, &extended))
 		return rdma_create_qp(id, pd, attr);
 	attr->cap = extended.cap;
 	return 0;

@@ -6,6 +6,11 @@ static const struct {
 	struct sl_quirks quirks;
 } devices[] = {
 	{0xffffff, {.acks_late = true}}, /* Soft-RoCE */
+	/*
+	 * hns. In rdma-core 44, its ibv_wr_ calls take a WQE's owner bit from
+	 * the next index, so the bit is wrong each time the send queue wraps.
+	 */
+	{0x19e5, {.wr_calls_broken = true}},
 };
 
 struct sl_quirks sl_device_quirks(struct ibv_context *context)

@@ -10,6 +10,8 @@
 struct sl_quirks {
 	/* It completes a receive before it acknowledges the message. */
 	bool acks_late;
+	/* Its driver has the ibv_wr_ calls, but they are not safe to use. */
+	bool wr_calls_broken;
 };
 
 struct sl_quirks sl_device_quirks(struct ibv_context *context);
