@@ -53,6 +53,8 @@ void sl_credits_grant(struct sl_rxm_ep *ep)
 	struct sl_progress *progress = &ep->msg.ep.domain->progress;
 	struct sl_credits *credits = &ep->credits;
 	struct sl_rq *rq = &ep->msg.ep.qp.rq;
+	/* gcc makes no atomic load for a call through an atomic pointer. */
+	send_credits_fn *send_credits = atomic_load(&rxm_send_credits);
 	int64_t granted = credits->owed;
 	ssize_t ret;
 
@@ -65,7 +67,7 @@ void sl_credits_grant(struct sl_rxm_ep *ep)
 	credits->owed = 0;
 
 	sl_progress_unlock(progress);
-	ret = rxm_send_credits(&ep->msg.ep.fid, granted);
+	ret = send_credits(&ep->msg.ep.fid, granted);
 	sl_progress_lock(progress);
 	if (ret)
 		credits->owed += granted;
