@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The second step of a report: reading its port, and logging it. */
+#include <string.h>
+
 #include "base/clock.h"
 #include "health/report_store.h"
 
@@ -115,22 +117,34 @@ static bool report_is_alarming(const struct sl_report *report)
 	}
 }
 
+/* This releases the store's lock while it writes, as stderr may block. */
 static void report_log(struct sl_report_store *store,
 		       const struct sl_report *report)
 {
+	char text[sizeof(report->facts.text)];
+	bool alerts, is_last;
+
 	if (sl_now_ms() >= store->alerts_until) {
 		store->alerts_until = sl_deadline(ALERTS_MS);
 		store->alerts = 0;
 	}
-	if (!report_is_alarming(report) || store->alerts > ALERTS_MAX)
-		SL_WARN(FI_LOG_EP_DATA, "%s\n", report->facts.text);
-	else if (store->alerts++ < ALERTS_MAX)
-		sl_alert(FI_LOG_EP_DATA, "%s", report->facts.text);
+	alerts = report_is_alarming(report) && store->alerts <= ALERTS_MAX;
+	is_last = store->alerts == ALERTS_MAX;
+	store->alerts += alerts;
+	memcpy(text, report->facts.text, sizeof(text));
+
+	sl_mutex_unlock(&store->lock);
+	SL_ASSERT_MAY_BLOCK();
+	if (!alerts)
+		SL_WARN(FI_LOG_EP_DATA, "%s\n", text);
+	else if (!is_last)
+		sl_alert(FI_LOG_EP_DATA, "%s", text);
 	else
 		sl_alert(FI_LOG_EP_DATA,
 			 "%s\nFurther reports need FI_LOG_LEVEL=warn, for up "
 			 "to ten minutes.",
-			 report->facts.text);
+			 text);
+	sl_mutex_lock(&store->lock);
 }
 
 void sl_report_store_finish(struct sl_report_store *store)
