@@ -155,9 +155,9 @@ int sl_msg_ep_get_path(struct fid *fid, fi_addr_t dest, struct fi_sl_path *path)
 }
 
 /* The program may still reject a request, unless it has called fi_accept(). */
-static void msg_ep_leave_request(struct sl_msg_ep *ep, bool accepted)
+static void msg_ep_leave_request(struct sl_msg_ep *ep)
 {
-	if (ep->request && accepted)
+	if (ep->request && sl_conn_is_started(&ep->conn))
 		sl_verbs_free_request(ep->request);
 	else if (ep->request)
 		sl_pep_orphan_request(ep->request);
@@ -166,10 +166,9 @@ static void msg_ep_leave_request(struct sl_msg_ep *ep, bool accepted)
 void sl_msg_ep_cleanup(struct sl_msg_ep *ep)
 {
 	struct sl_event *event, *next;
-	bool started;
 
 	sl_mutex_lock(&sl_cm_lock);
-	started = sl_conn_is_started(&ep->conn);
+	msg_ep_leave_request(ep);
 	sl_conn_close(&ep->conn);
 	sl_mutex_unlock(&sl_cm_lock);
 
@@ -177,7 +176,6 @@ void sl_msg_ep_cleanup(struct sl_msg_ep *ep)
 
 	sl_mutex_lock(&sl_cm_lock);
 	sl_ep_close_core(&ep->ep);
-	msg_ep_leave_request(ep, started);
 	sl_mutex_unlock(&sl_cm_lock);
 
 	sl_ep_cleanup(&ep->ep);
