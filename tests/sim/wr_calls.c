@@ -45,6 +45,26 @@ static void a_refused_batch_is_canceled_after_earlier_sends(void **state)
 	RETURNS(pair.server->rx[CHAIN], 0);
 }
 
+/* A read of no entries drains the CQ, which ends a chain's sends one by one. */
+static void a_chain_that_completes_after_a_refusal_succeeds(void **state)
+{
+	struct pair pair = hosts_pair(NULL, NULL);
+	struct node *a = pair.client;
+
+	capture_start();
+	recv_words(pair.server, 0, CHAIN);
+	sim_hold_completions(0, true);
+	send_chain(a, 0, CHAIN);
+	sim_fail_call(SIM_CALL_POST_SEND, 1, EIO);
+	send_chain(a, CHAIN, 1);
+	sim_hold_completions(0, false);
+	fi_cq_read(a->tx_cq, NULL, 0);
+
+	expect_entries(a->tx_cq, 0, CHAIN);
+	expect_canceled(a->tx_cq, CHAIN, 1);
+	expect_no_entry(a->tx_cq);
+}
+
 static void a_failure_in_a_chain_spares_the_sends_before_it(void **state)
 {
 	struct pair pair = hosts_pair(NULL, NULL);
@@ -81,6 +101,7 @@ int main(int argc, char **argv)
 			      "one send", 1),
 		SIM_TEST_WITH(a_refused_batch_is_canceled_after_earlier_sends,
 			      "a chain", CHAIN),
+		SIM_TEST(a_chain_that_completes_after_a_refusal_succeeds),
 		SIM_TEST(a_failure_in_a_chain_spares_the_sends_before_it),
 		SIM_TEST(hns_sends_with_ibv_post_send),
 	};

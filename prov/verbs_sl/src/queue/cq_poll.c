@@ -22,12 +22,16 @@ static void op_set_remote_data(struct sl_op *op, const struct ibv_wc *wc)
 
 /*
  * Ends the oldest send, which the device has passed without a completion. That
- * means success, unless an earlier request has failed.
+ * means success, unless an earlier request has failed, or the device never took
+ * this one. A later success, in @status, rules out both.
  */
-static void cq_end_unsignaled(struct sl_cq *cq, struct sl_queue *queue)
+static void cq_end_unsignaled(struct sl_cq *cq, struct sl_queue *queue,
+			      enum ibv_wc_status status)
 {
 	struct sl_op *op = sl_queue_oldest(queue);
 
+	if (status != IBV_WC_SUCCESS && (op->flags & SL_OP_REFUSED))
+		queue->broken = true;
 	if (queue->broken) {
 		sl_qp_abort(sl_queue_shift(queue), IBV_WC_WR_FLUSH_ERR);
 	} else if (sl_op_is_silent_send(op)) {
@@ -39,7 +43,8 @@ static void cq_end_unsignaled(struct sl_cq *cq, struct sl_queue *queue)
 }
 
 /* Takes @op out of its queue, and ends the operations before it. */
-static void cq_take_op(struct sl_cq *cq, struct sl_op *op)
+static void cq_take_op(struct sl_cq *cq, struct sl_op *op,
+		       enum ibv_wc_status status)
 {
 	struct sl_queue *queue = op->queue;
 
@@ -48,7 +53,7 @@ static void cq_take_op(struct sl_cq *cq, struct sl_op *op)
 		return;
 	}
 	while (sl_op_next(queue->done) != op)
-		cq_end_unsignaled(cq, queue);
+		cq_end_unsignaled(cq, queue, status);
 	sl_queue_shift(queue);
 }
 
@@ -65,8 +70,9 @@ static SL_COLD void cq_complete_failed(struct sl_cq *cq, struct sl_op *op,
 		qp = sl_srq_find_user(sl_srq_of(queue), wc->qp_num);
 	/* The unsignalled sends before a queue's first failure have arrived. */
 	worked = (qp && sl_qp_has_worked(qp)) ||
-		 (queue->qp && !queue->broken && sl_queue_oldest(queue) != op);
-	cq_take_op(cq, op);
+		 (queue->qp && !queue->broken && sl_queue_oldest(queue) != op &&
+		  !(sl_queue_oldest(queue)->flags & SL_OP_REFUSED));
+	cq_take_op(cq, op, wc->status);
 	if (qp)
 		report = sl_qp_handle_error(qp, op, wc, worked);
 	sl_cq_end_failed(cq, op, wc->status, report);
@@ -85,7 +91,7 @@ void sl_cq_complete(struct sl_cq *cq, const struct ibv_wc *wc)
 		sl_queue_retire(op->queue, op);
 		return;
 	}
-	cq_take_op(cq, op);
+	cq_take_op(cq, op, wc->status);
 	op_set_success(op, op->flags & FI_RECV ? wc->byte_len : 0);
 	if ((op->flags & FI_RECV) && (wc->wc_flags & IBV_WC_WITH_IMM))
 		op_set_remote_data(op, wc);

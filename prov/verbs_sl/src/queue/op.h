@@ -20,9 +20,10 @@
 #define SL_OP_SHARED (1U << 28)		/* it is in a device's SRQ */
 #define SL_OP_ENDS_CHAIN (1U << 27)	/* it is signalled for a whole chain */
 #define SL_OP_AWAITED (1U << 26)	/* its end makes its queue due */
+#define SL_OP_REFUSED (1U << 25)	/* it is in a refused batch */
 #define SL_OP_PRIVATE                                                          \
 	(SL_OP_NO_COMPLETION | SL_OP_NO_ERROR_ENTRY | SL_OP_INTERNAL |         \
-	 SL_OP_SHARED | SL_OP_ENDS_CHAIN | SL_OP_AWAITED)
+	 SL_OP_SHARED | SL_OP_ENDS_CHAIN | SL_OP_AWAITED | SL_OP_REFUSED)
 
 struct sl_op {
 	/*

@@ -270,12 +270,11 @@ ssize_t sl_sq_post_send_failed(struct sl_sq *sq, int err)
 
 /*
  * Drivers differ in whether the requests are queued now. If they are, they
- * flush. If not, the marker's flush cancels them, since the queue is broken.
+ * flush. If not, the marker's flush cancels them, since they are marked.
  */
 SL_NOINLINE ssize_t sl_sq_wr_complete_failed(struct sl_sq *sq, int err)
 {
-	sl_cq_drain(sq->queue.cq);
-	sq->queue.broken = true;
+	sq->queue.last->flags |= SL_OP_REFUSED;
 	sl_sq_fail(sq, err);
 	sl_sq_post_marker(sq, &sq->single.wr);
 	return 0;
@@ -348,6 +347,8 @@ void sl_sq_cleanup(struct sl_sq *sq)
 	while (sl_queue_oldest(queue)) {
 		struct sl_op *op = sl_queue_shift(queue);
 
+		if (op->flags & SL_OP_REFUSED)
+			queue->broken = true;
 		/* If nothing has failed, a silent send is taken as done. */
 		if (sl_op_is_silent_send(op) && !queue->broken)
 			sl_op_put(&queue->progress->op_pool, op);

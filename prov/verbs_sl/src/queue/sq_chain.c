@@ -137,6 +137,7 @@ static void sq_count_chain(struct sl_sq *sq, uint32_t count, bool signaled)
 static void sq_post_chain_ex(struct sl_sq *sq, const struct sl_request *request,
 			     uint32_t count)
 {
+	struct sl_op *first = (struct sl_op *) request->wr.wr_id;
 	const struct sl_request *end = request + count;
 	struct ibv_qp_ex *qp = sq->ibv_ex;
 	int ret;
@@ -156,8 +157,10 @@ static void sq_post_chain_ex(struct sl_sq *sq, const struct sl_request *request,
 	}
 	ret = ibv_wr_complete(qp);
 	sq_count_chain(sq, count, true);
-	if (sl_unlikely(ret))
+	if (sl_unlikely(ret)) {
+		first->flags |= SL_OP_REFUSED;
 		sl_sq_wr_complete_failed(sq, ret);
+	}
 }
 
 static void sq_post_chain(struct sl_sq *sq, struct ibv_send_wr *first,
