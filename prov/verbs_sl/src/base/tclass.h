@@ -12,8 +12,7 @@ struct sl_tclass {
 /* Returns the traffic classes in @info, which may be NULL. */
 struct sl_tclass sl_info_tclass(const struct fi_info *info);
 
-/* Leaves @tos alone if @tclass is FI_TC_UNSPEC, and refuses an unknown class.
- */
+/* Leaves @tos alone for FI_TC_UNSPEC, and refuses an unknown class. */
 int sl_tclass_to_tos(uint32_t tclass, int *tos);
 
 #endif /* SL_TCLASS_H */

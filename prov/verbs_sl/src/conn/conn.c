@@ -64,8 +64,7 @@ static bool conn_is_in(struct sl_conn *conn, unsigned int state_mask)
 	return state_mask >> sl_conn_state(conn) & 1;
 }
 
-/* Returns true if this call has ended the connection, and owes the owner word.
- */
+/* Returns true if it ended the connection, and the owner must be told. */
 static bool conn_claim_end(struct sl_conn *conn)
 {
 	enum sl_conn_state state = sl_conn_state(conn);

@@ -52,8 +52,7 @@ struct sl_conn_owner {
 	int (*accept)(struct sl_conn *conn, const void *data, size_t len);
 	/* This gets the argument of sl_conn_established(), and comes first. */
 	void (*established)(struct sl_conn *conn, void *event);
-	/* This is called at most once. If end->err is 0, any thread may call.
-	 */
+	/* This is called at most once, and from any thread if end->err is 0. */
 	void (*ended)(struct sl_conn *conn, const struct sl_conn_end *end);
 };
 
@@ -119,8 +118,7 @@ int sl_conn_resolve_route(struct sl_conn *conn, int timeout);
  */
 int sl_conn_accept(struct sl_conn *conn, const void *data, size_t len);
 
-/* Ends the connection with the error @ret, and rejects an unanswered request.
- */
+/* Ends the connection with @ret, and rejects an unanswered request. */
 void sl_conn_abort(struct sl_conn *conn, int ret);
 
 /*

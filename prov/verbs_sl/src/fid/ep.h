@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the endpoints that have one QP, connected or datagram, have in common.
- */
+/* The base of the endpoints that have one QP, connected or datagram. */
 #ifndef SL_EP_H
 #define SL_EP_H
 
@@ -57,8 +56,7 @@ int sl_ep_init(struct sl_ep *ep, struct sl_domain *domain,
 	       const struct fi_info *info, const struct sl_ep_kind *kind,
 	       void *context);
 
-/* Gives @ep bounce buffers of @size bytes, if FI_OFI_SL_RX_POOL asks for any.
- */
+/* Gives @ep bounce buffers of @size bytes, if FI_OFI_SL_RX_POOL is set. */
 int sl_ep_use_bounce(struct sl_ep *ep, const struct fi_info *info,
 		     uint32_t size);
 

@@ -72,8 +72,7 @@ static bool eq_has_events(struct sl_eq *eq)
 
 int sl_eq_pump(struct sl_eq *eq)
 {
-	/* Clear the wake first, so that whatever comes later raises it again.
-	 */
+	/* Clear the wake first, so that any later event raises it again. */
 	bool was_raised = sl_wake_clear(&eq->wake);
 	int ret = 0;
 

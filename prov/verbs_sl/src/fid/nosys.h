@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Entries for the calls that an object does not offer. All return -FI_ENOSYS.
- */
+/* Stubs for the calls that an object lacks. All return -FI_ENOSYS. */
 #ifndef SL_NOSYS_H
 #define SL_NOSYS_H
 

@@ -16,8 +16,7 @@ static struct sl_health *domains;
 /* This is open while there are domains, and holds their devices. */
 static int devices_fd;
 static struct sl_async_sleeper *sleepers;
-/* This runs from when there are both sleepers and domains to the last domain.
- */
+/* This starts with the first sleeper, and stops with the last domain. */
 static struct sl_relay *relay;
 
 static void async_before_fork(void)

@@ -106,8 +106,7 @@ static void diag_log_once(struct sl_ep_diag *diag,
 	diag->logged = true;
 }
 
-/* If the peer went silent, the path may have changed, so it is asked for anew.
- */
+/* If the peer went silent, the path may have changed, so look it up again. */
 static void diag_recheck_path(struct sl_ep_diag *diag,
 			      struct sl_report_entry *entry)
 {
@@ -162,8 +161,7 @@ static uint32_t diag_report_flush(struct sl_ep_diag *diag,
 	}
 	if (!diag->first)
 		return 0;
-	/* Every connection ends with spare receives, but lost sends are news.
-	 */
+	/* Flushed receives are normal at a close, so log only lost sends. */
 	if (diag->first->report.kind == SL_FAILURE_PEER_CLOSED &&
 	    !(failure->op_flags & FI_RECV))
 		diag_log_once(diag, diag->first);

@@ -20,8 +20,7 @@ struct sl_stall_timer {
 struct sl_ep_diag {
 	struct sl_health *health;
 	struct sl_qp *qp;
-	/* This is called from any thread when a device event has ended the QP.
-	 */
+	/* Any thread may call this, when a device event has ended the QP. */
 	void (*qp_failed)(struct sl_ep_diag *diag);
 	/* The owner may set these three before the QP is in use. */
 	struct sl_port_error_sink *_Atomic port_errors;

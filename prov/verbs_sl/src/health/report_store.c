@@ -124,8 +124,7 @@ static void store_take_answer(struct sl_report_store *store,
 	store_end_probe(store, entry);
 	sl_report_finish(report);
 
-	/* The report was logged without waiting, as the program may soon exit.
-	 */
+	/* The report was logged before the SA answered, so add a line. */
 	if (report->facts.cause == FI_SL_CAUSE_PATH_CHANGED)
 		sl_alert(
 			FI_LOG_EP_DATA,

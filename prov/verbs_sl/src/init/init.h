@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The provider's entry points, and the objects that know every endpoint type.
- */
+/* The provider's entry points, and the opening of fabrics and domains. */
 #ifndef SL_INIT_H
 #define SL_INIT_H
 

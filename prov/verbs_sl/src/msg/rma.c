@@ -10,8 +10,7 @@ static struct sl_ep *rma_ep(struct fid_ep *fid)
 	return sl_ep_of(&fid->fid);
 }
 
-/* @kind is FI_READ or FI_WRITE, with SL_OP_NO_ERROR_ENTRY for an inject call.
- */
+/* @kind is FI_READ or FI_WRITE, with SL_OP_NO_ERROR_ENTRY for an inject. */
 static ssize_t rma_post(struct sl_ep *ep, uint32_t kind,
 			const struct iovec *iov, void **desc, size_t count,
 			uint64_t addr, uint64_t key, uint64_t data,

@@ -236,8 +236,7 @@ uint32_t sl_qp_handle_error(struct sl_qp *qp, const struct sl_op *op,
 	failure.fatal = !qp_recover(qp);
 	failure.bounced = (op->flags & FI_RECV) && qp->rq.bounce;
 	op->queue->broken |= failure.fatal;
-	/* Report first, so that the report is there when FI_SHUTDOWN is read.
-	 */
+	/* Report first, so that the report exists when FI_SHUTDOWN is read. */
 	report = qp->owner->report(qp, &failure);
 	if (failure.fatal)
 		sl_qp_fail(qp);

@@ -14,8 +14,7 @@
 
 /* Both are called under the progress lock. */
 struct sl_qp_owner {
-	/* Returns the serial number that the operation's error entry carries.
-	 */
+	/* Returns the serial number for the operation's error entry. */
 	uint32_t (*report)(struct sl_qp *qp, const struct sl_failure *failure);
 	/* This is called once, when the QP has failed. */
 	void (*failed)(struct sl_qp *qp);

@@ -94,8 +94,7 @@ void sl_sq_extend_chain(struct sl_sq *sq, const struct sl_send *send)
 	if (send->opcode != IBV_WR_SEND || send->count != 1)
 		sq->chain->has_general = true;
 	sl_queue_hold(queue, sl_queue_spare(queue));
-	/* What cannot be copied goes now, while the caller's memory is valid.
-	 */
+	/* What cannot be copied goes now, while its memory is still valid. */
 	if (!(send->flags & FI_MORE) || queue->held == SL_CHAIN_MAX ||
 	    !chain_keep(sq->chain, request, send))
 		sl_sq_flush(sq);

@@ -89,8 +89,7 @@ static ssize_t rxm_post(struct sl_rxm_ep *ep, struct sl_send *send)
 		sl_credits_start_waiting(&ep->credits);
 		return sl_progress_refuse(qp->sq.queue.progress, -FI_EAGAIN);
 	}
-	/* rxm passes FI_MORE on, though its next call may be for another peer.
-	 */
+	/* rxm passes FI_MORE on, but its next call may be for another peer. */
 	send->flags &= ~FI_MORE;
 	ret = sl_sq_post(&qp->sq, send);
 	if (ret == -FI_ENOTCONN)

@@ -27,8 +27,7 @@ int sl_rxm_fabric_open(const struct fi_fabric_attr *attr,
 /* If rxm is opening the fabric below its own, returns that one's kind. */
 const struct sl_fabric_kind *sl_rxm_fabric_kind(void);
 
-/* If rxm is looking for its provider, answers it, sets @ret and returns true.
- */
+/* If rxm is looking for its provider, sets @info and @ret and returns true. */
 bool sl_rxm_answer_getinfo(const struct fi_info *hints, struct fi_info **info,
 			   int *ret);
 

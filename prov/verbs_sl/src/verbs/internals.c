@@ -50,8 +50,7 @@ bool sl_verbs_is_xrc(const struct fi_info *info)
 	return suffix && !strcmp(suffix, "-xrc");
 }
 
-/* libfabric shows no provider another's settings. verbs has checked this one.
- */
+/* libfabric hides other providers' settings. verbs has checked this one. */
 uint8_t sl_verbs_gid_index(void)
 {
 	const char *text = getenv("FI_VERBS_GID_IDX");
