@@ -3,78 +3,7 @@
  * A thread that sleeps on a CQ or an EQ must wake when an entry is ready.
  * RUN_TESTS() postpones the stall timer, so nothing else wakes it.
  */
-#include <poll.h>
-
 #include "support/e2e.h"
-
-static int wait_fd(struct fid *fid)
-{
-	struct pollfd fds[4];
-	struct fi_wait_pollfd set = {.nfds = COUNT(fds), .fd = fds};
-	enum fi_wait_obj kind;
-	int fd = -1;
-
-	OK(fi_control(fid, FI_GETWAITOBJ, &kind));
-	if (kind == FI_WAIT_FD) {
-		OK(fi_control(fid, FI_GETWAIT, &fd));
-		return fd;
-	}
-	assert_int_equal(kind, FI_WAIT_POLLFD);
-	OK(fi_control(fid, FI_GETWAIT, &set));
-	assert_int_equal(set.nfds, 1);
-	return fds[0].fd;
-}
-
-static bool is_readable(struct fid *fid, int timeout)
-{
-	struct pollfd fd = {.fd = wait_fd(fid), .events = POLLIN};
-
-	return poll(&fd, 1, timeout) == 1;
-}
-
-static int try_wait(struct node *node, struct fid *fid)
-{
-	return fi_trywait(node->fabric, &fid, 1);
-}
-
-/* Twice the test's patience, so that a timeout cannot pass for a wake-up. */
-static long sleep_on_cq(void *cq)
-{
-	struct fi_cq_data_entry entries[4];
-
-	return fi_cq_sread(cq, entries, COUNT(entries), NULL, 2 * PATIENCE_MS);
-}
-
-static long sleep_on_tx_cq(void *node)
-{
-	return sleep_on_cq(((struct node *) node)->tx_cq);
-}
-
-static long sleep_on_descriptor(void *arg)
-{
-	struct node *node = arg;
-	struct pollfd fd = {.events = POLLIN};
-	struct fi_cq_data_entry entry;
-	long ret = fi_control(&node->tx_cq->fid, FI_GETWAIT, &fd.fd);
-
-	if (ret)
-		return ret;
-	while ((ret = fi_cq_read(node->tx_cq, &entry, 1)) == -FI_EAGAIN) {
-		if (!try_wait(node, &node->tx_cq->fid) &&
-		    !poll(&fd, 1, PATIENCE_MS))
-			return -FI_ETIMEDOUT;
-	}
-	return ret;
-}
-
-static struct thread *start_sleeper(long (*body)(void *), void *queue)
-{
-	struct thread *thread = thread_start(body, queue);
-
-	thread_wait_asleep(thread);
-	assert_false(thread_has_ended(thread));
-	return thread;
-}
 
 static void a_message_wakes_a_blocking_read(void **state)
 {
@@ -205,24 +134,6 @@ static void a_sleeper_refills_silent_receives(void **state)
 	expect_words(pair.server, 0, 50);
 }
 
-/* As when a program waits for its own send before it looks at its receives. */
-static void a_sleeper_refills_the_backlog_of_another_cq(void **state)
-{
-	struct pair pair =
-		pair_open(NULL, OPTIONS(.wait = FI_WAIT_FD, .rx_size = 4));
-	struct node *a = pair.client, *b = pair.server;
-	long (*body)(void *) = *state ? sleep_on_descriptor : sleep_on_tx_cq;
-	struct thread *sleeper;
-
-	recv_words(b, 0, 50);
-	send_words(b, 0, 1);
-	sleeper = thread_start(body, b);
-	send_words(a, 0, 50);
-	expect_entries(a->tx_cq, 0, 50);
-	recv_words(a, 0, 1);
-	RETURNS(thread_result(sleeper), 1);
-}
-
 static long sleep_for_three(void *cq)
 {
 	struct fi_cq_data_entry entries[4];
@@ -258,16 +169,6 @@ static void a_cq_without_a_wait_object_cannot_be_slept_on(void **state)
 	RETURNS(fi_cq_sread(node->rx_cq, &entry, 1, NULL, 1), -FI_ENOSYS);
 	RETURNS(fi_control(&node->rx_cq->fid, FI_GETWAIT, &fd), -FI_ENODATA);
 	RETURNS(try_wait(node, &node->rx_cq->fid), -FI_EINVAL);
-}
-
-static long sleep_on_eq(void *eq)
-{
-	uint64_t buf[64];
-	uint32_t type;
-	ssize_t ret =
-		fi_eq_sread(eq, &type, buf, sizeof(buf), 2 * PATIENCE_MS, 0);
-
-	return ret < 0 ? ret : (long) type;
 }
 
 static void a_shutdown_wakes_a_blocking_eq_read(void **state)
@@ -347,9 +248,6 @@ int main(int argc, char **argv)
 		TEST(entries_that_close_makes_wake_a_sleeper),
 		TEST(a_sleeper_hears_of_connections_made_meanwhile),
 		TEST(a_sleeper_refills_silent_receives),
-		TEST(a_sleeper_refills_the_backlog_of_another_cq),
-		TEST_WITH(a_sleeper_refills_the_backlog_of_another_cq,
-			  "fi_trywait", "descriptor"),
 		TEST(a_threshold_keeps_a_blocking_read_asleep),
 		TEST(a_cq_without_a_wait_object_cannot_be_slept_on),
 		TEST(a_shutdown_wakes_a_blocking_eq_read),

@@ -63,24 +63,13 @@ static void a_qp_error_cancels_a_datagram_endpoints_receives(void **state)
 	expect_event_report(&a->ep->fid, IBV_EVENT_QP_FATAL);
 }
 
-static long wait_for_event(void *eq)
-{
-	struct fi_eq_cm_entry entry;
-	uint32_t type;
-	ssize_t ret = fi_eq_sread(eq, &type, &entry, sizeof(entry),
-				  2 * PATIENCE_MS, 0);
-
-	return ret < 0 ? ret : type;
-}
-
 static void an_event_wakes_a_program_that_sleeps_on_its_eq(void **state)
 {
 	struct node *a = hosts_pair(NULL, NULL).client;
 	struct thread *sleeper;
 
 	capture_start();
-	sleeper = thread_start(wait_for_event, a->eq);
-	thread_wait_asleep(sleeper);
+	sleeper = start_sleeper(sleep_on_eq, a->eq);
 	sim_raise_qp_event(0, 0, IBV_EVENT_QP_FATAL);
 	RETURNS(thread_result(sleeper), FI_SHUTDOWN);
 }

@@ -9,6 +9,7 @@
 
 #include "connection.h"
 #include "report.h"
+#include "sleep.h"
 #include "spy.h"
 #include "thread.h"
 #include "traffic.h"

@@ -169,11 +169,10 @@ static int forget(void *arg)
 	return 0;
 }
 
-struct node *node_open(const struct node_options *options)
+struct node *node_open_fabric(const struct node_options *options)
 {
 	struct node *node = scratch(sizeof(*node));
 	struct fi_eq_attr eq_attr = {.wait_obj = FI_WAIT_FD, .flags = FI_WRITE};
-	struct fi_av_attr av_attr = {.type = FI_AV_MAP};
 
 	node->options = with_defaults(options);
 	find_info(node);
@@ -181,6 +180,13 @@ struct node *node_open(const struct node_options *options)
 	own(&node->fabric->fid);
 	OK(fi_eq_open(node->fabric, &eq_attr, &node->eq, node));
 	own(&node->eq->fid);
+	return node;
+}
+
+void node_open_domain(struct node *node)
+{
+	struct fi_av_attr av_attr = {.type = FI_AV_MAP};
+
 	OK(fi_domain(node->fabric, node->info, &node->domain, node));
 	own(&node->domain->fid);
 
@@ -198,6 +204,13 @@ struct node *node_open(const struct node_options *options)
 
 	LL_APPEND(nodes, node);
 	defer(forget, node);
+}
+
+struct node *node_open(const struct node_options *options)
+{
+	struct node *node = node_open_fabric(options);
+
+	node_open_domain(node);
 	return node;
 }
 

@@ -84,6 +84,10 @@ struct fi_info *node_hints(const struct node_options *options);
 /* Opens all but an endpoint. */
 struct node *node_open(const struct node_options *options);
 
+/* The same in two steps: the fabric and the EQ, and then the rest. */
+struct node *node_open_fabric(const struct node_options *options);
+void node_open_domain(struct node *node);
+
 /* Replaces the CQs, for the endpoints that are opened from now on. */
 void node_open_cqs(struct node *node);
 
