@@ -130,8 +130,7 @@ bool sl_queue_is_settled(struct sl_queue *queue)
 	if (sl_queue_oldest(queue))
 		sl_cq_drain(queue->cq);
 	SL_QUEUE_FOREACH_POSTED(queue, op) {
-		if (!sl_op_is_unconfirmed_send(op) ||
-		    (op->flags & SL_OP_ENDS_CHAIN))
+		if (!sl_op_is_silent_send(op) || (op->flags & SL_OP_ENDS_CHAIN))
 			awaited = op;
 	}
 	if (awaited)

@@ -199,7 +199,8 @@ struct sl_op *sl_queue_shift(struct sl_queue *queue);
 
 /*
  * For a queue that is down. Returns true once every posted operation that owes
- * a CQ entry has completed. If not, the queue falls due again when one has.
+ * a CQ entry, or that goes back to an owner, has completed. If not, the queue
+ * falls due again when one has.
  */
 bool sl_queue_is_settled(struct sl_queue *queue);
 

@@ -17,13 +17,29 @@ static void sq_end_unposted(struct sl_sq *sq)
 	}
 }
 
+/* An owner's last send may have succeeded unsignalled, and so never flush. */
+static bool sq_needs_marker(const struct sl_sq *sq)
+{
+	const struct ibv_qp *ibv = sq->queue.qp->ibv;
+	const struct sl_op *last = sl_queue_last_posted(&sq->queue);
+
+	return ibv && ibv->qp_type == IBV_QPT_RC &&
+	       (last->flags & SL_OP_INTERNAL) &&
+	       sl_op_is_unconfirmed_send(last) &&
+	       !(last->flags & SL_OP_ENDS_CHAIN);
+}
+
 static void sq_run(struct sl_queue *queue)
 {
 	struct sl_sq *sq = container_of(queue, struct sl_sq, queue);
 
 	sl_sq_flush(sq);
-	if (sq->unposted.head && sl_queue_is_settled(queue))
+	if (!sq->unposted.head)
+		return;
+	if (sl_queue_is_settled(queue))
 		sq_end_unposted(sq);
+	else if (sq_needs_marker(sq))
+		sl_sq_post_marker(sq, &sq->single.wr);
 }
 
 void sl_sq_init(struct sl_sq *sq, struct sl_progress *progress,
