@@ -48,6 +48,8 @@ struct fi_sl_stats {
 	uint64_t rx_dry; /* times that a poll left the device with no receive */
 	uint64_t rx_pool_held;	 /* messages that wait in the pool now */
 	uint64_t rx_pool_copies; /* messages copied out of the pool */
+	uint64_t rdm_native;  /* RDM endpoints opened on ofi_sl's own engine */
+	uint64_t rdm_stacked; /* and on libfabric's rxm, stacked on ofi_sl */
 };
 
 /*
@@ -99,8 +101,9 @@ enum fi_sl_cause {
 	FI_SL_CAUSE_PEER_CLOSED, /* by the peer, or as its process ended */
 	FI_SL_CAUSE_SHUT_DOWN,	 /* by this program */
 	FI_SL_CAUSE_DEVICE,
-	FI_SL_CAUSE_FORKED, /* the process uses a device that its parent opened
-			     */
+	FI_SL_CAUSE_FORKED,	/* the parent process opened the device */
+	FI_SL_CAUSE_BAD_PACKET, /* an RDM peer broke the protocol */
+	FI_SL_CAUSE_NO_MEMORY,	/* none could be allocated, or registered */
 };
 
 /* A failure or a stall. */

@@ -23,6 +23,15 @@ static inline int64_t sl_now_ms(void)
 	return sl_now_ns() / 1000000;
 }
 
+/* This is cheaper, but moves only at the kernel's ticks. */
+static inline int64_t sl_now_coarse_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return (int64_t) now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
 /* A negative timeout means for ever, as in poll(2). */
 static inline int64_t sl_deadline(int timeout)
 {

@@ -17,6 +17,7 @@ enum sl_failure_kind {
 	SL_FAILURE_CREDIT_STALL,
 	SL_FAILURE_DRY,
 	SL_FAILURE_REFUSALS, /* the peer refuses every connection */
+	SL_FAILURE_PROTOCOL, /* the RDM protocol cannot go on; see the detail */
 };
 
 struct sl_failure {

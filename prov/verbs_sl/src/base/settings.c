@@ -236,6 +236,23 @@ static const char *const switch_words[] = {
 	"0", "1", "no", "yes", "off", "on", "false", "true", NULL,
 };
 
+bool sl_parse_switch(const char *text, bool *value)
+{
+	int is_on;
+
+	if (!parse_switch(&(struct setting){.words = switch_words}, text,
+			  &is_on))
+		return false;
+	*value = is_on;
+	return true;
+}
+
+static const char *const rdm_words[] = {
+	[SL_RDM_NATIVE] = "native",
+	[SL_RDM_STACKED] = "rxm",
+	NULL,
+};
+
 static const char *const source_words[] = {
 	[SL_SOURCE_AUTO] = "auto",
 	[SL_SOURCE_FIXED] = "fixed",
@@ -303,6 +320,15 @@ static const struct setting table[] = {
 	 "long; 0 never warns"},
 	{FIELD(stats), SWITCH, "0",
 	 "Print each object's statistics on stderr when it is closed"},
+	{FIELD(rdm), WORD(rdm_words), "native",
+	 "What serves RDM endpoints: ofi_sl's own engine, or libfabric's rxm "
+	 "stacked on ofi_sl"},
+	{FIELD(connect_timeout), TIME(0, 24 * 3600000), "2min",
+	 "How long sends to an RDM peer that has not started, or does not "
+	 "answer, return -FI_EAGAIN before they fail"},
+	{FIELD(linger_timeout), TIME(0, 24 * 3600000), "10s",
+	 "How long closing an RDM endpoint waits for its peers to acknowledge "
+	 "the sends that make no completion"},
 };
 
 /*

@@ -22,6 +22,11 @@ enum sl_source_id {
 	SL_SOURCE_FILE,
 };
 
+enum sl_rdm_choice {
+	SL_RDM_NATIVE,
+	SL_RDM_STACKED,
+};
+
 struct sl_pool_shape {
 	uint32_t count, size; /* no pool if @count is 0 */
 };
@@ -44,6 +49,9 @@ struct sl_settings {
 	struct sl_pool_shape rx_pool;
 	int stall_timeout; /* ms; 0 for never */
 	int stats;
+	int rdm;	     /* enum sl_rdm_choice */
+	int connect_timeout; /* ms */
+	int linger_timeout;  /* ms */
 };
 
 /* Registers the settings with libfabric. Call once, before reading them. */
@@ -66,5 +74,8 @@ const char *sl_source_name(enum sl_source_id source);
 
 /* Decimal, or hex after 0x. A leading zero does not mean octal. */
 bool sl_parse_unsigned(const char *text, uint64_t *value);
+
+/* Takes 0, 1, no, yes, off, on, false and true. */
+bool sl_parse_switch(const char *text, bool *value);
 
 #endif /* SL_SETTINGS_H */

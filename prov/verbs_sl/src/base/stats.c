@@ -47,6 +47,8 @@ static const struct field {
 	{FIELD(rx_dry), RX, COUNT},
 	{FIELD(rx_pool_held), RX, GAUGE},
 	{FIELD(rx_pool_copies), RX, COUNT},
+	{FIELD(rdm_native), DOMAIN, COUNT},
+	{FIELD(rdm_stacked), DOMAIN, COUNT},
 };
 
 _Static_assert(SL_COUNT(fields) * sizeof(uint64_t) ==

@@ -89,6 +89,14 @@ static const struct sl_advice advice[] = {
 		 "inherited verbs descriptor",
 		 "fork before the first fi_getinfo(), or call exec() in the "
 		 "child"},
+	[FI_SL_CAUSE_BAD_PACKET] =
+		{"the peer has other FI_OFI_RXM_ settings, or its memory is "
+		 "corrupt",
+		 "compare the two ends' settings, and read the peer's output"},
+	[FI_SL_CAUSE_NO_MEMORY] =
+		{"this process is out of memory, may lock no more of it, or "
+		 "gave a buffer that is not mapped",
+		 "ulimit -l, and the process's size"},
 };
 
 int sl_status_errno(enum ibv_wc_status status, uint64_t op_flags)
@@ -160,6 +168,9 @@ static enum fi_sl_cause cause_from_kind(const struct sl_report *report)
 	case SL_FAILURE_PEER_CLOSED:
 	case SL_FAILURE_REFUSALS:
 		return FI_SL_CAUSE_PEER_CLOSED;
+	case SL_FAILURE_PROTOCOL:
+		return facts->err == FI_EREMOTEIO ? FI_SL_CAUSE_BAD_PACKET
+						  : FI_SL_CAUSE_NO_MEMORY;
 	case SL_FAILURE_SHUT_DOWN:
 		return FI_SL_CAUSE_SHUT_DOWN;
 	default:

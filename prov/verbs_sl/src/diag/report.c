@@ -60,6 +60,7 @@ static void report_add_headline(struct sl_report *report)
 		[SL_FAILURE_DRY] = "no receive has been posted for ",
 		[SL_FAILURE_REFUSALS] =
 			"the peer has refused every connection for ",
+		[SL_FAILURE_PROTOCOL] = "this end gave the connection up",
 	};
 	const struct fi_sl_report *facts = &report->facts;
 

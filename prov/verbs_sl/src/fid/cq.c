@@ -140,14 +140,53 @@ static struct fi_ops cq_fid_ops = {
 	.ops_open = cq_open_ops,
 };
 
+/* It writes each field, as the caller's struct may be older than ours. */
+static void cq_write_error(struct sl_cq_fid *cq, const struct sl_op *op,
+			   struct fi_cq_err_entry *entry)
+{
+	entry->op_context = op->context;
+	entry->flags = op->flags;
+	entry->len = op->len;
+	entry->buf = NULL;
+	entry->data = 0;
+	entry->tag = 0;
+	entry->olen = op->olen;
+	entry->err = sl_status_errno(op->status, op->flags);
+	entry->prov_errno = (int) op->status;
+	sl_cq_errors_note(&cq->errors, entry, op->report);
+}
+
+static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry,
+			  uint64_t flags)
+{
+	struct sl_cq_fid *cq = sl_cq_of(&fid->fid);
+	const struct sl_op *op;
+
+	sl_progress_lock(cq->cq.progress);
+	op = sl_cq_error(&cq->cq);
+	if (op) {
+		cq_write_error(cq, op, entry);
+		sl_cq_consume(&cq->cq);
+	}
+	sl_progress_unlock(cq->cq.progress);
+	return op ? 1 : -FI_EAGAIN;
+}
+
+static const char *cq_strerror(struct fid_cq *fid, int prov_errno,
+			       const void *err_data, char *buf, size_t len)
+{
+	return sl_cq_errors_text(&sl_cq_of(&fid->fid)->errors, prov_errno,
+				 err_data, buf, len);
+}
+
 static const struct fi_ops_cq cq_ops = {
 	.size = sizeof(struct fi_ops_cq),
 	.readfrom = cq_readfrom,
-	.readerr = sl_cq_readerr,
+	.readerr = cq_readerr,
 	.sread = cq_sread,
 	.sreadfrom = cq_sreadfrom,
 	.signal = cq_signal,
-	.strerror = sl_cq_strerror,
+	.strerror = cq_strerror,
 };
 
 bool sl_is_cq(const struct fid *fid)
@@ -192,7 +231,8 @@ int sl_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr,
 	cq->domain = domain;
 	cq->ext = (struct sl_ext){.fid = &cq->fid.fid,
 				  .count = cq_count,
-				  .report = &cq->last_report};
+				  .report = &cq->errors.last_report};
+	cq->errors.fabric = domain->fabric;
 	cq->threshold = attr->wait_cond == FI_CQ_COND_THRESHOLD;
 
 	ret = sl_wake_choose(attr->wait_obj, &cq->wait_obj);

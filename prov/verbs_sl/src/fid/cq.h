@@ -3,6 +3,7 @@
 #ifndef SL_FID_CQ_H
 #define SL_FID_CQ_H
 
+#include "fid/cq_error.h"
 #include "fid/domain.h"
 #include "queue/cq.h"
 
@@ -17,14 +18,7 @@ struct sl_cq_fid {
 	bool threshold; /* fi_cq_sread()'s condition is a count */
 	atomic_bool signaled;
 	unsigned int users; /* under the domain's lock */
-
-	/* The rest describes the last error that was read. */
-	_Atomic uint32_t last_report;
-	atomic_int last_status;
-	const void *callers_err_data; /* if the caller gave a buffer */
-	const void *our_err_data;     /* if it did not */
-	/* The caller's buffer, if that was too short for a serial number. */
-	const void *_Atomic short_err_data;
+	struct sl_cq_errors errors;
 };
 
 int sl_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
@@ -40,11 +34,5 @@ static inline struct sl_cq_fid *sl_cq_of(struct fid *fid)
 /* cq_read.c: sets @cq's entry size and its read call. */
 int sl_cq_choose_read(struct sl_cq_fid *cq, enum fi_cq_format format,
 		      bool locking);
-
-/* cq_error.c */
-ssize_t sl_cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry,
-		      uint64_t flags);
-const char *sl_cq_strerror(struct fid_cq *fid, int prov_errno,
-			   const void *err_data, char *buf, size_t len);
 
 #endif /* SL_FID_CQ_H */

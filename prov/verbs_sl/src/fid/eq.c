@@ -87,8 +87,9 @@ static void eq_write_error(struct sl_eq *eq, struct sl_event *event,
 	eq->prov_errno = event->prov_errno;
 
 	entry->fid = event->blamed ? event->blamed : event->about;
-	entry->context = entry->fid->context;
-	entry->data = 0;
+	entry->context = event->operation.fid ? event->operation.context
+					      : entry->fid->context;
+	entry->data = event->operation.data;
 	entry->err = event->err;
 	entry->prov_errno = event->prov_errno;
 

@@ -22,6 +22,7 @@ struct sl_event {
 	struct fid *blamed; /* what an error names, if that is not @about */
 	uint32_t type, report;
 	int err, prov_errno; /* if @err is set, @data is the err_data */
+	struct fi_eq_entry operation; /* one that failed, if its fid is set */
 	size_t len;
 	_Alignas(max_align_t) char data[];
 };

@@ -3,15 +3,9 @@
 #include <stdlib.h>
 
 #include "fid/domain.h"
+#include "fid/mr.h"
 #include "fid/nosys.h"
 #include "verbs/seam/seam.h"
-
-struct sl_mr {
-	struct fid_mr fid;
-	uint32_t lkey;
-	struct fid_mr *core;
-	struct sl_domain *domain;
-};
 
 static int mr_close(struct fid *fid)
 {

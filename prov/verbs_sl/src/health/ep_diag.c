@@ -106,6 +106,13 @@ static void diag_log_once(struct sl_ep_diag *diag,
 	diag->logged = true;
 }
 
+static void diag_set_last_report(struct sl_ep_diag *diag, uint32_t serial)
+{
+	diag->health->last_report = serial;
+	if (diag->owners_report)
+		*diag->owners_report = serial;
+}
+
 /* If the peer went silent, the path may have changed, so look it up again. */
 static void diag_recheck_path(struct sl_ep_diag *diag,
 			      struct sl_report_entry *entry)
@@ -206,7 +213,7 @@ uint32_t sl_ep_diag_report_locked(struct sl_ep_diag *diag,
 		diag->report = entry->serial;
 	if (failure->err == FI_ECONNREFUSED && diag->expects_refusals)
 		return entry->serial;
-	diag->health->last_report = entry->serial;
+	diag_set_last_report(diag, entry->serial);
 	if (failure->stalled_ms)
 		sl_report_store_log(store, entry);
 	else
@@ -267,7 +274,7 @@ void sl_ep_diag_conclude(struct sl_ep_diag *diag, bool worked)
 		sl_report_finish(&first->report);
 	}
 	if (first && first->report.kind == SL_FAILURE_FLUSH) {
-		diag->health->last_report = first->serial;
+		diag_set_last_report(diag, first->serial);
 		diag_log_once(diag, first);
 	}
 	sl_ep_diag_unlock(diag);

@@ -22,10 +22,12 @@ struct sl_ep_diag {
 	struct sl_qp *qp;
 	/* Any thread may call this, when a device event has ended the QP. */
 	void (*qp_failed)(struct sl_ep_diag *diag);
-	/* The owner may set these three before the QP is in use. */
+	/* The owner may set these four before the QP is in use. */
 	struct sl_port_error_sink *_Atomic port_errors;
 	const int64_t *credit_wait_start; /* 0 unless sends wait for credit */
 	bool expects_refusals; /* a refused connection is no news to the user */
+	_Atomic uint32_t
+		*owners_report; /* gets what health->last_report does */
 
 	struct fi_sl_path path;
 	const struct sl_path_query *query; /* a connection's, once it has one */

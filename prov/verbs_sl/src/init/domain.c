@@ -6,6 +6,7 @@
 #include "fid/nosys.h"
 #include "init/init.h"
 #include "msg/ep.h"
+#include "rdm/domain.h"
 #include "verbs/core.h"
 #include "verbs/quirks.h"
 
@@ -40,6 +41,8 @@ static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
 
 	if (!sl_is_eq(other) || domain->eq)
 		return -FI_EINVAL;
+	if (domain->type == FI_EP_RDM && (flags & FI_REG_MR))
+		return -FI_EBADFLAGS;
 	domain->eq = sl_eq_of(other);
 	domain->health.port_errors = sl_eq_port_errors_init(
 		&domain->port_errors, domain->eq, fid, fid);
@@ -121,17 +124,28 @@ static struct fi_ops_domain domain_ops = {
 	.query_collective = sl_no_query_collective,
 };
 
+static int domain_get_core_info(struct sl_domain *domain,
+				const struct fi_info *info,
+				struct fi_info **core_info)
+{
+	if (domain->type == FI_EP_RDM)
+		return sl_rdm_domain_init(sl_rdm_domain_of(&domain->fid.fid),
+					  info, core_info);
+	*core_info = sl_core_info(info, SL_CORE_NAME);
+	return *core_info ? 0 : -FI_ENOMEM;
+}
+
 static int domain_open_core(struct sl_domain *domain,
 			    const struct fi_info *info, struct ibv_pd **pd)
 {
 	/* It stays empty, but FI_HOOK=debug takes no simpler format. */
 	struct fi_cq_attr cq_attr = {.size = 1, .format = FI_CQ_FORMAT_MSG};
-	struct fi_info *core_info = sl_core_info(info, SL_CORE_NAME);
+	struct fi_info *core_info;
 	struct sl_seam_catch caught;
-	int ret;
+	int ret = domain_get_core_info(domain, info, &core_info);
 
-	if (!core_info)
-		return -FI_ENOMEM;
+	if (ret)
+		return ret;
 	sl_seam_begin(&caught);
 	ret = fi_domain(domain->fabric->core, core_info, &domain->core, domain);
 	sl_seam_end();
@@ -182,15 +196,32 @@ static int domain_choose_ud_port(struct sl_domain *domain,
 	return ret;
 }
 
-static struct sl_domain *domain_alloc(enum fi_ep_type type)
+static struct sl_domain *domain_alloc(const struct sl_fabric *fabric,
+				      enum fi_ep_type asked)
 {
-	bool is_dgram = type == FI_EP_DGRAM;
-	struct sl_domain *domain = calloc(
-		1, is_dgram ? sizeof(struct sl_dgram_domain) : sizeof(*domain));
+	enum fi_ep_type type = FI_EP_MSG;
+	size_t size = sizeof(struct sl_domain);
+	struct sl_domain *domain;
 
+	if (fabric->is_for_rdm) {
+		type = FI_EP_RDM;
+		size = sizeof(struct sl_rdm_domain);
+	} else if (asked == FI_EP_DGRAM) {
+		type = FI_EP_DGRAM;
+		size = sizeof(struct sl_dgram_domain);
+	}
+	domain = calloc(1, size);
 	if (domain)
-		domain->type = is_dgram ? FI_EP_DGRAM : FI_EP_MSG;
+		domain->type = type;
 	return domain;
+}
+
+static bool domain_has_threads(struct sl_domain *domain,
+			       const struct fi_info *info)
+{
+	return info->domain_attr->threading != FI_THREAD_DOMAIN ||
+	       (domain->type == FI_EP_RDM &&
+		sl_rdm_domain_of(&domain->fid.fid)->auto_progress);
 }
 
 static int domain_init_progress(struct sl_domain *domain,
@@ -200,7 +231,7 @@ static int domain_init_progress(struct sl_domain *domain,
 	struct sl_progress_attr attr = {
 		.pd = pd,
 		.batch = fabric->settings.cq_batch,
-		.locking = info->domain_attr->threading != FI_THREAD_DOMAIN,
+		.locking = domain_has_threads(domain, info),
 		.acks_late = sl_device_quirks(pd->context).acks_late,
 	};
 	int ret = sl_progress_init(&domain->progress, &attr);
@@ -221,7 +252,7 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 
 	if (!info || !info->domain_attr || !info->ep_attr)
 		return -FI_EINVAL;
-	domain = domain_alloc(info->ep_attr->type);
+	domain = domain_alloc(sl_fabric_of(fabric), info->ep_attr->type);
 	if (!domain)
 		return -FI_ENOMEM;
 	domain->fabric = sl_fabric_of(fabric);
@@ -245,8 +276,10 @@ int sl_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 
 	domain->fid.fid =
 		(struct fid){FI_CLASS_DOMAIN, context, &domain_fid_ops};
-	domain->fid.ops = &domain_ops;
-	domain->fid.mr = &sl_mr_ops;
+	domain->fid.ops =
+		domain->type == FI_EP_RDM ? &sl_rdm_domain_ops : &domain_ops;
+	domain->fid.mr =
+		domain->type == FI_EP_RDM ? &sl_rdm_mr_ops : &sl_mr_ops;
 	sl_ext_start_domain(domain);
 	domain->fabric->users++;
 	if (domain->fabric->kind->domain_opened)

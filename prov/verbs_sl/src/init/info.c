@@ -6,6 +6,8 @@
 
 #include "base/settings.h"
 #include "init/init.h"
+#include "rdm/domain.h"
+#include "rdm/fabric_name.h"
 #include "rxm/stack.h"
 #include "verbs/internals.h"
 #include "verbs/seam/seam.h"
@@ -76,7 +78,15 @@ static bool info_is_offered(const struct fi_info *info,
 	if (info_is_rdm(info))
 		return !sl_verbs_is_xrc(info);
 	return !strcmp(info->fabric_attr->prov_name, SL_CORE_NAME) &&
-	       !sl_verbs_is_xrc(info) && !sl_is_rdm_fabric(fabric);
+	       !sl_verbs_is_xrc(info) &&
+	       sl_fabric_role(fabric) == SL_FABRIC_PLAIN;
+}
+
+/* Without hints, rxm 1.17 lists this mode, although it does not need it. */
+static void info_drop_buffered_receives(struct fi_info *info)
+{
+	info->mode &= ~SL_MODE_BUFFERED_RECV;
+	info->rx_attr->mode &= ~SL_MODE_BUFFERED_RECV;
 }
 
 /* libfabric goes on to append our name to the provider's. */
@@ -87,7 +97,11 @@ static int info_relabel(struct fi_info *info, const struct fi_info *hints)
 	sl_info_adapt(info, sl_info_tclass(hints));
 	if (!info_is_rdm(info))
 		return 0;
-	ret = sl_name_rdm_fabric(&info->fabric_attr->name);
+	if (!hints)
+		info_drop_buffered_receives(info);
+	ret = sl_name_rdm_fabric(&info->fabric_attr->name,
+				 sl_rdm_serves(info) ? SL_FABRIC_RDM
+						     : SL_FABRIC_STACKED);
 	return ret ? ret
 		   : sl_set_name(&info->fabric_attr->prov_name, SL_CORE_NAME);
 }

@@ -21,9 +21,12 @@
 #define SL_OP_ENDS_CHAIN (1U << 27)	/* it is signalled for a whole chain */
 #define SL_OP_AWAITED (1U << 26)	/* its end makes its queue due */
 #define SL_OP_REFUSED (1U << 25)	/* it is in a refused batch */
+#define SL_OP_OWNERS_FLAG (1U << 22) /* the queue's owner gives it a meaning   \
+				      */
 #define SL_OP_PRIVATE                                                          \
 	(SL_OP_NO_COMPLETION | SL_OP_NO_ERROR_ENTRY | SL_OP_INTERNAL |         \
-	 SL_OP_SHARED | SL_OP_ENDS_CHAIN | SL_OP_AWAITED | SL_OP_REFUSED)
+	 SL_OP_SHARED | SL_OP_ENDS_CHAIN | SL_OP_AWAITED | SL_OP_REFUSED |     \
+	 SL_OP_OWNERS_FLAG)
 
 struct sl_op {
 	/*

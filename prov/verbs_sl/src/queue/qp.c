@@ -77,7 +77,7 @@ static void qp_release(struct sl_qp *qp)
 	struct sl_queue *send = &qp->sq.queue, *recv = &qp->rq.queue;
 	uint32_t depth = recv->depth;
 
-	if (qp->send_hw_cq)
+	if (qp->send_hw_cq && !qp->borrows_hw_cq)
 		sl_hw_cqs_release(&send->cq->hw_cqs, qp->send_hw_cq,
 				  send->depth);
 	if (!qp->recv_hw_cq)
@@ -292,7 +292,7 @@ void sl_qp_drain(struct sl_qp *qp)
  */
 static bool qp_closes_without_flush(const struct sl_qp *qp)
 {
-	return qp_progress(qp)->acks_late && !qp->srq &&
+	return qp_progress(qp)->acks_late && (!qp->srq || qp->srq->closing) &&
 	       !sl_sq_needs_flush(&qp->sq);
 }
 

@@ -28,6 +28,7 @@ struct sl_qp {
 	struct sl_hw_cq *send_hw_cq, *recv_hw_cq;
 	_Atomic(struct ibv_qp *) ibv;
 	uint32_t number;
+	bool borrows_hw_cq;
 	bool failed; /* the owner has been told, or is closing it */
 
 	const struct sl_qp_owner *owner;
@@ -38,6 +39,14 @@ struct sl_qp {
 void sl_qp_init(struct sl_qp *qp, struct sl_progress *progress,
 		const struct sl_sq_attr *send, const struct sl_rq_attr *recv,
 		const struct sl_qp_owner *owner);
+
+/* Has the sends use room that the caller has reserved on @hw_cq, and shares
+ * out. */
+static inline void sl_qp_borrow_hw_cq(struct sl_qp *qp, struct sl_hw_cq *hw_cq)
+{
+	qp->send_hw_cq = hw_cq;
+	qp->borrows_hw_cq = true;
+}
 
 /* Reserves CQ room for the queues that have a CQ, and stocks bounce buffers. */
 int sl_qp_reserve(struct sl_qp *qp);

@@ -221,27 +221,34 @@ SL_INLINE bool sl_sq_try_chain(struct sl_sq *sq, struct sl_op *op,
 	return true;
 }
 
+/* Posts a send of one buffer with the spare @op, on an open queue without a
+ * chain. */
+SL_INLINE ssize_t sl_sq_post_spare(struct sl_sq *sq, struct sl_op *op,
+				   const struct sl_send *send,
+				   unsigned int inline_flag)
+{
+	unsigned int send_flags;
+
+	sl_queue_post(&sq->queue, op);
+	sl_sq_fill_op(op, send);
+	send_flags = inline_flag | sl_sq_choose_signal(sq, send->flags);
+	if (sq->ibv_ex)
+		return sl_sq_post_ex(sq, op, send, send_flags);
+	sl_request_fill(&sq->single, op, send, send_flags);
+	return sl_sq_post_wr(sq, &sq->single.wr);
+}
+
 SL_INLINE bool sl_sq_try_as(struct sl_sq *sq, struct sl_op *op,
 			    const struct sl_send *send,
 			    unsigned int inline_flag, ssize_t *ret)
 {
-	unsigned int send_flags;
-
 	if (send->flags & FI_MORE) {
 		*ret = 0;
 		return sl_sq_try_chain(sq, op, send, inline_flag);
 	}
 	if (sl_unlikely(sq->queue.held))
 		return false;
-	sl_queue_post(&sq->queue, op);
-	sl_sq_fill_op(op, send);
-	send_flags = inline_flag | sl_sq_choose_signal(sq, send->flags);
-	if (sq->ibv_ex) {
-		*ret = sl_sq_post_ex(sq, op, send, send_flags);
-	} else {
-		sl_request_fill(&sq->single, op, send, send_flags);
-		*ret = sl_sq_post_wr(sq, &sq->single.wr);
-	}
+	*ret = sl_sq_post_spare(sq, op, send, inline_flag);
 	return true;
 }
 

@@ -38,6 +38,24 @@ int sl_srq_close(struct sl_srq *srq)
 	return 0;
 }
 
+uint32_t sl_srq_post_owned(struct sl_srq *srq, struct ibv_recv_wr **list,
+			   uint32_t count)
+{
+	struct sl_queue *queue = &srq->rq.queue;
+	struct ibv_recv_wr *refused = NULL;
+
+	if (!ibv_post_srq_recv(srq->ibv, *list, &refused))
+		refused = NULL;
+	*list = refused;
+	for (; refused; refused = refused->next)
+		count--;
+	queue->in_device += count;
+	queue->posted += count;
+	queue->chained += count;
+	queue->chains++;
+	return count;
+}
+
 void sl_srq_retry_later(struct sl_srq *srq)
 {
 	if (srq->retrying)

@@ -14,6 +14,7 @@ struct sl_srq {
 	struct ibv_srq *ibv;
 	struct ibv_recv_wr *in_device; /* doubly linked, through sl_op.link */
 	struct sl_qp *users;
+	bool closing;  /* its owner wants no receive back */
 	bool retrying; /* it is in progress->retries */
 	struct sl_srq *next_retry;
 };
@@ -45,13 +46,23 @@ static inline void sl_srq_track(struct sl_srq *srq, struct sl_op *op)
 /* Notes that the device is done with @op. */
 static inline void sl_srq_retire(struct sl_srq *srq, struct sl_op *op)
 {
-	SL_ASSERT(*op->link == &op->wr);
 	op->flags &= ~SL_OP_SHARED;
+	sl_queue_count_receive(&srq->rq.queue);
+	if (op->flags & SL_OP_INTERNAL)
+		return;
+	SL_ASSERT(*op->link == &op->wr);
 	*op->link = op->wr.next;
 	if (op->wr.next)
 		sl_op_next(op)->link = op->link;
-	sl_queue_count_receive(&srq->rq.queue);
 }
+
+/*
+ * Posts a list of @count receives whose memory is the owner's, so the queue
+ * keeps no track of them. Each has SL_OP_INTERNAL and SL_OP_SHARED. Returns how
+ * many the device took, and leaves the rest in @list.
+ */
+uint32_t sl_srq_post_owned(struct sl_srq *srq, struct ibv_recv_wr **list,
+			   uint32_t count);
 
 /* The device has refused a refill, so sl_srq_retry_all() will try again. */
 void sl_srq_retry_later(struct sl_srq *srq);

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "rdm/fabric_name.h"
 #include "rxm/ep.h"
 #include "rxm/stack.h"
 #include "verbs/internals.h"
-
-#define SUFFIX "-rdm"
 
 /* A copy of one of rxm's tables, which may be longer than our headers say. */
 union table {
@@ -38,31 +36,6 @@ static _Thread_local struct open_call *open_call;
 static struct sl_mutex core_type_lock = SL_SHARED_MUTEX_INIT;
 static _Thread_local bool acts_as_core;
 static int usual_type;
-
-bool sl_is_rdm_fabric(const char *name)
-{
-	size_t len = name ? strlen(name) : 0;
-
-	return len > strlen(SUFFIX) &&
-	       !strcmp(name + len - strlen(SUFFIX), SUFFIX);
-}
-
-int sl_name_rdm_fabric(char **name)
-{
-	char *longer;
-
-	if (asprintf(&longer, "%s" SUFFIX, *name) < 0)
-		return -FI_ENOMEM;
-	free(*name);
-	*name = longer;
-	return 0;
-}
-
-void sl_unname_rdm_fabric(char *name)
-{
-	if (sl_is_rdm_fabric(name))
-		name[strlen(name) - strlen(SUFFIX)] = '\0';
-}
 
 static void stack_start_acting_as_core(void)
 {
@@ -142,6 +115,13 @@ static struct fi_info *stack_rxm_info(const struct fi_info *info)
 	return copy;
 }
 
+static void stack_count_endpoint(struct sl_domain *domain)
+{
+	sl_domain_lock(domain);
+	domain->closed.rdm_stacked++;
+	sl_domain_unlock(domain);
+}
+
 static int shim_endpoint(struct fid_domain *domain, struct fi_info *info,
 			 struct fid_ep **ep, void *context)
 {
@@ -158,6 +138,8 @@ static int shim_endpoint(struct fid_domain *domain, struct fi_info *info,
 		      ->rxm_ops->domain.endpoint(domain, info, ep, context);
 	open_call = NULL;
 	fi_freeinfo(info);
+	if (!ret)
+		stack_count_endpoint(shim_of(&domain->fid)->below);
 	return ret;
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * RDM endpoints are libfabric's rxm, stacked on our connected ones. The
- * application holds rxm's own objects, so nothing stands in their data path.
+ * The RDM endpoints that rdm/ does not serve are libfabric's rxm, stacked on
+ * our connected ones. The application holds rxm's own objects, so nothing
+ * stands in their data path.
  *
  * rxm takes only a core provider below it. All that depends on how libfabric
  * finds that provider is in stack.c.
@@ -14,11 +15,6 @@
 
 #define SL_RXM_NAME "ofi_rxm"
 #define SL_RDM_CORE_NAME SL_CORE_NAME ";" SL_RXM_NAME
-
-/* One fabric cannot serve both RDM and the rest, so RDM's has its own name. */
-bool sl_is_rdm_fabric(const char *name);
-int sl_name_rdm_fabric(char **name);
-void sl_unname_rdm_fabric(char *name);
 
 /* Opens rxm's fabric for the application. */
 int sl_rxm_fabric_open(const struct fi_fabric_attr *attr,

@@ -12,6 +12,9 @@
 #define SL_CORE_NAME "verbs"
 #define SL_FULL_NAME SL_CORE_NAME ";" SL_NAME
 
+/* From this API version on, mr_mode is a bit mask. */
+#define SL_CORE_API_MIN FI_VERSION(1, 5)
+
 /* Looks up the running library's calls. Returns false if it has none. */
 bool sl_core_init(void);
 

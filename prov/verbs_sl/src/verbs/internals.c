@@ -50,12 +50,22 @@ bool sl_verbs_is_xrc(const struct fi_info *info)
 	return suffix && !strcmp(suffix, "-xrc");
 }
 
-/* libfabric hides other providers' settings. verbs has checked this one. */
+/* libfabric hides other providers' settings. verbs has checked its own. */
+static uint8_t verbs_setting(const char *name, uint8_t preset)
+{
+	const char *text = getenv(name);
+
+	return text ? (uint8_t) strtol(text, NULL, 0) : preset;
+}
+
 uint8_t sl_verbs_gid_index(void)
 {
-	const char *text = getenv("FI_VERBS_GID_IDX");
+	return verbs_setting("FI_VERBS_GID_IDX", 0);
+}
 
-	return text ? (uint8_t) strtol(text, NULL, 0) : 0;
+uint8_t sl_verbs_rnr_timer(void)
+{
+	return verbs_setting("FI_VERBS_MIN_RNR_TIMER", 12);
 }
 
 bool sl_verbs_is_hooked(void)

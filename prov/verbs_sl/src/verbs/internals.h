@@ -17,6 +17,12 @@
 #define SL_GETINFO_INTERNAL (1ULL << 58)
 #define SL_GETINFO_CORE_ONLY (1ULL << 59)
 
+/* Not every release's headers have these, but the values have never changed. */
+#define SL_CAP_PEER (1ULL << 43)
+#define SL_MODE_BUFFERED_RECV (1ULL << 51)
+#define SL_MODE_LOCAL_MR (1ULL << 55)
+#define SL_MR_MODE_OLD_MAX 2 /* FI_MR_SCALABLE; larger values are bit masks */
+
 /* verbs gives every datagram QP this Q_Key. */
 #define SL_VERBS_QKEY 0x11111111
 
@@ -64,6 +70,9 @@ bool sl_verbs_is_xrc(const struct fi_info *info);
 
 /* Returns the GID index that verbs uses for datagrams. */
 uint8_t sl_verbs_gid_index(void);
+
+/* Returns the RNR timer that verbs gives its QPs. */
+uint8_t sl_verbs_rnr_timer(void);
 
 /* Returns whether FI_HOOK puts fids of its own in front of verbs'. */
 bool sl_verbs_is_hooked(void);

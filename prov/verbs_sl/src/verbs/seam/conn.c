@@ -21,7 +21,7 @@ int sl_seam_claim(struct sl_seam_conn *conn, struct rdma_cm_id *id)
 	return conn->id ? 0 : -FI_ENOMEM;
 }
 
-static int seam_claim_qp(struct sl_seam_conn *conn, struct ibv_qp *qp)
+int sl_seam_claim_qp(struct sl_seam_conn *conn, struct ibv_qp *qp)
 {
 	sl_mutex_lock(&lock);
 	conn->qp = qp;
@@ -110,7 +110,7 @@ static int seam_take_qp(struct sl_seam_conn *conn, struct ibv_qp *qp)
 	/* librdmacm has just moved the QP to INIT, which tests its hook. */
 	if (!modify_seen)
 		return sl_seam_missed("ibv_modify_qp");
-	ret = seam_claim_qp(conn, qp);
+	ret = sl_seam_claim_qp(conn, qp);
 	if (ret)
 		return ret;
 	ret = conn->hooks->adopt_qp(conn, qp);
@@ -153,7 +153,7 @@ struct ibv_qp *sl_seam_hook_create_qp(struct ibv_pd *pd,
 	seam_release_qp(conn);
 	conn->hooks->prepare_qp(conn, attr);
 	qp = ibv_create_qp(pd, attr);
-	if (!qp || !seam_claim_qp(conn, qp))
+	if (!qp || !sl_seam_claim_qp(conn, qp))
 		return qp;
 	ibv_destroy_qp(qp);
 	errno = ENOMEM;

@@ -61,6 +61,9 @@ int sl_seam_missed(const char *function);
 
 /* Routes the calls about @id to @conn's hooks, until it is released. */
 int sl_seam_claim(struct sl_seam_conn *conn, struct rdma_cm_id *id);
+
+/* Does the same for a @qp that ofi_sl has made without verbs. */
+int sl_seam_claim_qp(struct sl_seam_conn *conn, struct ibv_qp *qp);
 void sl_seam_release(struct sl_seam_conn *conn);
 
 /*

@@ -1,0 +1,305 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "fid/nosys.h"
+#include "rdm/cq.h"
+
+#define FIRST_SIZE 256
+
+SL_INLINE struct sl_rdm_cq *cq_of(struct fid_cq *fid)
+{
+	return container_of(fid, struct sl_rdm_cq, fid);
+}
+
+bool sl_rdm_cq_grow(struct sl_rdm_cq *cq)
+{
+	size_t size = cq->mask + 1;
+	struct sl_rdm_entry *ring = calloc(2 * size, sizeof(*ring));
+
+	if (!ring) {
+		if (!cq->overran)
+			sl_alert(FI_LOG_CQ, "a CQ has lost an entry, as there "
+					    "is no memory for it");
+		cq->overran = true;
+		return false;
+	}
+	for (size_t i = 0; i < size; i++)
+		ring[i] = cq->ring[(cq->head + i) & cq->mask];
+	free(cq->ring);
+	cq->ring = ring;
+	cq->head = 0;
+	cq->tail = size;
+	cq->mask = 2 * size - 1;
+	return true;
+}
+
+/* Each format is the start of the tagged one. @size is a constant. */
+SL_INLINE ssize_t cq_read(struct sl_rdm_cq *cq, char *out, size_t count,
+			  fi_addr_t *sources, size_t size)
+{
+	const struct sl_rdm_entry *ring;
+	size_t head, end, mask;
+	ssize_t ret;
+
+	sl_progress_lock(cq->waitable.progress);
+	/* A program that reads a few at a time does not poll for each. */
+	if (cq->head == cq->tail || !count)
+		sl_waitable_progress(&cq->waitable);
+	ring = cq->ring;
+	mask = cq->mask;
+	head = cq->head;
+	end = head + MIN(count, cq->tail - head);
+	for (; head != end && !ring[head & mask].err; head++, out += size) {
+		memcpy(out, &ring[head & mask].base, size);
+		if (sources)
+			*sources++ = ring[head & mask].source;
+	}
+	ret = (ssize_t) (head - cq->head);
+	cq->head = head;
+	if (!ret && head == cq->tail)
+		ret = cq->overran ? -FI_EOVERRUN : -FI_EAGAIN;
+	else if (!ret && ring[head & mask].err)
+		ret = -FI_EAVAIL;
+	sl_progress_unlock(cq->waitable.progress);
+	return ret;
+}
+
+static ssize_t cq_read_context(struct fid_cq *fid, void *buf, size_t count)
+{
+	return cq_read(cq_of(fid), buf, count, NULL,
+		       sizeof(struct fi_cq_entry));
+}
+
+static ssize_t cq_read_msg(struct fid_cq *fid, void *buf, size_t count)
+{
+	return cq_read(cq_of(fid), buf, count, NULL,
+		       sizeof(struct fi_cq_msg_entry));
+}
+
+static ssize_t cq_read_data(struct fid_cq *fid, void *buf, size_t count)
+{
+	return cq_read(cq_of(fid), buf, count, NULL,
+		       sizeof(struct fi_cq_data_entry));
+}
+
+static ssize_t cq_read_tagged(struct fid_cq *fid, void *buf, size_t count)
+{
+	return cq_read(cq_of(fid), buf, count, NULL,
+		       sizeof(struct fi_cq_tagged_entry));
+}
+
+static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
+			   fi_addr_t *sources)
+{
+	return cq_read(cq_of(fid), buf, count, sources, cq_of(fid)->entry_size);
+}
+
+static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *out,
+			  uint64_t flags)
+{
+	struct sl_rdm_cq *cq = cq_of(fid);
+	const struct sl_rdm_entry *entry;
+	bool has_error;
+
+	sl_progress_lock(cq->waitable.progress);
+	entry = &cq->ring[cq->head & cq->mask];
+	has_error = cq->head != cq->tail && entry->err;
+	if (has_error) {
+		cq->head++;
+		/* The caller's struct may be older or newer than ours. */
+		memcpy(out, &entry->base, sizeof(entry->base));
+		out->olen = entry->olen;
+		out->err = entry->err;
+		out->prov_errno = entry->prov_errno;
+		sl_cq_errors_note(&cq->errors, out, entry->report);
+	}
+	sl_progress_unlock(cq->waitable.progress);
+	return has_error ? 1 : -FI_EAGAIN;
+}
+
+static const char *cq_strerror(struct fid_cq *fid, int prov_errno,
+			       const void *err_data, char *buf, size_t len)
+{
+	return sl_cq_errors_text(&cq_of(fid)->errors, prov_errno, err_data, buf,
+				 len);
+}
+
+static bool cq_is_ready(struct sl_waitable *waitable)
+{
+	struct sl_rdm_cq *cq =
+		container_of(waitable, struct sl_rdm_cq, waitable);
+
+	return cq->head != cq->tail || atomic_exchange(&cq->signaled, false);
+}
+
+/* Returns 0 when it is worth reading again. */
+static int cq_wait(struct sl_rdm_cq *cq, int64_t deadline)
+{
+	int timeout = sl_time_left(deadline);
+	bool is_empty;
+	int ret;
+
+	sl_progress_lock(cq->waitable.progress);
+	ret = sl_waitable_arm(&cq->waitable);
+	is_empty = cq->head == cq->tail;
+	sl_progress_unlock(cq->waitable.progress);
+	if (ret || !is_empty)
+		return ret;
+	if (atomic_exchange(&cq->signaled, false) || !timeout)
+		return -FI_EAGAIN;
+	return sl_waitable_sleep(&cq->waitable, timeout);
+}
+
+static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count,
+			    fi_addr_t *sources, const void *cond, int timeout)
+{
+	struct sl_rdm_cq *cq = cq_of(fid);
+	size_t enough = cq->threshold ? MAX((size_t) cond, 1) : 1, got = 0;
+	int64_t deadline = sl_deadline(timeout);
+	ssize_t ret;
+
+	if (cq->waitable.wait_obj == FI_WAIT_NONE)
+		return -FI_ENOSYS;
+	do {
+		ret = cq_readfrom(fid, (char *) buf + got * cq->entry_size,
+				  count - got, sources ? sources + got : NULL);
+		if (ret > 0)
+			got += ret;
+		else if (ret == -FI_EAGAIN && count)
+			ret = cq_wait(cq, deadline);
+	} while (ret >= 0 && got < MIN(enough, count));
+	return got ? (ssize_t) got : ret;
+}
+
+static ssize_t cq_sread(struct fid_cq *fid, void *buf, size_t count,
+			const void *cond, int timeout)
+{
+	return cq_sreadfrom(fid, buf, count, NULL, cond, timeout);
+}
+
+static int cq_signal(struct fid_cq *fid)
+{
+	struct sl_rdm_cq *cq = cq_of(fid);
+
+	cq->signaled = cq->waitable.wait_obj != FI_WAIT_NONE;
+	if (cq->waitable.sleeps)
+		sl_wake_raise(&cq->waitable.wake);
+	return 0;
+}
+
+static int cq_control(struct fid *fid, int command, void *arg)
+{
+	return sl_waitable_control(&sl_rdm_cq_of(fid)->waitable, command, arg);
+}
+
+static int cq_open_ops(struct fid *fid, const char *name, uint64_t flags,
+		       void **ops, void *context)
+{
+	return sl_ext_open_ops(&sl_rdm_cq_of(fid)->ext, name, flags, ops);
+}
+
+/* The device CQs belong to the endpoints, which count their polls. */
+static void cq_count(struct fid *fid, struct fi_sl_stats *stats)
+{
+}
+
+static int cq_close(struct fid *fid)
+{
+	struct sl_rdm_cq *cq = sl_rdm_cq_of(fid);
+	struct sl_domain *domain = cq->domain;
+	bool busy;
+
+	sl_domain_lock(domain);
+	busy = cq->waitable.users;
+	if (!busy)
+		sl_ext_stop(&cq->ext);
+	sl_domain_unlock(domain);
+	if (busy)
+		return -FI_EBUSY;
+	sl_waitable_cleanup(&cq->waitable);
+	free(cq->ring);
+	free(cq);
+	return 0;
+}
+
+static struct fi_ops cq_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = cq_close,
+	.bind = sl_no_bind,
+	.control = cq_control,
+	.ops_open = cq_open_ops,
+};
+
+static const struct fi_ops_cq cq_ops = {
+	.size = sizeof(struct fi_ops_cq),
+	.readfrom = cq_readfrom,
+	.readerr = cq_readerr,
+	.sread = cq_sread,
+	.sreadfrom = cq_sreadfrom,
+	.signal = cq_signal,
+	.strerror = cq_strerror,
+};
+
+static const struct {
+	size_t entry_size;
+	ssize_t (*read)(struct fid_cq *fid, void *buf, size_t count);
+} formats[] = {
+	[FI_CQ_FORMAT_UNSPEC] = {sizeof(struct fi_cq_entry), cq_read_context},
+	[FI_CQ_FORMAT_CONTEXT] = {sizeof(struct fi_cq_entry), cq_read_context},
+	[FI_CQ_FORMAT_MSG] = {sizeof(struct fi_cq_msg_entry), cq_read_msg},
+	[FI_CQ_FORMAT_DATA] = {sizeof(struct fi_cq_data_entry), cq_read_data},
+	[FI_CQ_FORMAT_TAGGED] = {sizeof(struct fi_cq_tagged_entry),
+				 cq_read_tagged},
+};
+
+struct sl_rdm_cq *sl_rdm_cq_of(struct fid *fid)
+{
+	return fid->ops == &cq_fid_ops
+		       ? container_of(fid, struct sl_rdm_cq, fid.fid)
+		       : NULL;
+}
+
+int sl_rdm_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr,
+		   struct fid_cq **fid, void *context)
+{
+	struct sl_domain *domain = sl_domain_of(&domain_fid->fid);
+	struct sl_rdm_cq *cq;
+	int ret;
+
+	if (!attr || (size_t) attr->format >= SL_COUNT(formats) ||
+	    (attr->flags & ~FI_AFFINITY))
+		return -FI_EINVAL;
+	cq = calloc(1, sizeof(*cq));
+	if (!cq)
+		return -FI_ENOMEM;
+	cq->ring = calloc(FIRST_SIZE, sizeof(*cq->ring));
+	ret = cq->ring ? sl_waitable_init(&cq->waitable, domain, attr->wait_obj,
+					  attr->wait_set, cq_is_ready)
+		       : -FI_ENOMEM;
+	if (ret) {
+		free(cq->ring);
+		free(cq);
+		return ret;
+	}
+	cq->fid =
+		(struct fid_cq){{FI_CLASS_CQ, context, &cq_fid_ops}, &cq->ops};
+	cq->mask = FIRST_SIZE - 1;
+	cq->domain = domain;
+	cq->ops = cq_ops;
+	cq->ops.read = formats[attr->format].read;
+	cq->entry_size = formats[attr->format].entry_size;
+	cq->threshold = attr->wait_cond == FI_CQ_COND_THRESHOLD;
+	cq->errors.fabric = domain->fabric;
+	cq->ext = (struct sl_ext){.fid = &cq->fid.fid,
+				  .count = cq_count,
+				  .report = &cq->errors.last_report};
+	sl_domain_lock(domain);
+	sl_ext_start(&cq->ext, domain);
+	sl_domain_unlock(domain);
+	if (attr->format == FI_CQ_FORMAT_UNSPEC)
+		attr->format = FI_CQ_FORMAT_CONTEXT;
+	*fid = &cq->fid;
+	return 0;
+}

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A program takes an inject as sent once the call returns, and may close its
+ * endpoint at once. Destroying the QP would then lose what the peer has not
+ * taken.
+ */
+#include "base/clock.h"
+#include "rdm/post.h"
+
+/* Returns whether no entry would tell the program that @wr was lost. */
+static bool wr_is_untracked(const struct sl_rdm_wr *wr)
+{
+	return wr->req ? wr->req->flags & SL_OP_NO_COMPLETION
+		       : !wr->is_credit && !wr->is_probe;
+}
+
+static bool op_is_untracked(const struct sl_op *op)
+{
+	return op->flags & SL_OP_HAS_WR ? wr_is_untracked(op->context)
+					: op->flags & SL_OP_NO_COMPLETION;
+}
+
+static size_t conn_count_untracked(struct sl_rdm_conn *conn)
+{
+	const struct sl_rdm_wr *wr;
+	const struct sl_op *op;
+	size_t count = 0;
+
+	SL_QUEUE_FOREACH_POSTED(&conn->qp.sq.queue, op)
+		count += op_is_untracked(op);
+	DL_FOREACH(conn->deferred, wr)
+		count += wr_is_untracked(wr);
+	return count;
+}
+
+/* An empty write needs no help from the peer, and its completion covers the
+ * rest. */
+static void conn_request_completion(struct sl_rdm_conn *conn)
+{
+	struct sl_rdm_wr *wr;
+
+	if (conn->is_lingering)
+		return;
+	wr = sl_rdm_rma_new(conn, NULL, IBV_WR_RDMA_WRITE, &(struct sl_iov){0},
+			    0, 0);
+	if (!wr)
+		return;
+	wr->is_probe = conn->is_lingering = true;
+	sl_rdm_submit(conn, wr);
+}
+
+static size_t ep_count_untracked(struct sl_rdm_ep *ep)
+{
+	struct sl_rdm_conn *conn;
+	size_t total = 0;
+
+	DL_FOREACH(ep->conns, conn) {
+		size_t count = conn->established && !conn->ended
+				       ? conn_count_untracked(conn)
+				       : 0;
+
+		if (count)
+			conn_request_completion(conn);
+		total += count;
+	}
+	return total;
+}
+
+void sl_rdm_linger(struct sl_rdm_ep *ep)
+{
+	int limit = ep->domain->domain.fabric->settings.linger_timeout;
+	int64_t deadline = sl_deadline(limit);
+	size_t left;
+
+	sl_progress_lock(ep->progress);
+	left = ep_count_untracked(ep);
+	while (left && !sl_rdm_arm(ep)) {
+		int timeout = sl_time_left(deadline);
+
+		left = ep_count_untracked(ep);
+		if (!left || !timeout)
+			break;
+		sl_progress_unlock(ep->progress);
+		sl_wake_wait(&ep->cq.wake, timeout);
+		sl_progress_lock(ep->progress);
+	}
+	sl_progress_unlock(ep->progress);
+	if (left)
+		sl_alert(FI_LOG_EP_CTRL,
+			 "an RDM endpoint is closing, and its peers have not "
+			 "acknowledged %zu "
+			 "messages within the %d ms of "
+			 "FI_OFI_SL_LINGER_TIMEOUT; those may be lost",
+			 left, limit);
+}

@@ -1,0 +1,331 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <string.h>
+
+#include "base/clock.h"
+#include "rdm/post.h"
+
+static struct sl_rdm_wr *wr_new(struct sl_rdm_ep *ep, struct sl_rdm_req *req,
+				enum ibv_wr_opcode opcode)
+{
+	struct sl_rdm_wr *wr = sl_pool_get(&ep->wrs);
+
+	if (!wr)
+		return NULL;
+	wr->prev = wr;
+	wr->next = NULL;
+	wr->req = req;
+	wr->is_receipt = wr->is_credit = wr->is_probe = false;
+	wr->bounce = NULL;
+	wr->send = (struct sl_send){
+		.opcode = opcode,
+		.iov = wr->buffers.iov,
+		.desc = wr->buffers.desc,
+		.flags = FI_COMPLETION,
+		.op_flags = SL_OP_INTERNAL | SL_OP_HAS_WR,
+		.context = wr,
+	};
+	/* A failure's report names the operation by these. */
+	if (opcode != IBV_WR_SEND)
+		wr->send.op_flags |=
+			FI_RMA |
+			(opcode == IBV_WR_RDMA_READ ? FI_READ : FI_WRITE);
+	else if (req && !(req->flags & FI_RECV))
+		wr->send.op_flags |= req->flags & ~SL_OP_PRIVATE;
+	else
+		wr->send.op_flags |= FI_MSG | FI_SEND;
+	return wr;
+}
+
+static void wr_free(struct sl_rdm_ep *ep, struct sl_rdm_wr *wr)
+{
+	if (wr->bounce)
+		sl_pool_put(&ep->bounce_buffers, wr->bounce);
+	sl_pool_put(&ep->wrs, &wr->item);
+}
+
+/* Gives @wr one registered buffer of @len bytes. If it cannot, it frees @wr. */
+static void *wr_make_buffer(struct sl_rdm_ep *ep, struct sl_rdm_wr *wr,
+			    size_t len)
+{
+	struct sl_pool_item *item = &wr->item;
+	void *buffer = wr->small;
+
+	SL_ASSERT(len <=
+		  sizeof(struct sl_packet) + ep->domain->config.eager_size);
+	if (len > sizeof(wr->small)) {
+		item = wr->bounce = sl_pool_get(&ep->bounce_buffers);
+		if (!item) {
+			wr_free(ep, wr);
+			return NULL;
+		}
+		buffer = (char *) item + SL_BOUNCE_OFFSET;
+	}
+	wr->buffers.count = 1;
+	wr->buffers.iov[0] = (struct iovec){buffer, len};
+	wr->buffers.desc[0] = &item->lkey;
+	return buffer;
+}
+
+struct sl_rdm_wr *sl_rdm_packet_new(struct sl_rdm_conn *conn,
+				    struct sl_rdm_req *req,
+				    enum sl_packet_type type, size_t payload)
+{
+	struct sl_rdm_wr *wr = wr_new(conn->ep, req, IBV_WR_SEND);
+	struct sl_packet *packet =
+		wr ? wr_make_buffer(conn->ep, wr, sizeof(*packet) + payload)
+		   : NULL;
+
+	if (!packet)
+		return NULL;
+	*packet = (struct sl_packet){
+		.control_version = SL_WIRE_CONTROL_VERSION,
+		.type = type,
+		.conn_index = conn->remote_index,
+		.msg_id = req ? req->msg_id : 0,
+		.header_version = SL_WIRE_HEADER_VERSION,
+	};
+	wr->packet = packet;
+	return wr;
+}
+
+struct sl_rdm_wr *sl_rdm_packet_of(struct sl_rdm_conn *conn,
+				   struct sl_rdm_req *req,
+				   enum sl_packet_type type,
+				   const struct sl_iov *payload, bool copy)
+{
+	size_t len = sl_iov_len(payload);
+	struct sl_rdm_wr *wr;
+
+	copy |= sizeof(struct sl_packet) + len <= SL_RDM_SMALL_PACKET ||
+		payload->count >= SL_WIRE_IOV_MAX ||
+		!sl_iov_is_registered(payload);
+	wr = sl_rdm_packet_new(conn, req, type, copy ? len : 0);
+	if (!wr)
+		return NULL;
+	if (copy) {
+		sl_iov_gather(payload, wr->packet->payload);
+		return wr;
+	}
+	for (size_t i = 0; i < payload->count; i++) {
+		if (!payload->iov[i].iov_len)
+			continue;
+		wr->buffers.iov[wr->buffers.count] = payload->iov[i];
+		wr->buffers.desc[wr->buffers.count++] = payload->desc[i];
+	}
+	return wr;
+}
+
+struct sl_rdm_wr *sl_rdm_rma_new(struct sl_rdm_conn *conn,
+				 struct sl_rdm_req *req,
+				 enum ibv_wr_opcode opcode,
+				 const struct sl_iov *buffers, uint64_t addr,
+				 uint64_t key)
+{
+	struct sl_rdm_wr *wr = wr_new(conn->ep, req, opcode);
+	void *copy;
+
+	if (!wr)
+		return NULL;
+	wr->send.addr = addr;
+	wr->send.key = key;
+	if (sl_iov_is_registered(buffers)) {
+		wr->buffers = sl_iov_slice(buffers, 0, SIZE_MAX);
+		return wr;
+	}
+	SL_ASSERT(opcode != IBV_WR_RDMA_READ);
+	copy = wr_make_buffer(conn->ep, wr, sl_iov_len(buffers));
+	if (!copy)
+		return NULL;
+	sl_iov_gather(buffers, copy);
+	return wr;
+}
+
+void sl_rdm_wrs_free(struct sl_rdm_ep *ep, struct sl_rdm_wr *list)
+{
+	struct sl_rdm_wr *wr, *next;
+
+	DL_FOREACH_SAFE(list, wr, next)
+		wr_free(ep, wr);
+}
+
+void sl_rdm_wr_end(struct sl_rdm_ep *ep, struct sl_rdm_wr *wr)
+{
+	struct sl_rdm_req *req = wr->req;
+
+	wr_free(ep, wr);
+	if (req)
+		sl_rdm_req_put(ep, req);
+}
+
+static bool send_takes_credit(const struct sl_send *send)
+{
+	return send->opcode == IBV_WR_SEND ||
+	       send->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+}
+
+/* With room, sl_sq_post() does not poll, so a completion's handler may post. */
+static bool conn_has_room(struct sl_rdm_conn *conn)
+{
+	struct sl_queue *queue = &conn->qp.sq.queue;
+
+	return conn->ep->wr_room && !sl_queue_grow(queue, queue->depth);
+}
+
+static bool conn_is_usable(struct sl_rdm_conn *conn)
+{
+	return conn->established && !conn->ended &&
+	       sl_queue_is_open(&conn->qp.sq.queue);
+}
+
+static void conn_start_credit_wait(struct sl_rdm_conn *conn)
+{
+	if (!conn->credit_wait_start) {
+		conn->credit_wait_start = sl_now_ns();
+		conn->credit_waits++;
+	}
+}
+
+bool sl_rdm_can_post(struct sl_rdm_conn *conn, bool takes_credit)
+{
+	if (!conn_is_usable(conn) || conn->deferred)
+		return false;
+	if (takes_credit && conn->credits <= 1) {
+		conn_start_credit_wait(conn);
+		return false;
+	}
+	return conn_has_room(conn);
+}
+
+static ssize_t conn_post(struct sl_rdm_conn *conn, const struct sl_send *send)
+{
+	ssize_t ret = sl_sq_post(&conn->qp.sq, send);
+
+	if (ret)
+		return ret;
+	conn->ep->wr_room--;
+	conn->credits -= send_takes_credit(send);
+	return 0;
+}
+
+ssize_t sl_rdm_post_small(struct sl_rdm_conn *conn, struct sl_send *send)
+{
+	ssize_t ret;
+
+	send->flags |= sl_rdm_signal(conn->ep, send->op_flags);
+	send->op_flags |= SL_OP_INTERNAL;
+	ret = conn_post(conn, send);
+	/* Another thread has halted the QP. The next call connects again. */
+	return ret == -FI_ENOTCONN ? -FI_EAGAIN : ret;
+}
+
+static void conn_set_blocked(struct sl_rdm_conn *conn, bool blocked)
+{
+	struct sl_rdm_ep *ep = conn->ep;
+
+	if (blocked && !conn->prev_blocked) {
+		DL_APPEND2(ep->blocked, conn, prev_blocked, next_blocked);
+	} else if (!blocked && conn->prev_blocked) {
+		DL_DELETE2(ep->blocked, conn, prev_blocked, next_blocked);
+		conn->prev_blocked = NULL;
+	}
+}
+
+/* Puts a credit packet first in line. Returns false without memory. */
+static bool conn_grant_credits(struct sl_rdm_conn *conn)
+{
+	struct sl_rdm_wr *wr = conn->deferred;
+
+	if (!wr || !wr->is_credit) {
+		wr = sl_rdm_packet_new(conn, NULL, SL_PACKET_CREDIT, 0);
+		if (!wr)
+			return false;
+		wr->is_credit = true;
+		DL_PREPEND(conn->deferred, wr);
+	}
+	wr->packet->credits += conn->owed;
+	conn->owed = 0;
+	return true;
+}
+
+/* Returns -FI_EAGAIN if it has to wait for room. */
+static ssize_t conn_post_deferred(struct sl_rdm_conn *conn)
+{
+	struct sl_rdm_wr *wr;
+
+	while ((wr = conn->deferred)) {
+		struct sl_rdm_req *req = wr->req;
+		ssize_t ret;
+
+		if (send_takes_credit(&wr->send) &&
+		    conn->credits < (wr->is_credit ? 1 : 2)) {
+			conn_start_credit_wait(conn);
+			return 0;
+		}
+		wr->send.count = wr->buffers.count;
+		ret = conn_has_room(conn) ? conn_post(conn, &wr->send)
+					  : -FI_EAGAIN;
+		if (ret)
+			return ret;
+		DL_DELETE(conn->deferred, wr);
+		if (wr->is_receipt) {
+			wr->req = NULL;
+			sl_rdm_req_put(conn->ep, req);
+		}
+	}
+	return 0;
+}
+
+void sl_rdm_flush(struct sl_rdm_conn *conn)
+{
+	struct sl_rdm_peer *peer = conn->peer;
+	bool granted = true;
+	ssize_t ret = 0;
+
+	if (conn_is_usable(conn)) {
+		if (conn->owed >= conn->grant_at)
+			granted = conn_grant_credits(conn);
+		ret = conn_post_deferred(conn);
+	}
+	conn_set_blocked(conn, ret == -FI_EAGAIN || !granted);
+	if (ret && ret != -FI_EAGAIN)
+		sl_sq_fail(&conn->qp.sq, (int) ret);
+	if (peer->conn == conn && peer->index != FI_ADDR_NOTAVAIL)
+		conn->ep->slots[peer->index].idle_conn =
+			conn_is_usable(conn) && !conn->deferred ? conn : NULL;
+}
+
+void sl_rdm_submit(struct sl_rdm_conn *conn, struct sl_rdm_wr *list)
+{
+	struct sl_rdm_wr *wr;
+
+	DL_FOREACH(list, wr) {
+		if (wr->req)
+			wr->req->pending++;
+	}
+	DL_CONCAT(conn->deferred, list);
+	sl_rdm_flush(conn);
+}
+
+void sl_rdm_cancel_deferred(struct sl_rdm_conn *conn)
+{
+	struct sl_rdm_wr *wr;
+
+	SL_ASSERT(conn->ended);
+	while ((wr = conn->deferred)) {
+		DL_DELETE(conn->deferred, wr);
+		if (wr->req && !wr->is_receipt)
+			sl_rdm_req_cut_off(wr->req);
+		sl_rdm_wr_end(conn->ep, wr);
+	}
+	conn_set_blocked(conn, false);
+}
+
+void sl_rdm_add_credits(struct sl_rdm_conn *conn, uint64_t count)
+{
+	conn->credits +=
+		(int64_t) MIN(count, (uint64_t) (INT64_MAX - conn->credits));
+	if (conn->credit_wait_start)
+		conn->credit_wait_ns += sl_now_ns() - conn->credit_wait_start;
+	conn->credit_wait_start = 0;
+	sl_rdm_flush(conn);
+}

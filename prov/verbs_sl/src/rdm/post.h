@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Posting on a connection, and its credits.
+ *
+ * A small operation goes straight to the send queue, with the program's
+ * context. Any other is made of work requests, which wait in order until the
+ * connection has room and credit for them. While any wait, new operations are
+ * refused.
+ *
+ * A packet or a write with data takes a credit. The last credit is kept for the
+ * packet that returns credits, or both ends could get stuck.
+ */
+#ifndef SL_RDM_POST_H
+#define SL_RDM_POST_H
+
+#include "rdm/request.h"
+
+/* In sl_op.flags, this says that the context is a struct sl_rdm_wr. */
+#define SL_OP_HAS_WR SL_OP_OWNERS_FLAG
+
+struct sl_rdm_wr {
+	struct sl_pool_item item;
+	struct sl_rdm_wr *prev, *next;
+	struct sl_rdm_req *req; /* if it is set, this is pending for it */
+	bool is_receipt; /* @req does not wait for it once it is posted */
+	bool is_credit, is_probe;
+	struct sl_send send;
+	struct sl_iov buffers;
+	struct sl_pool_item *bounce;
+	struct sl_packet *packet; /* in @bounce or @small */
+	_Alignas(64) char small[SL_RDM_SMALL_PACKET];
+};
+
+/* A bounce buffer's data starts at this offset. */
+#define SL_BOUNCE_OFFSET 64
+
+/* The next three return NULL without memory. @req may be NULL. */
+
+/* Makes a packet of @type, with room for @payload bytes after its header. */
+struct sl_rdm_wr *sl_rdm_packet_new(struct sl_rdm_conn *conn,
+				    struct sl_rdm_req *req,
+				    enum sl_packet_type type, size_t payload);
+
+/* Makes a packet that carries @payload. With @copy, it never refers to that. */
+struct sl_rdm_wr *sl_rdm_packet_of(struct sl_rdm_conn *conn,
+				   struct sl_rdm_req *req,
+				   enum sl_packet_type type,
+				   const struct sl_iov *payload, bool copy);
+
+/* Makes a read or a write. Unregistered @buffers must fit a packet's payload.
+ */
+struct sl_rdm_wr *sl_rdm_rma_new(struct sl_rdm_conn *conn,
+				 struct sl_rdm_req *req,
+				 enum ibv_wr_opcode opcode,
+				 const struct sl_iov *buffers, uint64_t addr,
+				 uint64_t key);
+
+/* Frees work requests that were never submitted. */
+void sl_rdm_wrs_free(struct sl_rdm_ep *ep, struct sl_rdm_wr *list);
+
+/* Takes over a list of work requests, and posts as many as it can. */
+void sl_rdm_submit(struct sl_rdm_conn *conn, struct sl_rdm_wr *list);
+
+/* Posts what has been waiting, and the credits that are owed. */
+void sl_rdm_flush(struct sl_rdm_conn *conn);
+
+/* Ends a work request that was submitted. Its @req says whether it failed. */
+void sl_rdm_wr_end(struct sl_rdm_ep *ep, struct sl_rdm_wr *wr);
+
+/* Ends the work requests that were never posted, as the connection closes. */
+void sl_rdm_cancel_deferred(struct sl_rdm_conn *conn);
+
+/* Returns whether a new operation would be posted at once. */
+bool sl_rdm_can_post(struct sl_rdm_conn *conn, bool takes_credit);
+
+void sl_rdm_add_credits(struct sl_rdm_conn *conn, uint64_t count);
+
+/* Returns the sl_send flags of a small operation with @op_flags. */
+SL_INLINE uint64_t sl_rdm_signal(const struct sl_rdm_ep *ep, uint32_t op_flags)
+{
+	if (!(op_flags & SL_OP_NO_COMPLETION) ||
+	    sl_rdm_send_cntr(ep, op_flags) || ep->wr_room < ep->signal_below)
+		return FI_COMPLETION;
+	return 0;
+}
+
+/* Posts a small operation, after sl_rdm_can_post(). */
+ssize_t sl_rdm_post_small(struct sl_rdm_conn *conn, struct sl_send *send);
+
+#endif /* SL_RDM_POST_H */
