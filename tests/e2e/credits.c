@@ -33,8 +33,8 @@ static void the_settings_of_rxm_apply(void **state)
 	struct pair pair = open_strict(NULL, NULL);
 	struct node *a = pair.client, *b = pair.server;
 
-	assert_in_range(stats_of(&b->domain->fid).rx_requests, DEPTH,
-			DEPTH + 2);
+	/* The queue has the peer's window, and as many buffers to repost. */
+	assert_int_equal(stats_of(&b->domain->fid).rx_requests, 2 * DEPTH);
 	/*
 	 * The buffer size makes this a rendezvous, in which the receiver reads.
 	 */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* RDM endpoints, with rxm's own settings left at their defaults. */
+/* RDM endpoints, with the FI_OFI_RXM_ settings left at their defaults. */
 #include "support/e2e.h"
 
 #define RDM(...) OPTIONS(.type = FI_EP_RDM, __VA_ARGS__)
@@ -29,7 +29,8 @@ static void every_protocol_runs_on_the_data_path_of_ofi_sl(void **state)
 	struct fi_sl_stats a, b;
 	struct pair pair;
 
-	set_env("FI_OFI_RXM_USE_SRX", *state);
+	set_env("FI_OFI_SL_RDM", *state);
+	set_env("FI_OFI_RXM_USE_SRX", "1");
 	spy_start();
 	pair = pair_open(options, options);
 	transfer_by_every_protocol(pair.client, pair.server);
@@ -41,7 +42,7 @@ static void every_protocol_runs_on_the_data_path_of_ofi_sl(void **state)
 	assert_true(a.tx_requests > 500);
 	assert_int_equal(a.tx_requests + b.tx_requests, spy_calls.sends);
 	assert_int_equal(a.rx_requests + b.rx_requests, spy_calls.recvs);
-	assert_int_equal(spy_calls.shared_recvs, *state ? spy_calls.recvs : 0);
+	assert_int_equal(spy_calls.shared_recvs, spy_calls.recvs);
 }
 
 static ssize_t recv_tag(struct node *node, size_t i, uint64_t flags)
@@ -118,7 +119,7 @@ static void rma_and_atomics_work_and_are_counted(void **state)
 	expect_words(a, 0, 1000);
 	expect_words(b, 0, 1000);
 
-	/* No adapter adds doubles; rxm does. */
+	/* No adapter adds doubles; the target's provider does. */
 	memcpy(a->tx, &half, sizeof(half));
 	for (size_t i = 0; i < 3; i++) {
 		OK(RETRY(fi_fetch_atomic(a->ep, a->tx, 1, a->desc, a->rx,
@@ -211,8 +212,8 @@ static void tclass_reaches_the_qps(void **state)
 	assert_int_equal(spy.qps[1].path.grh.traffic_class, 26 << 2);
 }
 
-/* The spy lowers the limit to what one connection needs. */
-static void more_connections_than_one_device_cq_holds(void **state)
+/* The spy lowers the device's limit to less than the peers' windows. */
+static void all_connections_share_one_small_device_cq(void **state)
 {
 	struct node *hub;
 
@@ -226,7 +227,7 @@ static void more_connections_than_one_device_cq_holds(void **state)
 		transfer(peer, hub, 0, 150);
 		transfer(hub, peer, 0, 150);
 	}
-	assert_true(stats_of(&hub->domain->fid).cq_device_cqs >= 3);
+	assert_int_equal(stats_of(&hub->domain->fid).cq_device_cqs, 1);
 }
 
 static void an_endpoint_may_send_to_itself(void **state)
@@ -259,14 +260,14 @@ int main(int argc, char **argv)
 		TEST(it_offers_what_stock_rxm_has),
 		TEST(every_protocol_runs_on_the_data_path_of_ofi_sl),
 		TEST_WITH(every_protocol_runs_on_the_data_path_of_ofi_sl,
-			  "FI_OFI_RXM_USE_SRX", "1"),
+			  "on rxm", "rxm"),
 		TEST(tags_match_in_any_order_and_may_be_cancelled),
 		TEST(one_receive_takes_many_messages),
 		TEST(rma_and_atomics_work_and_are_counted),
 		TEST(automatic_progress_needs_no_call),
 		TEST(a_sleeper_accepts_a_connection_and_wakes),
 		TEST(tclass_reaches_the_qps),
-		TEST(more_connections_than_one_device_cq_holds),
+		TEST(all_connections_share_one_small_device_cq),
 		TEST(an_endpoint_may_send_to_itself),
 		TEST(a_peer_may_close_with_messages_unread),
 		TEST(fi_more_holds_nothing_back_across_peers),

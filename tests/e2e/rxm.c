@@ -154,6 +154,7 @@ int main(int argc, char **argv)
 		TEST(a_new_message_after_a_failure_waits_for_a_connection),
 	};
 
+	setenv("FI_OFI_SL_RDM", "rxm", 1);
 	setenv("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "2000000000", 1);
 	setenv("FI_OFI_RXM_SAR_LIMIT", "16384", 1);
 	return RUN_TESTS(tests, argc, argv);

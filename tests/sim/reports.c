@@ -118,7 +118,7 @@ static void try_to_send(struct node *node)
 	nodes_progress();
 }
 
-/* rxm tries to connect for ever, and its sends only say "again". */
+/* The endpoint keeps trying to connect, and its sends only say "again". */
 static void an_rdm_peer_that_has_closed_is_reported_once(void **state)
 {
 	struct fi_sl_report report = {0};
@@ -136,12 +136,12 @@ static void an_rdm_peer_that_has_closed_is_reported_once(void **state)
 		try_to_send(a);
 	assert_int_equal(report.cause, FI_SL_CAUSE_PEER_CLOSED);
 	CONTAINS(report.text, sim_address(1, 1));
-	/* rxm posts receives for each attempt, so this awaits three more. */
+	/* Each attempt asks for a path, so this awaits three more. */
 	for (int attempts = 0; attempts < 3; attempts++) {
-		uint64_t posted = stats_of(&a->domain->fid).rx_requests;
+		uint64_t lookups = stats_of(&a->domain->fid).path_lookups;
 
 		usleep(50 * 1000);
-		WAIT_WHILE(stats_of(&a->domain->fid).rx_requests == posted)
+		WAIT_WHILE(stats_of(&a->domain->fid).path_lookups == lookups)
 			try_to_send(a);
 	}
 	assert_int_equal(count_reports(capture_stop()), 1);

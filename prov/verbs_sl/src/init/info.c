@@ -89,9 +89,21 @@ static void info_drop_buffered_receives(struct fi_info *info)
 	info->rx_attr->mode &= ~SL_MODE_BUFFERED_RECV;
 }
 
-/* libfabric goes on to append our name to the provider's. */
-static int info_relabel(struct fi_info *info, const struct fi_info *hints)
+/* rxm gives FI_THREAD_SAFE unless the hints also ask for manual progress. */
+static void info_give_asked_threading(struct fi_info *info,
+				      const struct fi_info *hints)
 {
+	if (hints->domain_attr &&
+	    hints->domain_attr->threading == FI_THREAD_DOMAIN &&
+	    info->domain_attr->data_progress == FI_PROGRESS_MANUAL)
+		info->domain_attr->threading = FI_THREAD_DOMAIN;
+}
+
+/* libfabric goes on to append our name to the provider's. */
+static int info_relabel(struct fi_info *info, const struct fi_info *hints,
+			const struct sl_settings *settings)
+{
+	enum sl_fabric_role role;
 	int ret;
 
 	sl_info_adapt(info, sl_info_tclass(hints));
@@ -99,14 +111,16 @@ static int info_relabel(struct fi_info *info, const struct fi_info *hints)
 		return 0;
 	if (!hints)
 		info_drop_buffered_receives(info);
-	ret = sl_name_rdm_fabric(&info->fabric_attr->name,
-				 sl_rdm_serves(info) ? SL_FABRIC_RDM
-						     : SL_FABRIC_STACKED);
+	role = sl_rdm_serves(info) ? SL_FABRIC_RDM : SL_FABRIC_STACKED;
+	if (hints && role == SL_FABRIC_RDM && settings->rdm == SL_RDM_NATIVE)
+		info_give_asked_threading(info, hints);
+	ret = sl_name_rdm_fabric(&info->fabric_attr->name, role);
 	return ret ? ret
 		   : sl_set_name(&info->fabric_attr->prov_name, SL_CORE_NAME);
 }
 
-static int info_keep_offered(struct fi_info **list, const struct fi_info *hints)
+static int info_keep_offered(struct fi_info **list, const struct fi_info *hints,
+			     const struct sl_settings *settings)
 {
 	int ret = 0;
 
@@ -114,7 +128,7 @@ static int info_keep_offered(struct fi_info **list, const struct fi_info *hints)
 		struct fi_info *info = *list;
 
 		if (info_is_offered(info, hints)) {
-			ret = info_relabel(info, hints);
+			ret = info_relabel(info, hints, settings);
 			list = &info->next;
 		} else {
 			*list = info->next;
@@ -153,11 +167,10 @@ static int info_get_from_below(uint32_t version, const char *node,
 }
 
 /* ofi_sl offers nothing that it could not open. */
-static int info_check_usable(void)
+static int info_check_usable(struct sl_settings *settings)
 {
-	struct sl_settings settings;
 	struct sl_reason why;
-	int ret = sl_settings_read(&settings, &why);
+	int ret = sl_settings_read(settings, &why);
 
 	if (!ret)
 		ret = sl_seam_bind(&why);
@@ -170,6 +183,7 @@ int sl_getinfo(uint32_t version, const char *node, const char *service,
 	       uint64_t flags, const struct fi_info *hints,
 	       struct fi_info **info)
 {
+	struct sl_settings settings;
 	int ret;
 
 	if (sl_rxm_answer_getinfo(hints, info, &ret))
@@ -177,7 +191,7 @@ int sl_getinfo(uint32_t version, const char *node, const char *service,
 	if ((flags & (SL_GETINFO_INTERNAL | SL_GETINFO_CORE_ONLY)) ||
 	    !info_is_asked_for(hints))
 		return -FI_ENODATA;
-	ret = info_check_usable();
+	ret = info_check_usable(&settings);
 	if (ret)
 		return ret;
 	if (hints && (hints->caps & FI_HMEM)) {
@@ -188,7 +202,7 @@ int sl_getinfo(uint32_t version, const char *node, const char *service,
 	ret = info_get_from_below(version, node, service, flags, hints, info);
 	if (ret)
 		return ret;
-	ret = info_keep_offered(info, hints);
+	ret = info_keep_offered(info, hints, &settings);
 	if (ret) {
 		fi_freeinfo(*info);
 		*info = NULL;

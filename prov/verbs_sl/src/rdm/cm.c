@@ -85,7 +85,7 @@ static struct sl_hello conn_own_hello(const struct sl_rdm_conn *conn)
 	return (struct sl_hello){
 		.process = conn->peer->own_process,
 		.conn_index = conn->peer->number & INT32_MAX,
-		.window = MIN(config->window, INT32_MAX),
+		.window = config->window,
 		.uses_credits = true,
 		.port = be16toh(rdma_get_src_port(conn->ep->listener)),
 		.eager_size = config->eager_size,

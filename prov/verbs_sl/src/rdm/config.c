@@ -75,6 +75,8 @@ int sl_rdm_config_read(struct sl_rdm_config *config, struct sl_reason *why)
 		return -FI_EINVAL;
 	if (!config->send_depth)
 		config->send_depth = SEND_DEPTH;
-	config->window = config->window ? MAX(config->window, WINDOW_MIN) : 128;
+	config->window =
+		config->window ? MIN(MAX(config->window, WINDOW_MIN), INT32_MAX)
+			       : 128;
 	return 0;
 }

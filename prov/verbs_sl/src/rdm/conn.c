@@ -239,8 +239,7 @@ int sl_rdm_conn_create_qp(struct sl_rdm_conn *conn)
 void sl_rdm_conn_set_remote(struct sl_rdm_conn *conn,
 			    const struct sl_hello *hello)
 {
-	int64_t window =
-		(int64_t) MIN(conn->ep->domain->config.window, INT32_MAX);
+	int64_t window = (int64_t) conn->ep->domain->config.window;
 
 	conn->remote = *hello;
 	conn->remote_index = hello->conn_index;

@@ -11,7 +11,7 @@
 #include "rdm/deliver.h"
 #include "rdm/post.h"
 
-#define RX_DEPTH 4096
+#define RX_DEPTH_IN_WINDOWS 32
 #define TX_SIZE_MIN 64
 
 /* A connection that fails may post one request beyond the endpoint's count. */
@@ -282,6 +282,7 @@ static int ep_open_ops(struct fid *fid, const char *name, uint64_t flags,
 
 static void ep_close_cq(struct sl_rdm_ep *ep)
 {
+	sl_async_remove_sleeper(&ep->sleeper);
 	if (ep->hw_cq)
 		sl_hw_cqs_release(&ep->cq.hw_cqs, ep->hw_cq, ep->wr_total);
 	sl_cq_cleanup(&ep->cq);
@@ -296,7 +297,7 @@ static int ep_open_queues(struct sl_rdm_ep *ep, size_t tx_size)
 {
 	const struct ibv_device_attr *device = &ep->progress->device;
 	uint32_t half = MAX(device->max_cqe - CQ_SLACK, 2) / 2;
-	uint32_t rx_depth = MIN(MAX(RX_DEPTH, 2 * ep->domain->config.window),
+	uint32_t rx_depth = MIN(RX_DEPTH_IN_WINDOWS * ep->domain->config.window,
 				MIN(half, (uint32_t) device->max_srq_wr));
 	int ret;
 

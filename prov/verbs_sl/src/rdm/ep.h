@@ -17,6 +17,7 @@
 #include <pthread.h>
 
 #include "conn/conn.h"
+#include "health/async.h"
 #include "queue/cq.h"
 #include "rdm/av.h"
 #include "rdm/cntr.h"
@@ -81,6 +82,7 @@ struct sl_rdm_ep {
 
 	struct sl_cq cq;
 	struct sl_hw_cq *hw_cq;
+	struct sl_async_sleeper sleeper; /* added at the first sleep */
 	uint32_t wr_total;
 	/* These have left the device, and wait for sl_rdm_handle_ended(). */
 	struct sl_op_list ended;

@@ -194,8 +194,13 @@ void sl_rdm_progress(struct sl_rdm_ep *ep)
  */
 int sl_rdm_arm(struct sl_rdm_ep *ep)
 {
-	int ret = sl_cq_arm(&ep->cq);
+	int ret = sl_async_add_sleeper(&ep->sleeper, &ep->cq.wake);
 
+	if (!ret)
+		ret = sl_cq_arm(&ep->cq);
+	/* The arming has cleared the wake that a device event may have raised.
+	 */
+	sl_async_read();
 	progress_settle(ep);
 	sl_rdm_cm_progress(ep);
 	progress_settle(ep);

@@ -6,12 +6,15 @@
  */
 #include "rdm/ep.h"
 
-#define CHUNK_BUFFERS 128
-#define REPOST_CHAIN 32
+/*
+ * The queue grows to this many windows with the number of peers, and beyond
+ * that only in bursts.
+ */
+#define USUAL_WINDOWS 4
 
-/* The queue grows to this with the number of peers, and beyond it only in
- * bursts. */
-#define USUAL_MAX 512
+#define CHUNK_MIN 16
+#define CHUNK_MAX 128
+#define REPOST_CHAIN 32
 
 static void receives_complete(struct sl_op *op, uint32_t qp_num)
 {
@@ -29,16 +32,19 @@ static size_t receives_packet_size(const struct sl_rdm_ep *ep)
 
 int sl_rdm_receives_open(struct sl_rdm_ep *ep, uint32_t depth)
 {
+	uint32_t chunk =
+		MIN(MIN(MAX(ep->domain->config.window, CHUNK_MIN), CHUNK_MAX),
+		    depth);
 	int ret = sl_srq_open(&ep->srq, ep->progress,
 			      &(struct sl_rq_attr){depth, 1});
 
 	if (ret)
 		return ret;
 	ep->srq.rq.queue.complete = receives_complete;
-	ep->repost_at = MIN(REPOST_CHAIN, (depth + 3) / 4);
+	ep->repost_at = MIN(REPOST_CHAIN, (chunk + 1) / 2);
 	sl_pool_init(&ep->rx_pool,
 		     sizeof(struct sl_rdm_rx_buffer) + receives_packet_size(ep),
-		     MIN(CHUNK_BUFFERS, depth), ep->progress->pd);
+		     chunk, ep->progress->pd);
 	return 0;
 }
 
@@ -53,8 +59,8 @@ static int receives_grow(struct sl_rdm_ep *ep, uint64_t total)
 {
 	/* More than this cannot be in use, if every peer keeps to its window.
 	 */
-	uint64_t most =
-		ep->conn_count * ep->domain->config.window + CHUNK_BUFFERS;
+	uint64_t most = ep->conn_count * ep->domain->config.window +
+			ep->rx_pool.chunk_items;
 
 	total = MIN(MIN(total, most), ep->srq.rq.queue.depth);
 	while (ep->rx_total < total) {
@@ -86,8 +92,7 @@ static void receives_post_held(struct sl_rdm_ep *ep)
 
 int sl_rdm_receives_stock(struct sl_rdm_ep *ep)
 {
-	int ret = receives_grow(
-		ep, MAX(USUAL_MAX, ep->domain->config.window + CHUNK_BUFFERS));
+	int ret = receives_grow(ep, USUAL_WINDOWS * ep->domain->config.window);
 
 	receives_post_held(ep);
 	return ep->rx_total ? 0 : ret;
