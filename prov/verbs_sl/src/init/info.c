@@ -89,6 +89,23 @@ static void info_drop_buffered_receives(struct fi_info *info)
 	info->rx_attr->mode &= ~SL_MODE_BUFFERED_RECV;
 }
 
+/*
+ * rxm 2 lists these unasked where the hints have no caps. MPICH then asks for
+ * all that it was offered, which only the stacked rxm could give it.
+ */
+static void info_drop_unasked_caps(struct fi_info *info,
+				   const struct fi_info *hints)
+{
+	uint64_t unasked = SL_RDM_LACKED_DOMAIN_CAPS;
+
+	if (hints)
+		unasked &= ~hints->caps;
+	if (hints && hints->domain_attr)
+		unasked &= ~hints->domain_attr->caps;
+	info->caps &= ~unasked;
+	info->domain_attr->caps &= ~unasked;
+}
+
 /* rxm gives FI_THREAD_SAFE unless the hints also ask for manual progress. */
 static void info_give_asked_threading(struct fi_info *info,
 				      const struct fi_info *hints)
@@ -111,6 +128,7 @@ static int info_relabel(struct fi_info *info, const struct fi_info *hints,
 		return 0;
 	if (!hints)
 		info_drop_buffered_receives(info);
+	info_drop_unasked_caps(info, hints);
 	role = sl_rdm_serves(info) ? SL_FABRIC_RDM : SL_FABRIC_STACKED;
 	if (hints && role == SL_FABRIC_RDM && settings->rdm == SL_RDM_NATIVE)
 		info_give_asked_threading(info, hints);

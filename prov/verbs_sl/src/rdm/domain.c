@@ -27,7 +27,7 @@ static bool device_has_srq(const char *name)
 
 bool sl_rdm_serves(const struct fi_info *info)
 {
-	return !(info->caps & (FI_COLLECTIVE | SL_CAP_PEER)) &&
+	return !(info->caps & (FI_COLLECTIVE | SL_RDM_LACKED_DOMAIN_CAPS)) &&
 	       !(info->mode & SL_MODE_BUFFERED_RECV) &&
 	       info->addr_format != FI_SOCKADDR_IB &&
 	       device_has_srq(info->domain_attr->name);

@@ -8,6 +8,10 @@
 
 #include "fid/domain.h"
 #include "rdm/config.h"
+#include "verbs/internals.h"
+
+/* rxm has these from libfabric 2 on, and the engine does not. */
+#define SL_RDM_LACKED_DOMAIN_CAPS (SL_CAP_PEER | SL_CAP_AV_USER_ID)
 
 struct sl_rdm_domain {
 	struct sl_domain domain;

@@ -18,6 +18,7 @@
 #define SL_GETINFO_CORE_ONLY (1ULL << 59)
 
 /* Not every release's headers have these, but the values have never changed. */
+#define SL_CAP_AV_USER_ID (1ULL << 41)
 #define SL_CAP_PEER (1ULL << 43)
 #define SL_MODE_BUFFERED_RECV (1ULL << 51)
 #define SL_MODE_LOCAL_MR (1ULL << 55)

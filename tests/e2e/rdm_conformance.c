@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What MPIs and libfabric's own tests expect of RDM endpoints. */
+#include <rdma/fi_cm.h>
+
+#include "support/e2e.h"
+
+#define RDM(...) OPTIONS(.type = FI_EP_RDM, __VA_ARGS__)
+
+static struct fi_info *offer_for(const struct fi_info *hints)
+{
+	struct fi_info *info;
+
+	OK(fi_getinfo(API_VERSION, test_address(), NULL, FI_SOURCE, hints,
+		      &info));
+	return own_info(info);
+}
+
+/* MPICH lists without caps, and then asks for those of the first entry. */
+static void asking_for_all_that_is_listed_gets_the_engine(void **state)
+{
+	struct fi_info *hints = node_hints(RDM());
+	struct fi_sl_stats stats;
+	struct pair pair;
+	uint64_t listed;
+
+	hints->caps = 0;
+	listed = offer_for(hints)->caps;
+	pair = pair_open(RDM(.caps = listed), RDM(.caps = listed));
+	transfer(pair.client, pair.server, 0, 10);
+	stats = stats_of(&pair.client->domain->fid);
+	assert_int_equal(stats.rdm_stacked, 0);
+	assert_int_equal(stats.rdm_native, 1);
+}
+
+static void user_ids_are_left_to_rxm(void **state)
+{
+	struct fi_info *hints, *info;
+	struct sockaddr_storage name;
+	size_t len = sizeof(name);
+	fi_addr_t id = 77;
+	struct node *a, *b;
+
+	hints = node_hints(
+		RDM(.provider = STOCK_RDM, .caps = FI_MSG | FI_AV_USER_ID));
+	if (fi_getinfo(API_VERSION, test_address(), NULL, FI_SOURCE, hints,
+		       &info))
+		test_skip("this libfabric's rxm has no FI_AV_USER_ID");
+	own_info(info);
+	a = node_open(RDM(.caps = hints->caps));
+	b = node_open(RDM());
+	REQUIRE(a->info->caps & FI_AV_USER_ID);
+	OK(fi_getname(&node_endpoint(b, b->info)->fid, &name, &len));
+	RETURNS(fi_av_insert(a->av, &name, 1, &id, FI_AV_USER_ID, NULL), 1);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(asking_for_all_that_is_listed_gets_the_engine),
+		TEST(user_ids_are_left_to_rxm),
+	};
+
+	return RUN_TESTS(tests, argc, argv);
+}
