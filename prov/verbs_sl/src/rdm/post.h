@@ -75,10 +75,14 @@ bool sl_rdm_can_post(struct sl_rdm_conn *conn, bool takes_credit);
 
 void sl_rdm_add_credits(struct sl_rdm_conn *conn, uint64_t count);
 
-/* Returns the sl_send flags of a small operation with @op_flags. */
+/*
+ * Returns the sl_send flags of a small operation with @op_flags. Only an inject
+ * may go unsignalled: one that has arrived is still flushed if the peer closes,
+ * and any other operation would then make an error entry.
+ */
 SL_INLINE uint64_t sl_rdm_signal(const struct sl_rdm_ep *ep, uint32_t op_flags)
 {
-	if (!(op_flags & SL_OP_NO_COMPLETION) ||
+	if (!(op_flags & SL_OP_NO_ERROR_ENTRY) ||
 	    sl_rdm_send_cntr(ep, op_flags) || ep->wr_room < ep->signal_below)
 		return FI_COMPLETION;
 	return 0;
