@@ -85,8 +85,10 @@ int sl_rdm_domain_init(struct sl_rdm_domain *domain, const struct fi_info *info,
 	ret = domain_get_core_info(info, core_info);
 	if (ret)
 		return ret;
+	/* An inline packet must fit the peer's buffers too. */
 	domain->inline_size =
-		MIN((*core_info)->tx_attr->inject_size, INLINE_MAX);
+		MIN(MIN((*core_info)->tx_attr->inject_size, INLINE_MAX),
+		    sizeof(struct sl_packet) + domain->config.eager_size);
 	domain->max_size = (*core_info)->ep_attr->max_msg_size;
 	domain->addr_format = info->addr_format;
 	domain->mr_local = info_has_mr_local(info);
