@@ -22,6 +22,7 @@ static bool op_is_untracked(const struct sl_op *op)
 
 static size_t conn_count_untracked(struct sl_rdm_conn *conn)
 {
+	const struct sl_rdm_req *req;
 	const struct sl_rdm_wr *wr;
 	const struct sl_op *op;
 	size_t count = 0;
@@ -30,6 +31,11 @@ static size_t conn_count_untracked(struct sl_rdm_conn *conn)
 		count += op_is_untracked(op);
 	DL_FOREACH(conn->deferred, wr)
 		count += wr_is_untracked(wr);
+	/* The peer has yet to fetch these, and their packets are done with. */
+	for (req = conn->awaiting_sends; req; req = req->hh.next)
+		count += (req->flags & FI_SEND) &&
+			 (req->flags & SL_OP_NO_COMPLETION) &&
+			 req->pending == 1;
 	return count;
 }
 
