@@ -388,5 +388,6 @@ void sl_rdm_cm_progress(struct sl_rdm_ep *ep)
 		else if (conn && !conn->ended)
 			cm_dispatch(conn, &event);
 	}
+	sl_rdm_probe_peers(ep);
 	sl_report_store_finish(&ep->domain->domain.fabric->reports);
 }

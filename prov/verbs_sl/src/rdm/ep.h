@@ -9,7 +9,8 @@
  *   conn.c      a connection's life   deliver.c   pairs messages and receives
  *   post.c      posting, and credits  send.c      the send calls
  *   request.c   ends operations       rndv.c      large messages
- *   receives.c  stocks the device     rma.c, atomic.c, thread.c, linger.c
+ *   receives.c  stocks the device     probe.c     finds lost peers
+ *   rma.c, atomic.c, thread.c, linger.c
  */
 #ifndef SL_RDM_EP_H
 #define SL_RDM_EP_H
@@ -111,6 +112,7 @@ struct sl_rdm_ep {
 	struct rdma_cm_id *listener;
 	int polls_until_cm;
 	int64_t last_cm_us, cm_interval_us;
+	int64_t last_probe_ms;
 	bool has_refused; /* a request, and has said so on stderr */
 	int tos;	  /* or SL_UNSET */
 
@@ -178,6 +180,12 @@ void sl_rdm_peer_removed(struct sl_rdm_ep *ep,
 
 /* Returns a value for sl_hello.process that no recent connection has had. */
 uint32_t sl_rdm_new_process_id(void);
+
+/*
+ * probe.c: once in each FI_OFI_SL_STALL_TIMEOUT, it tests the connections that
+ * only wait for their peer.
+ */
+void sl_rdm_probe_peers(struct sl_rdm_ep *ep);
 
 /* thread.c: these two are called without the lock. */
 int sl_rdm_thread_start(struct sl_rdm_ep *ep);

@@ -39,19 +39,15 @@ static size_t conn_count_untracked(struct sl_rdm_conn *conn)
 	return count;
 }
 
-/* An empty write needs no help from the peer, and its completion covers the
- * rest. */
+/* A probe's completion stands for the unsignalled sends before it. */
 static void conn_request_completion(struct sl_rdm_conn *conn)
 {
-	struct sl_rdm_wr *wr;
+	struct sl_rdm_wr *wr =
+		conn->is_lingering ? NULL : sl_rdm_probe_new(conn);
 
-	if (conn->is_lingering)
-		return;
-	wr = sl_rdm_rma_new(conn, NULL, IBV_WR_RDMA_WRITE, &(struct sl_iov){0},
-			    0, 0);
 	if (!wr)
 		return;
-	wr->is_probe = conn->is_lingering = true;
+	conn->is_lingering = true;
 	sl_rdm_submit(conn, wr);
 }
 

@@ -34,7 +34,7 @@ struct sl_rdm_wr {
 /* A bounce buffer's data starts at this offset. */
 #define SL_BOUNCE_OFFSET 64
 
-/* The next three return NULL without memory. @req may be NULL. */
+/* The next four return NULL without memory. @req may be NULL. */
 
 /* Makes a packet of @type, with room for @payload bytes after its header. */
 struct sl_rdm_wr *sl_rdm_packet_new(struct sl_rdm_conn *conn,
@@ -54,6 +54,9 @@ struct sl_rdm_wr *sl_rdm_rma_new(struct sl_rdm_conn *conn,
 				 enum ibv_wr_opcode opcode,
 				 const struct sl_iov *buffers, uint64_t addr,
 				 uint64_t key);
+
+/* Makes an empty write; see probe.c. */
+struct sl_rdm_wr *sl_rdm_probe_new(struct sl_rdm_conn *conn);
 
 /* Frees work requests that were never submitted. */
 void sl_rdm_wrs_free(struct sl_rdm_ep *ep, struct sl_rdm_wr *list);
