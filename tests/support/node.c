@@ -74,8 +74,11 @@ struct fi_info *node_hints(const struct node_options *options)
 
 	hints->caps = full.caps;
 	hints->mode = full.type == FI_EP_DGRAM ? FI_MSG_PREFIX : FI_RX_CQ_DATA;
+	hints->mode |= full.mode;
 	hints->fabric_attr->prov_name = strdup(full.provider);
 	hints->domain_attr->mr_mode = MR_MODE;
+	if (full.no_mr_local)
+		hints->domain_attr->mr_mode &= ~FI_MR_LOCAL;
 	if (full.domain)
 		hints->domain_attr->name = strdup(full.domain);
 	else if (full.type == FI_EP_DGRAM)
@@ -157,7 +160,7 @@ static void open_memory(struct node *node)
 	node->mr = node_register(node, node->tx, size,
 				 FI_SEND | FI_RECV | FI_READ | FI_WRITE |
 					 FI_REMOTE_READ | FI_REMOTE_WRITE);
-	node->desc = fi_mr_desc(node->mr);
+	node->desc = node->options.no_mr_local ? NULL : fi_mr_desc(node->mr);
 	node->key = fi_mr_key(node->mr);
 }
 
@@ -260,7 +263,7 @@ void nodes_progress(void)
 	struct node *node;
 
 	LL_FOREACH(nodes, node) {
-		if (node->options.type == FI_EP_RDM &&
+		if (node->options.type == FI_EP_RDM && !node->paused &&
 		    node->options.progress != FI_PROGRESS_AUTO)
 			(void) fi_cq_read(node->tx_cq, NULL, 0);
 	}

@@ -31,11 +31,13 @@ struct node_options {
 	uint32_t api;		   /* API_VERSION */
 	enum fi_ep_type type;	   /* FI_EP_MSG */
 	uint64_t caps;		   /* messages, and what else the type has */
+	uint64_t mode;		   /* besides what the type needs */
 	enum fi_progress progress;
 	enum fi_threading threading;
 	size_t tx_size, rx_size;
 	uint64_t tx_flags, rx_flags; /* op_flags */
 	uint32_t tclass, domain_tclass;
+	bool no_mr_local; /* node.desc is then NULL */
 
 	size_t cq_size;
 	enum fi_cq_format format; /* FI_CQ_FORMAT_DATA */
@@ -60,6 +62,7 @@ struct node {
 	struct fid_pep *pep;
 	struct fid_ep *ep; /* the one opened last */
 	fi_addr_t peer;	   /* where the traffic helpers send */
+	bool paused;	   /* nodes_progress() leaves it alone */
 
 	/* One region, open to the peer. tx[i] starts as word(i), rx[i] as 0. */
 	uint64_t *tx, *rx;

@@ -166,7 +166,7 @@ void own(struct fid *fid)
 	defer(close_fid, fid);
 }
 
-void close_now(struct fid *fid)
+void disown(struct fid *fid)
 {
 	struct deferred *step;
 
@@ -175,9 +175,14 @@ void close_now(struct fid *fid)
 			break;
 	}
 	REQUIRE(step);
-	OK(fi_close(fid));
 	LL_DELETE(deferred, step);
 	free(step);
+}
+
+void close_now(struct fid *fid)
+{
+	OK(fi_close(fid));
+	disown(fid);
 }
 
 static int free_info(void *info)

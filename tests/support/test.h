@@ -72,8 +72,9 @@ void defer(int (*undo)(void *arg), void *arg);
 /* Zeroed memory, on a page boundary. */
 void *scratch(size_t size);
 
-/* The test's end closes @fid, unless close_now() has. */
+/* The test's end closes @fid, unless one of the next two is called. */
 void own(struct fid *fid);
+void disown(struct fid *fid);
 void close_now(struct fid *fid);
 struct fi_info *own_info(struct fi_info *info);
 
