@@ -1,6 +1,11 @@
 # shellcheck shell=bash
 # What the MPI suites share. They define launch RANKS PROGRAM [ARGUMENT...].
 
+# compile PREFIX NAME OUTPUT: builds a program of tests/mpi for the MPI there.
+compile() {
+	"$1/bin/mpicc" -O2 -o "$3" -Wl,-rpath,"$1/lib" "$SL_SOURCE/tests/mpi/$2.c"
+}
+
 # job RANKS PROGRAM [ARGUMENT...]: runs it on ofi_sl, with a path file that
 # gives SL 5. The output is in $TMPDIR/out and $TMPDIR/err.
 job() {
@@ -13,10 +18,12 @@ job() {
 	return $status
 }
 
-# carried RANKS REQUESTS: each rank gave at least so many requests to ofi_sl,
-# and used no SL but the file's.
+# carried RANKS REQUESTS: each rank gave at least so many requests to the RDM
+# engine, and used no SL but the file's. No rank opened the stacked rxm.
 carried() {
+	[ "$(grep -c ' rdm_stacked=[1-9]' "$TMPDIR/err")" -eq 0 ]
 	[ "$(awk -v least="$2" '/ofi_sl stats: domain / && / path_levels=0x20( |$)/ &&
+		/ rdm_native=[1-9]/ && / rdm_stacked=0( |$)/ &&
 		match($0, / tx_requests=[0-9]+/) &&
 		substr($0, RSTART + 13, RLENGTH - 13) + 0 >= least' \
 		"$TMPDIR/err" | wc -l)" -eq "$1" ]

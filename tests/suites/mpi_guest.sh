@@ -49,16 +49,10 @@ a_missing_path_ends_the_job() {
 	grep -q "detail: *no path .*$SL_ADDRESS" "$TMPDIR/out"
 }
 
-# libfabric 1.17's rxm hangs on claiming a segmented message, over verbs too.
-unsegmented() {
-	FI_OFI_RXM_SAR_LIMIT=0 "$@"
-}
-
 check "Open MPI: an all-to-all of 8 ranks, 1 byte to 1 MiB, runs on SL 5" \
 	exchanges 8 "$exchange" alltoall
-check "Open MPI: probe and cancel work" exchanges 2 "$exchange" probe cancel
-check "Open MPI: matched probe works" \
-	unsegmented exchanges 2 "$exchange" mprobe
+check "Open MPI: probe, matched probe and cancel work" \
+	exchanges 2 "$exchange" probe mprobe cancel
 check "Open MPI: a path that cannot be resolved ends the job, with its cause" \
 	a_missing_path_ends_the_job
 if command -v hpcc >/dev/null; then
