@@ -53,11 +53,44 @@ static void user_ids_are_left_to_rxm(void **state)
 	RETURNS(fi_av_insert(a->av, &name, 1, &id, FI_AV_USER_ID, NULL), 1);
 }
 
+/* fabtests' fi_recv_cancel reads into whatever its stack holds. */
+static void expect_untouched_err_data(struct node *node, int err)
+{
+	uint64_t stray = word(0);
+	struct fi_cq_err_entry entry = {.err_data = &stray,
+					.err_data_size = 12345};
+
+	WAIT_WHILE(fi_cq_readerr(node->rx_cq, &entry, 0) == -FI_EAGAIN)
+		nodes_progress();
+	assert_int_equal(entry.err, err);
+	assert_int_equal(entry.err_data_size, 0);
+	assert_int_equal(stray, word(0));
+}
+
+static void everyday_errors_write_no_err_data(void **state)
+{
+	struct pair pair = pair_open(RDM(), RDM());
+	struct node *a = pair.client, *b = pair.server;
+	struct fi_msg_tagged peek = {.addr = FI_ADDR_UNSPEC};
+
+	OK(fi_trecvmsg(b->ep, &peek, FI_PEEK | FI_COMPLETION));
+	expect_untouched_err_data(b, FI_ENOMSG);
+
+	OK(fi_recv(b->ep, b->rx, WORD, b->desc, FI_ADDR_UNSPEC, context(0)));
+	OK(fi_cancel(&b->ep->fid, context(0)));
+	expect_untouched_err_data(b, FI_ECANCELED);
+
+	OK(fi_recv(b->ep, b->rx, WORD, b->desc, FI_ADDR_UNSPEC, context(1)));
+	OK(RETRY(fi_inject(a->ep, a->tx, 2 * WORD, a->peer)));
+	expect_untouched_err_data(b, FI_ETRUNC);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(asking_for_all_that_is_listed_gets_the_engine),
 		TEST(user_ids_are_left_to_rxm),
+		TEST(everyday_errors_write_no_err_data),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

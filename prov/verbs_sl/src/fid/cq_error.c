@@ -27,6 +27,13 @@ void sl_cq_errors_note(struct sl_cq_errors *errors,
 	errors->short_err_data = NULL;
 	if (has_size && errors_caller_has_buffer(errors, entry)) {
 		errors->callers_err_data = entry->err_data;
+		/*
+		 * rxm has no data for a cancellation, a truncation or a failed
+		 * peek, so programs read those into entries that they never
+		 * set.
+		 */
+		if (!report && entry->prov_errno < 0)
+			entry->err_data_size = 0;
 		if (entry->err_data_size < sizeof(report))
 			errors->short_err_data = entry->err_data;
 		entry->err_data_size =
