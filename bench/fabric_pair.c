@@ -19,14 +19,20 @@ struct fi_info *fabric_find(const struct setup *setup, enum fi_ep_type type,
 	if (!hints)
 		fabric_failed("fi_allocinfo", -FI_ENOMEM);
 	hints->caps = type == FI_EP_RDM ? FI_TAGGED : FI_MSG;
+	if (setup->usage == AS_MPI) {
+		hints->caps |= FI_DIRECTED_RECV;
+		hints->domain_attr->cq_data_size = sizeof(uint32_t);
+	}
 	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
 	hints->ep_attr->type = type;
 	hints->domain_attr->threading = setup->threading ?: FI_THREAD_DOMAIN;
 	/* Otherwise rxm gives FI_THREAD_SAFE, whatever is asked for. */
-	if (setup->threading && type == FI_EP_RDM)
+	if (type == FI_EP_RDM)
 		hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
-	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_ALLOCATED |
-				      FI_MR_PROV_KEY | FI_MR_VIRT_ADDR;
+	hints->domain_attr->mr_mode =
+		FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_VIRT_ADDR;
+	if (setup->usage != AS_MPI)
+		hints->domain_attr->mr_mode |= FI_MR_LOCAL;
 	hints->fabric_attr->prov_name = strdup(setup->variant);
 	ret = fi_getinfo(FI_VERSION(1, 17), setup->address, service, flags,
 			 hints, &info);
@@ -42,7 +48,7 @@ struct fi_info *fabric_find(const struct setup *setup, enum fi_ep_type type,
 	return info;
 }
 
-static void open_end(struct fabric_pair *pair, struct fabric_end *end,
+void fabric_open_end(struct fabric_pair *pair, struct fabric_end *end,
 		     size_t size)
 {
 	struct fi_cq_attr attr = {
@@ -66,8 +72,8 @@ struct fabric_pair *fabric_open(const struct setup *setup, enum fi_ep_type type)
 
 	pair->info = fabric_find(setup, type, NULL, FI_SOURCE);
 	MUST(fi_fabric, pair->info->fabric_attr, &pair->fabric, NULL);
-	open_end(pair, &pair->sender, setup->size_max);
-	open_end(pair, &pair->receiver, setup->size_max);
+	fabric_open_end(pair, &pair->sender, setup->size_max);
+	fabric_open_end(pair, &pair->receiver, setup->size_max);
 	return pair;
 }
 

@@ -38,7 +38,9 @@ struct fabric_pair {
 	int turn;
 
 	/* For FI_EP_RDM */
-	fi_addr_t destination;
+	fi_addr_t destination, source;
+	enum usage usage;
+	struct rdm_peers *peers; /* those beside the sender */
 };
 
 _Noreturn void fabric_failed(const char *call, long ret);
@@ -58,6 +60,10 @@ struct fi_info *fabric_find(const struct setup *setup, enum fi_ep_type type,
 /* The pair has no endpoints yet. */
 struct fabric_pair *fabric_open(const struct setup *setup,
 				enum fi_ep_type type);
+
+/* Gives @end a domain, a CQ and a buffer of @size bytes. */
+void fabric_open_end(struct fabric_pair *pair, struct fabric_end *end,
+		     size_t size);
 
 /* Opens and enables an endpoint of @end, bound to its CQ and to @other. */
 struct fid_ep *fabric_endpoint(struct fabric_end *end, struct fi_info *info,

@@ -16,6 +16,7 @@
 struct entrant {
 	void *pair;
 	enum fi_threading threading;
+	enum usage usage;
 	int connections;
 };
 
@@ -55,10 +56,14 @@ static void grow(struct entrant *entrant, const struct runner *runner)
 {
 	int connections = runner->point->connections;
 	int endpoints = 2 * (connections - entrant->connections);
-	struct memory before = memory_in_use(), after;
+	const struct subject *subject = runner->contender->subject;
+	struct memory before, after;
 
 	count_pause();
-	runner->contender->subject->grow(entrant->pair, connections);
+	if (subject->open_peers)
+		subject->open_peers(entrant->pair, connections);
+	before = memory_in_use();
+	subject->grow(entrant->pair, connections);
 	entrant->connections = connections;
 	/* A connection sets some things up when it is first used. */
 	for (int sent = 0; sent < 2 * connections; sent += runner->load.window)
@@ -73,12 +78,13 @@ static void grow(struct entrant *entrant, const struct runner *runner)
 
 static void open_entrant(struct entrant *entrant,
 			 const struct contender *contender,
-			 enum fi_threading threading)
+			 const struct point *point)
 {
 	struct setup setup = {
 		.address = address,
 		.variant = contender->variant,
-		.threading = threading,
+		.threading = point->threading,
+		.usage = point->usage,
 		.size_max = contender->size_max,
 	};
 
@@ -86,7 +92,8 @@ static void open_entrant(struct entrant *entrant,
 		setenv(contender->setting, contender->value, 1);
 	*entrant = (struct entrant){
 		.pair = contender->subject->open(&setup),
-		.threading = threading,
+		.threading = point->threading,
+		.usage = point->usage,
 		.connections = 1,
 	};
 	if (contender->setting)
@@ -99,8 +106,9 @@ static struct runner get_ready(int index, const struct point *point)
 	struct entrant *entrant = &entrants[index];
 	struct runner runner = {contender, point, point->load, NULL};
 
-	if (!entrant->pair || entrant->threading != point->threading)
-		open_entrant(entrant, contender, point->threading);
+	if (!entrant->pair || entrant->threading != point->threading ||
+	    entrant->usage != point->usage)
+		open_entrant(entrant, contender, point);
 	if (runner.load.window > contender->subject->window_max)
 		runner.load.window = contender->subject->window_max;
 	runner.pair = entrant->pair;

@@ -29,6 +29,9 @@ const struct contender contenders[] = {
 	POINT("overhead", name, work, 8, 64, 64),                              \
 		.tallied = true,                                               \
 		.contenders = "raw-single,raw-wr,verbs,ofi_sl"
+#define TAGGED(name, window)                                                   \
+	POINT("tagged", name, MESSAGES, 8, window, window),                    \
+		.contenders = "rxm,rdm,ucx"
 #define READ(count) POINT("read", #count, MESSAGES, 8, 256, count)
 #define SIZE(name, size, window) POINT("size", name, MESSAGES, size, window, 64)
 #define LATENCY(name, size) POINT("latency", name, MESSAGES, size, 1, 1)
@@ -36,9 +39,13 @@ const struct contender contenders[] = {
 	POINT("threading", name, MESSAGES, 8, 64, 64), .threading = (level)
 #define CONNECTIONS(count)                                                     \
 	POINT("connections", #count, MESSAGES, 8, 64, 64),                     \
-		.connections = (count)
+		.connections = (count), .contenders = "verbs,ofi_sl"
 #define IDLE(count)                                                            \
-	POINT("idle", #count, EMPTY_READS, 8, 64, 64), .connections = (count)
+	POINT("idle", #count, EMPTY_READS, 8, 64, 64),                         \
+		.connections = (count), .contenders = "verbs,ofi_sl"
+#define PEERS(count)                                                           \
+	POINT("peers", #count, EMPTY_READS, 8, 64, 64),                        \
+		.connections = (count), .contenders = "rdm"
 
 const struct point points[] = {
 	{POINT("message", "send", MESSAGES, 8, 64, 64), .tallied = true},
@@ -63,6 +70,12 @@ const struct point points[] = {
 	{LATENCY("4k", 4 * KIB)},
 	{LATENCY("64k", 64 * KIB)},
 	{LATENCY("1m", MIB)},
+	{TAGGED("send", 64)},
+	{TAGGED("one", 1)},
+	{TAGGED("safe", 64), .threading = FI_THREAD_SAFE},
+	{TAGGED("mpi", 64), .usage = AS_MPI},
+	{TAGGED("posted", 64), .usage = OTHERS_POSTED},
+	{TAGGED("waiting", 64), .usage = OTHERS_WAITING},
 	{OVERHEAD("send", MESSAGES)},
 	{OVERHEAD("chained", CHAINED_SENDS)},
 	{OVERHEAD("safe", MESSAGES), .threading = FI_THREAD_SAFE},
@@ -77,6 +90,10 @@ const struct point points[] = {
 	{IDLE(100)},
 	{CONNECTIONS(1000)},
 	{IDLE(1000)},
+	{PEERS(1)},
+	{PEERS(10)},
+	{PEERS(100)},
+	{PEERS(1000)},
 	{0},
 };
 

@@ -33,8 +33,9 @@ struct point {
 	struct load load;
 	enum work work;
 	enum fi_threading threading; /* as in struct setup */
-	int connections;	     /* they only ever grow; 0 leaves them */
-	bool tallied; /* whether the calls into the driver are counted */
+	enum usage usage;
+	int connections; /* they only ever grow; 0 leaves them */
+	bool tallied;	 /* whether the calls into the driver are counted */
 };
 
 /* Both end in an entry without a name. */

@@ -11,12 +11,14 @@ from results import CONTENDERS, LAYERS, Results, Run
 # section has tables of its own.
 SECTIONS = {
     "message": ("8-byte messages", ""),
+    "tagged": ("Tagged 8-byte messages", ""),
     "read": ("Read sizes", "entries a read"),
     "size": ("Message sizes", "bytes"),
     "latency": ("One message at a time", "bytes"),
     "threading": ("Threading models", "model"),
     "connections": ("Connections on one CQ", "connections"),
     "idle": ("An empty read", "connections"),
+    "peers": ("An empty read of an RDM endpoint's CQ", "peers"),
 }
 
 # A point that is missing here is printed under its own name.
@@ -30,6 +32,12 @@ POINT_TITLES = {
     ("overhead", "send"): "`fi_send`",
     ("overhead", "safe"): "`fi_send`, `FI_THREAD_SAFE`",
     ("overhead", "chained"): "sends chained with `FI_MORE`",
+    ("tagged", "send"): "`fi_tsend`",
+    ("tagged", "safe"): "under `FI_THREAD_SAFE`",
+    ("tagged", "mpi"): "as MPI calls it",
+    ("tagged", "one"): "one message at a time",
+    ("tagged", "posted"): "1,000 other receives posted",
+    ("tagged", "waiting"): "1,000 other messages waiting",
 }
 
 # Each of ofi_sl's points in the overhead section has a point of libibverbs as
@@ -126,6 +134,26 @@ def overhead_layers_table(results: Results) -> Table:
     return table
 
 
+def tagged_table(results: Results) -> Table:
+    """Compares RDM with rxm, and with UCX, which never locks here."""
+    table = Table("Tagged 8-byte messages, against rxm and UCX", "instructions")
+    for point in results.points("tagged"):
+        row = point_title("tagged", point)
+        ucx_point = "send" if point == "safe" else point
+        counts = {
+            "rxm": results.instructions(Run("tagged", point, "rxm")),
+            "ucx": results.instructions(Run("tagged", ucx_point, "ucx")),
+            "rdm": results.instructions(Run("tagged", point, "rdm")),
+        }
+        for contender, count in counts.items():
+            if count:
+                table.cells[row, CONTENDERS[contender]] = f"{count:.0f}"
+        if counts["rdm"] and counts["ucx"]:
+            ratio = counts["rdm"] / counts["ucx"]
+            table.cells[row, pair_title("rdm", "ucx")] = f"{ratio:.3f}"
+    return table
+
+
 def message_table(results: Results, heading: str, metrics: dict[str, str],
                   decimals: int) -> Table:
     """Has a row for each way to send 8 bytes, and a column for each metric."""
@@ -168,6 +196,7 @@ def speed_table(results: Results, section: str) -> Table:
 
 def tables(results: Results) -> Iterator[Table]:
     """Yields every table of the report, including the empty ones."""
+    yield tagged_table(results)
     yield overhead_table(results)
     yield overhead_layers_table(results)
     yield message_table(results, "Where a message's instructions go",
@@ -175,13 +204,18 @@ def tables(results: Results) -> Iterator[Table]:
     yield message_table(results, "Calls into the driver for a message",
                         DRIVER_CALLS, 3)
     for section, (heading, _) in SECTIONS.items():
-        yield metric_table(results, f"{heading}: instructions", section,
-                           "instructions")
+        if section != "tagged":
+            yield metric_table(results, f"{heading}: instructions", section,
+                               "instructions")
         yield speed_table(results, section)
     yield metric_table(results, "Heap bytes for each added endpoint",
                        "connections", "heap")
     yield metric_table(results, "Resident bytes for each added endpoint",
                        "connections", "resident")
+    yield metric_table(results, "Heap bytes for each added RDM peer",
+                       "peers", "heap")
+    yield metric_table(results, "Resident bytes for each added RDM peer",
+                       "peers", "resident")
 
 
 def report(results: Results) -> str:

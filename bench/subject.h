@@ -24,11 +24,22 @@ struct load {
 	int read; /* the completions that each read asks for */
 };
 
+#define BYSTANDERS 1000
+
+/* How the tagged subjects are used. */
+enum usage {
+	PLAIN,
+	AS_MPI, /* CQ data, an ignore mask, directed receives, no descriptors */
+	OTHERS_POSTED,	/* beside BYSTANDERS receives with other tags */
+	OTHERS_WAITING, /* beside BYSTANDERS messages with other tags */
+};
+
 struct setup {
 	const char *address;
 	const char *variant; /* the subject's own to interpret */
 	/* Or 0 to ask for FI_THREAD_DOMAIN, and take any. */
 	enum fi_threading threading;
+	enum usage usage;
 	size_t size_max;
 };
 
@@ -40,7 +51,10 @@ struct subject {
 	bool has_threading;
 
 	void *(*open)(const struct setup *setup);
-	/* Adds connections on the same CQs. Messages take them in turn. */
+	/* Opens the peers that grow() will need, whose memory does not count.
+	 */
+	void (*open_peers)(void *pair, int connections);
+	/* Adds connections on the same CQs. MSG messages take them in turn. */
 	void (*grow)(void *pair, int connections);
 	/* Each of these posts a window of receives, then a window of sends. */
 	void (*post)(void *pair, const struct load *load);

@@ -101,6 +101,25 @@ static void connect_ends(struct pair *pair, const char *text)
 	await(pair, ucp_ep_flush_nbx(pair->sender.ep, &none));
 }
 
+static void add_bystanders(struct pair *pair, enum usage usage)
+{
+	struct end *tx = &pair->sender, *rx = &pair->receiver;
+	ucp_request_param_t none = {0};
+
+	for (ucp_tag_t tag = TAG + 1; tag <= TAG + BYSTANDERS; tag++) {
+		if (usage == OTHERS_WAITING)
+			await(pair, ucp_tag_send_nbx(tx->ep, tx->buffer, 1, tag,
+						     &none));
+		else if (usage == OTHERS_POSTED &&
+			 !UCS_PTR_IS_PTR(ucp_tag_recv_nbx(rx->worker,
+							  rx->buffer, 1, tag,
+							  UINT64_MAX, &none)))
+			errx(EXIT_FAILURE, "a receive was not posted");
+	}
+}
+
+/* MPI over UCX has the source in the tag and ignores no bit, so AS_MPI is
+ * PLAIN. */
 static void *ucx_open(const struct setup *setup)
 {
 	struct pair *pair = allocate(sizeof(*pair));
@@ -117,6 +136,7 @@ static void *ucx_open(const struct setup *setup)
 	open_end(pair, &pair->sender, setup->size_max);
 	open_end(pair, &pair->receiver, setup->size_max);
 	connect_ends(pair, setup->address);
+	add_bystanders(pair, setup->usage);
 	return pair;
 }
 
