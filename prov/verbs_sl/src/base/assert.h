@@ -12,6 +12,10 @@
 #define SL_DEBUG 1
 #define SL_ASSERT(condition) assert(condition)
 #else
+/* This turns off the assertions in utlist.h's macros. */
+#ifndef NDEBUG
+#define NDEBUG
+#endif
 #define SL_DEBUG 0
 #define SL_ASSERT(condition) ((void) (0 && (condition)))
 #endif

@@ -13,12 +13,12 @@
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 
+#include "base/assert.h"
+
 /* uthash would exit; this way a failed add leaves the handle's tbl NULL. */
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 #include <utlist.h>
-
-#include "base/assert.h"
 
 #define sl_likely(x) __builtin_expect(!!(x), 1)
 #define sl_unlikely(x) __builtin_expect(!!(x), 0)

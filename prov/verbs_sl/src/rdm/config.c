@@ -11,6 +11,8 @@
 #define SEND_DEPTH 63
 #define SEGMENTS_MAX 8
 
+#define WINDOW 256
+
 /* A smaller window would be used up by the packets that return it. */
 #define WINDOW_MIN 4
 
@@ -77,6 +79,6 @@ int sl_rdm_config_read(struct sl_rdm_config *config, struct sl_reason *why)
 		config->send_depth = SEND_DEPTH;
 	config->window =
 		config->window ? MIN(MAX(config->window, WINDOW_MIN), INT32_MAX)
-			       : 128;
+			       : WINDOW;
 	return 0;
 }

@@ -156,6 +156,9 @@ static int conn_init_qp(struct sl_rdm_conn *conn)
 	qp->sq.queue.complete = conn_send_ended;
 	qp->sq.queue.cq = qp->rq.queue.cq = &ep->cq;
 	qp->srq = &ep->srq;
+	if (send.inject_size >= sizeof(struct sl_packet))
+		conn->inline_limit =
+			send.inject_size - sizeof(struct sl_packet) + 1;
 	sl_qp_borrow_hw_cq(qp, ep->hw_cq);
 	return sl_qp_reserve(qp);
 }

@@ -34,7 +34,8 @@ struct sl_rdm_conn {
 	uint32_t remote_index; /* goes into every packet */
 	/* The receives that the peer has for us, and those that we owe it. */
 	int64_t credits, owed, grant_at;
-	bool drops_packets; /* it has sent a bad one */
+	size_t inline_limit; /* a shorter message fits into its work request */
+	bool drops_packets;  /* it has sent a bad one */
 	struct sl_qp qp;
 
 	bool initiated;	   /* this end sent the request */

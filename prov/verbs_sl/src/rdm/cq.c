@@ -13,25 +13,30 @@ SL_INLINE struct sl_rdm_cq *cq_of(struct fid_cq *fid)
 	return container_of(fid, struct sl_rdm_cq, fid);
 }
 
-bool sl_rdm_cq_grow(struct sl_rdm_cq *cq)
+/* The unread entries move to the start, of a larger array if they fill over
+ * half. */
+bool sl_rdm_cq_make_room(struct sl_rdm_cq *cq)
 {
-	size_t size = cq->mask + 1;
-	struct sl_rdm_entry *ring = calloc(2 * size, sizeof(*ring));
+	size_t size = cq->end - cq->start, unread = cq->tail - cq->head;
+	struct sl_rdm_entry *larger =
+		2 * unread > size ? calloc(2 * size, sizeof(*larger)) : NULL;
 
-	if (!ring) {
+	if (!larger && unread == size) {
 		if (!cq->overran)
 			sl_alert(FI_LOG_CQ, "a CQ has lost an entry, as there "
 					    "is no memory for it");
 		cq->overran = true;
 		return false;
 	}
-	for (size_t i = 0; i < size; i++)
-		ring[i] = cq->ring[(cq->head + i) & cq->mask];
-	free(cq->ring);
-	cq->ring = ring;
-	cq->head = 0;
-	cq->tail = size;
-	cq->mask = 2 * size - 1;
+	memmove(larger ? larger : cq->start, cq->head,
+		unread * sizeof(*larger));
+	if (larger) {
+		free(cq->start);
+		cq->start = larger;
+		cq->end = larger + 2 * size;
+	}
+	cq->head = cq->start;
+	cq->tail = cq->start + unread;
 	return true;
 }
 
@@ -39,28 +44,29 @@ bool sl_rdm_cq_grow(struct sl_rdm_cq *cq)
 SL_INLINE ssize_t cq_read(struct sl_rdm_cq *cq, char *out, size_t count,
 			  fi_addr_t *sources, size_t size)
 {
-	const struct sl_rdm_entry *ring;
-	size_t head, end, mask;
+	struct sl_rdm_entry *entry, *last;
 	ssize_t ret;
 
 	sl_progress_lock(cq->waitable.progress);
 	/* A program that reads a few at a time does not poll for each. */
-	if (cq->head == cq->tail || !count)
+	if (cq->head == cq->tail) {
+		cq->head = cq->tail = cq->start;
 		sl_waitable_progress(&cq->waitable);
-	ring = cq->ring;
-	mask = cq->mask;
-	head = cq->head;
-	end = head + MIN(count, cq->tail - head);
-	for (; head != end && !ring[head & mask].err; head++, out += size) {
-		memcpy(out, &ring[head & mask].base, size);
-		if (sources)
-			*sources++ = ring[head & mask].source;
+	} else if (!count) {
+		sl_waitable_progress(&cq->waitable);
 	}
-	ret = (ssize_t) (head - cq->head);
-	cq->head = head;
-	if (!ret && head == cq->tail)
+	entry = cq->head;
+	last = entry + MIN(count, (size_t) (cq->tail - entry));
+	for (; entry != last && !entry->err; entry++, out += size) {
+		memcpy(out, &entry->base, size);
+		if (sources)
+			*sources++ = entry->source;
+	}
+	ret = entry - cq->head;
+	cq->head = entry;
+	if (!ret && entry == cq->tail)
 		ret = cq->overran ? -FI_EOVERRUN : -FI_EAGAIN;
-	else if (!ret && ring[head & mask].err)
+	else if (!ret && entry->err)
 		ret = -FI_EAVAIL;
 	sl_progress_unlock(cq->waitable.progress);
 	return ret;
@@ -104,7 +110,7 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *out,
 	bool has_error;
 
 	sl_progress_lock(cq->waitable.progress);
-	entry = &cq->ring[cq->head & cq->mask];
+	entry = cq->head;
 	has_error = cq->head != cq->tail && entry->err;
 	if (has_error) {
 		cq->head++;
@@ -219,7 +225,7 @@ static int cq_close(struct fid *fid)
 	if (busy)
 		return -FI_EBUSY;
 	sl_waitable_cleanup(&cq->waitable);
-	free(cq->ring);
+	free(cq->start);
 	free(cq);
 	return 0;
 }
@@ -274,18 +280,20 @@ int sl_rdm_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr,
 	cq = calloc(1, sizeof(*cq));
 	if (!cq)
 		return -FI_ENOMEM;
-	cq->ring = calloc(FIRST_SIZE, sizeof(*cq->ring));
-	ret = cq->ring ? sl_waitable_init(&cq->waitable, domain, attr->wait_obj,
-					  attr->wait_set, cq_is_ready)
-		       : -FI_ENOMEM;
+	cq->start = calloc(FIRST_SIZE, sizeof(*cq->start));
+	ret = cq->start
+		      ? sl_waitable_init(&cq->waitable, domain, attr->wait_obj,
+					 attr->wait_set, cq_is_ready)
+		      : -FI_ENOMEM;
 	if (ret) {
-		free(cq->ring);
+		free(cq->start);
 		free(cq);
 		return ret;
 	}
 	cq->fid =
 		(struct fid_cq){{FI_CLASS_CQ, context, &cq_fid_ops}, &cq->ops};
-	cq->mask = FIRST_SIZE - 1;
+	cq->head = cq->tail = cq->start;
+	cq->end = cq->start + FIRST_SIZE;
 	cq->domain = domain;
 	cq->ops = cq_ops;
 	cq->ops.read = formats[attr->format].read;

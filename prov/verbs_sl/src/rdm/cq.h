@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The CQ of RDM endpoints: a ring of entries, which grows when it is full. */
+/* The CQ of RDM endpoints: an array of entries, which grows when it is full. */
 #ifndef SL_RDM_CQ_H
 #define SL_RDM_CQ_H
 
@@ -18,10 +18,8 @@ struct sl_rdm_entry {
 
 struct sl_rdm_cq {
 	struct fid_cq fid;
-	struct sl_rdm_entry *ring;
-	/* These two only grow, and are masked to give a place in the ring. */
-	size_t head, tail;
-	size_t mask;
+	/* The unread entries are those from @head to before @tail. */
+	struct sl_rdm_entry *start, *head, *tail, *end;
 	struct sl_waitable waitable;
 
 	struct sl_domain *domain;
@@ -41,27 +39,37 @@ int sl_rdm_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr,
 /* Returns NULL if @fid is another kind of object. */
 struct sl_rdm_cq *sl_rdm_cq_of(struct fid *fid);
 
-/* Doubles the ring. Returns false without memory. */
-bool sl_rdm_cq_grow(struct sl_rdm_cq *cq);
+/* Makes room at the tail. Returns false without memory. */
+bool sl_rdm_cq_make_room(struct sl_rdm_cq *cq);
+
+SL_INLINE bool sl_rdm_cq_has_room(const struct sl_rdm_cq *cq)
+{
+	return cq->tail != cq->end;
+}
 
 /* Returns a new last entry, which the caller fills in. */
 SL_INLINE struct sl_rdm_entry *sl_rdm_cq_add(struct sl_rdm_cq *cq)
 {
-	if (sl_unlikely(cq->tail - cq->head > cq->mask) && !sl_rdm_cq_grow(cq))
-		return &cq->lost;
 	sl_waitable_wake(&cq->waitable);
-	return &cq->ring[cq->tail++ & cq->mask];
+	if (sl_unlikely(!sl_rdm_cq_has_room(cq)) && !sl_rdm_cq_make_room(cq))
+		return &cq->lost;
+	return cq->tail++;
+}
+
+SL_INLINE void sl_rdm_entry_set(struct sl_rdm_entry *entry,
+				struct fi_cq_tagged_entry base,
+				fi_addr_t source)
+{
+	entry->base = base;
+	entry->source = source;
+	entry->err = 0;
 }
 
 SL_INLINE void sl_rdm_cq_add_success(struct sl_rdm_cq *cq,
 				     struct fi_cq_tagged_entry base,
 				     fi_addr_t source)
 {
-	struct sl_rdm_entry *entry = sl_rdm_cq_add(cq);
-
-	entry->base = base;
-	entry->source = source;
-	entry->err = 0;
+	sl_rdm_entry_set(sl_rdm_cq_add(cq), base, source);
 }
 
 #endif /* SL_RDM_CQ_H */

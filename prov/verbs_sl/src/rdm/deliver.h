@@ -55,43 +55,48 @@ void sl_rdm_messages_cut_off(struct sl_rdm_conn *conn);
 void sl_rdm_messages_free(struct sl_rdm_ep *ep);
 
 /*
- * Delivers an eager packet to a plain receive that has been posted. Returns
- * false, changing nothing, if it needs sl_rdm_message_arrived().
+ * Delivers an eager packet to a plain receive that has been posted. The caller
+ * wakes the CQ's readers, and counts it. Returns false, changing nothing, if it
+ * needs sl_rdm_message_arrived().
  */
 SL_INLINE bool sl_rdm_try_deliver(struct sl_rdm_ep *ep,
-				  struct sl_rdm_conn *conn,
+				  const struct sl_rdm_conn *conn,
 				  const struct sl_packet *packet)
 {
 	bool tagged = packet->op == SL_WIRE_TAGGED;
 	uint64_t tag = tagged ? packet->tag : 0;
-	struct sl_match_recv *found = sl_match_find_recv(
-		tagged ? &ep->tagged : &ep->untagged, conn->source, tag);
+	struct sl_match_recv *found =
+		sl_likely(tagged)
+			? sl_match_find_recv(&ep->tagged, conn->source, tag)
+			: sl_match_find_recv(&ep->untagged, conn->source, 0);
+	struct sl_rdm_cq *cq = ep->rx_cq;
+	size_t size = packet->size;
 	struct sl_rdm_req *req;
 	void *buf;
 
-	if (!found)
+	if (sl_unlikely(!found))
 		return false;
 	req = container_of(found, struct sl_rdm_req, match);
-	if (sl_unlikely(req->buffers.count != 1 || packet->size > req->len ||
-			(req->flags & (FI_MULTI_RECV | SL_OP_NO_COMPLETION))))
+	if (sl_unlikely(req->buffers.count != 1 || size > req->len ||
+			(req->flags & (FI_MULTI_RECV | SL_OP_NO_COMPLETION)) ||
+			!sl_rdm_cq_has_room(cq)))
 		return false;
 
 	buf = req->buffers.iov[0].iov_base;
 	sl_match_remove_recv(found);
-	sl_rdm_cq_add_success(ep->rx_cq,
-			      (struct fi_cq_tagged_entry){
-				      .op_context = req->context,
-				      .flags = req->flags | (packet->flags &
-							     FI_REMOTE_CQ_DATA),
-				      .len = packet->size,
-				      .buf = buf,
-				      .data = packet->data,
-				      .tag = tag},
-			      conn->peer->index);
-	sl_rdm_cntr_count(ep->cntrs[SL_COUNT_RECV], false);
+	sl_rdm_entry_set(cq->tail++,
+			 (struct fi_cq_tagged_entry){
+				 .op_context = req->context,
+				 .flags = req->flags |
+					  (packet->flags & FI_REMOTE_CQ_DATA),
+				 .len = size,
+				 .buf = buf,
+				 .data = packet->data,
+				 .tag = tag},
+			 conn->peer->index);
 	sl_pool_put(&ep->reqs, &req->item);
-	if (sl_likely(packet->size))
-		memcpy(buf, packet->payload, packet->size);
+	if (sl_likely(size))
+		memcpy(buf, packet->payload, size);
 	return true;
 }
 

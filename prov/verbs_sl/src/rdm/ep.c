@@ -11,7 +11,7 @@
 #include "rdm/deliver.h"
 #include "rdm/post.h"
 
-#define RX_DEPTH_IN_WINDOWS 32
+#define RX_DEPTH_IN_WINDOWS 16
 #define TX_SIZE_MIN 64
 
 /* A connection that fails may post one request beyond the endpoint's count. */
@@ -153,12 +153,26 @@ static void ep_leave_waitables(struct sl_rdm_ep *ep)
 		sl_waitable_remove_ep(waitables[count], ep);
 }
 
+/* The bindings are final, so this works out what the data calls need of them.
+ */
+static void ep_derive_flags(struct sl_rdm_ep *ep)
+{
+	ep->tx_op_flags = sl_rdm_op_flags(0, ep->tx_flags);
+	ep->rx_op_flags = sl_rdm_op_flags(0, ep->rx_flags);
+	ep->unusual_op_flags = SL_OP_HAS_WR | SL_OP_NO_COMPLETION | FI_RMA;
+	if (!ep->tx_cq || ep->cntrs[SL_COUNT_SEND])
+		ep->unusual_op_flags |= FI_SEND;
+	if (!ep->rx_cq || ep->cntrs[SL_COUNT_RECV])
+		ep->unusual_op_flags |= FI_RECV;
+}
+
 static int ep_start(struct sl_rdm_ep *ep)
 {
 	struct sl_waitable *waitables[WAITABLES_MAX];
 	size_t count = ep_waitables(ep, waitables);
 	int ret = 0;
 
+	ep_derive_flags(ep);
 	for (size_t i = 0; i < count && !ret; i++)
 		ret = sl_waitable_add_ep(waitables[i], ep);
 	if (!ret && rdma_listen(ep->listener, SOMAXCONN))
@@ -330,6 +344,7 @@ static void ep_unbind(struct sl_rdm_ep *ep)
 		waitables[count]->users--;
 	ep->tx_cq = ep->rx_cq = NULL;
 	memset(ep->cntrs, 0, sizeof(ep->cntrs));
+	ep_derive_flags(ep);
 	if (ep->av)
 		DL_DELETE2(ep->av->eps, ep, prev_of_av, next_of_av);
 }

@@ -55,6 +55,11 @@ struct sl_rdm_rx_buffer {
 	_Alignas(64) char packet[];
 };
 
+SL_INLINE struct sl_rdm_rx_buffer *sl_rdm_rx_buffer_of(struct sl_op *op)
+{
+	return container_of(op, struct sl_rdm_rx_buffer, op);
+}
+
 struct sl_rdm_ep {
 	struct fid_ep fid;
 	struct sl_progress *progress;
@@ -66,6 +71,10 @@ struct sl_rdm_ep {
 	/* These are FI_COMPLETION, unless the CQ is for selective completion.
 	 */
 	uint64_t tx_forced_flags, rx_forced_flags;
+	/* These are the sl_op flags that those calls' operations start with. */
+	uint32_t tx_op_flags, rx_op_flags;
+	/* A completion with one of these sl_op flags takes the long way. */
+	uint32_t unusual_op_flags;
 	bool directed; /* FI_DIRECTED_RECV */
 	bool enabled, closing;
 	bool takes_receives; /* it is enabled, and has a CQ for them */
@@ -160,6 +169,13 @@ SL_INLINE void sl_rdm_receives_hold(struct sl_rdm_ep *ep,
 	buffer->op.wr.next = ep->rx_held;
 	ep->rx_held = &buffer->op.wr;
 	ep->rx_held_count++;
+}
+
+/* Posts the held buffers, once there are enough for a chain. */
+SL_INLINE void sl_rdm_receives_top_up(struct sl_rdm_ep *ep)
+{
+	if (ep->rx_held_count >= ep->repost_at)
+		sl_rdm_receives_repost(ep);
 }
 
 /* cm.c */

@@ -50,7 +50,8 @@ SL_INLINE unsigned int sl_match_bucket(const struct sl_match *match,
 				       uint32_t source, uint64_t tag)
 {
 	const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-	uint64_t key = (tag & ~match->unhashed_bits) + source * 0x10003ULL;
+	uint64_t key =
+		(tag & ~match->unhashed_bits) + ((uint64_t) source << 20);
 
 	return key * golden_ratio >> (64 - SL_MATCH_BITS);
 }
@@ -76,7 +77,7 @@ SL_INLINE bool sl_match_can_hash(struct sl_match *match, uint64_t ignore)
 SL_INLINE void sl_match_add_recv(struct sl_match *match,
 				 struct sl_match_recv *recv)
 {
-	struct sl_match_recv **list = &match->wildcards;
+	struct sl_match_recv **list = &match->wildcards, *head;
 
 	if (sl_match_can_hash(match, recv->ignore)) {
 		list = &match->receives[sl_match_bucket(match, recv->source,
@@ -88,14 +89,17 @@ SL_INLINE void sl_match_add_recv(struct sl_match *match,
 	}
 	recv->serial = match->serial++;
 	recv->list = list;
-	DL_APPEND(*list, recv);
+	head = *list;
+	DL_APPEND(head, recv);
+	*list = head;
 }
 
 SL_INLINE void sl_match_remove_recv(struct sl_match_recv *recv)
 {
-	struct sl_match_recv **list = recv->list;
+	struct sl_match_recv *head = *recv->list;
 
-	DL_DELETE(*list, recv);
+	DL_DELETE(head, recv);
+	*recv->list = head;
 }
 
 /* Returns the older of @best, which may be NULL, and the first fit in @list. */
@@ -125,7 +129,9 @@ sl_match_find_recv(const struct sl_match *match, uint32_t source, uint64_t tag)
 		best = sl_match_search(match->receives[sl_match_bucket(
 					       match, SL_ANY_SOURCE, tag)],
 				       best, source, tag);
-	return sl_match_search(match->wildcards, best, source, tag);
+	if (sl_unlikely(match->wildcards))
+		best = sl_match_search(match->wildcards, best, source, tag);
+	return best;
 }
 
 /* Returns the oldest receive for which @is_wanted is true, or NULL. */

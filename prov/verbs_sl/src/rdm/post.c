@@ -230,6 +230,11 @@ static void conn_set_blocked(struct sl_rdm_conn *conn, bool blocked)
 	}
 }
 
+void sl_rdm_flush_later(struct sl_rdm_conn *conn)
+{
+	conn_set_blocked(conn, true);
+}
+
 /* Puts a credit packet first in line. Returns false without memory. */
 static bool conn_grant_credits(struct sl_rdm_conn *conn)
 {
@@ -327,5 +332,6 @@ void sl_rdm_add_credits(struct sl_rdm_conn *conn, uint64_t count)
 	if (conn->credit_wait_start)
 		conn->credit_wait_ns += sl_now_ns() - conn->credit_wait_start;
 	conn->credit_wait_start = 0;
-	sl_rdm_flush(conn);
+	if (conn->deferred)
+		sl_rdm_flush(conn);
 }

@@ -67,6 +67,9 @@ void sl_rdm_submit(struct sl_rdm_conn *conn, struct sl_rdm_wr *list);
 /* Posts what has been waiting, and the credits that are owed. */
 void sl_rdm_flush(struct sl_rdm_conn *conn);
 
+/* Has sl_rdm_settle() do that. */
+void sl_rdm_flush_later(struct sl_rdm_conn *conn);
+
 /* Ends a work request that was submitted. Its @req says whether it failed. */
 void sl_rdm_wr_end(struct sl_rdm_ep *ep, struct sl_rdm_wr *wr);
 
@@ -76,6 +79,7 @@ void sl_rdm_cancel_deferred(struct sl_rdm_conn *conn);
 /* Returns whether a new operation would be posted at once. */
 bool sl_rdm_can_post(struct sl_rdm_conn *conn, bool takes_credit);
 
+/* This posts the work requests that wait for them, if there are any. */
 void sl_rdm_add_credits(struct sl_rdm_conn *conn, uint64_t count);
 
 /*

@@ -1,25 +1,22 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Progress has two phases. The first only takes completions off the queues. The
- * second acts on them, and may post. A post can make the queues drain the
- * device CQ, which is safe by then, as those completions join the end of the
- * list.
+ * Progress has two phases. The first takes completions off the queues, and
+ * never posts. The second acts on them, and may post. A post can make the
+ * queues drain the device CQ, which is safe by then, as those completions join
+ * the end of the list.
+ *
+ * The usual completions are those of a small send, and of an eager packet for a
+ * posted receive. They need no post, so the first phase makes their entries.
  */
 #include "base/clock.h"
 #include "rdm/deliver.h"
 #include "rdm/packet.h"
 
-/* A busy endpoint reads the clock, for connection events, once in so many
- * polls. */
+/* A busy endpoint looks for connection events after this many polls. */
 #define POLLS_PER_CM 16
 
-SL_INLINE struct sl_rdm_rx_buffer *rx_buffer_of(struct sl_op *op)
-{
-	return container_of(op, struct sl_rdm_rx_buffer, op);
-}
-
 /* A send's completion stands for the unsignalled sends before it too. */
-SL_INLINE void progress_retire_sends(struct sl_rdm_ep *ep, struct sl_op *last)
+static void progress_retire_sends(struct sl_rdm_ep *ep, struct sl_op *last)
 {
 	struct sl_op *op = last->queue->done;
 
@@ -30,45 +27,124 @@ SL_INLINE void progress_retire_sends(struct sl_rdm_ep *ep, struct sl_op *last)
 		if (op->flags & SL_OP_HAS_WR) {
 			struct sl_rdm_wr *wr = op->context;
 
-			DL_APPEND(ep->finished_wrs, wr);
+			/* Ending a request may post, so that has to wait. */
+			if (wr->req)
+				DL_APPEND(ep->finished_wrs, wr);
+			else
+				sl_rdm_wr_end(ep, wr);
 		} else {
 			sl_rdm_complete_send(ep, op->flags, op->context);
 		}
 	} while (op != last);
 }
 
-SL_INLINE int progress_poll(struct sl_rdm_ep *ep)
+static SL_NOINLINE void progress_take_completion(struct sl_rdm_ep *ep,
+						 const struct ibv_wc *wc)
 {
-	int got = sl_cq_poll_hw(&ep->cq, ep->hw_cq, ep->progress->batch);
-	const struct ibv_wc *wc = ep->progress->wc;
+	struct sl_op *op = sl_op_of_wc(wc);
 
-	if (got <= 0)
-		return 0;
-	ep->cq.entries += got;
-	for (const struct ibv_wc *end = wc + got; wc != end; wc++) {
+	if (wc->status != IBV_WC_SUCCESS || (op->flags & FI_RECV) ||
+	    op->queue->broken)
+		sl_cq_complete(&ep->cq, wc);
+	else
+		progress_retire_sends(ep, op);
+}
+
+SL_INLINE bool progress_try_send(struct sl_rdm_ep *ep, struct sl_op *op)
+{
+	struct sl_rdm_cq *cq = ep->tx_cq;
+
+	if (sl_unlikely(sl_op_next(op->queue->done) != op ||
+			!sl_rdm_cq_has_room(cq)))
+		return false;
+	sl_queue_retire(op->queue, op);
+	ep->wr_room++;
+	sl_rdm_entry_set(cq->tail++,
+			 (struct fi_cq_tagged_entry){.op_context = op->context,
+						     .flags = op->flags &
+							      ~SL_OP_PRIVATE},
+			 FI_ADDR_NOTAVAIL);
+	return true;
+}
+
+/* Credits can be taken at once, unless work requests wait for them. */
+static SL_NOINLINE bool progress_try_credits(struct sl_rdm_conn *conn,
+					     const struct sl_packet *packet,
+					     size_t len)
+{
+	if (conn->deferred || !sl_packet_is_credit(packet, len))
+		return false;
+	sl_rdm_add_credits(conn, packet->credits);
+	return true;
+}
+
+SL_INLINE bool progress_try_packet(struct sl_rdm_ep *ep,
+				   const struct ibv_wc *wc)
+{
+	struct sl_rdm_rx_buffer *buffer = sl_rdm_rx_buffer_of(sl_op_of_wc(wc));
+	const struct sl_packet *packet = (const void *) buffer->packet;
+	struct sl_rdm_conn *conn = sl_rdm_conn_find(ep, wc->qp_num);
+
+	if (sl_unlikely(!conn || conn->drops_packets ||
+			(wc->wc_flags & IBV_WC_WITH_IMM)))
+		return false;
+	if (sl_likely(sl_packet_is_eager(packet, wc->byte_len))
+		    ? !sl_rdm_try_deliver(ep, conn, packet)
+		    : !progress_try_credits(conn, packet, wc->byte_len))
+		return false;
+	if (sl_unlikely(++conn->owed >= conn->grant_at))
+		sl_rdm_flush_later(conn);
+	sl_queue_count_receive(&ep->srq.rq.queue);
+	sl_rdm_receives_hold(ep, buffer);
+	return true;
+}
+
+/* The first phase. Once a packet has to wait, all that follow it wait too. */
+static SL_NOINLINE void progress_take_completions(struct sl_rdm_ep *ep,
+						  const struct ibv_wc *wc,
+						  int count)
+{
+	uint32_t unusual_flags = ep->unusual_op_flags;
+
+	for (const struct ibv_wc *end = wc + count; wc != end; wc++) {
 		struct sl_op *op = sl_op_of_wc(wc);
 
-		if (sl_unlikely(wc->status != IBV_WC_SUCCESS ||
-				(wc->wc_flags & IBV_WC_WITH_IMM) ||
-				op->queue->broken)) {
-			sl_cq_complete(&ep->cq, wc);
-		} else if (op->flags & FI_RECV) {
-			sl_srq_retire(&ep->srq, op);
-			op->status = IBV_WC_SUCCESS;
-			op->len = wc->byte_len;
-			rx_buffer_of(op)->qp_num = wc->qp_num;
-			sl_op_append(&ep->ended, op);
-		} else {
-			progress_retire_sends(ep, op);
-		}
+		if (sl_likely(wc->status == IBV_WC_SUCCESS &&
+			      !(op->flags & unusual_flags)) &&
+		    sl_likely(op->flags & FI_RECV ? progress_try_packet(ep, wc)
+						  : progress_try_send(ep, op)))
+			continue;
+		progress_take_completion(ep, wc);
+		if (ep->ended.head)
+			unusual_flags |= FI_RECV | FI_SEND;
+		else if (ep->finished_wrs)
+			unusual_flags |= FI_SEND;
 	}
-	return got;
+}
+
+static void progress_wake_readers(struct sl_rdm_cq *cq)
+{
+	if (cq && sl_unlikely(cq->waitable.armed) && cq->head != cq->tail)
+		sl_waitable_wake(&cq->waitable);
+}
+
+/* Takes the short way for a usual packet that has had to wait. */
+static bool progress_deliver_late(struct sl_rdm_ep *ep,
+				  struct sl_rdm_conn *conn,
+				  const struct sl_packet *packet, size_t len)
+{
+	if (!ep->rx_cq || !sl_packet_is_eager(packet, len) ||
+	    !sl_rdm_try_deliver(ep, conn, packet))
+		return false;
+	sl_waitable_wake(&ep->rx_cq->waitable);
+	sl_rdm_cntr_count(ep->cntrs[SL_COUNT_RECV], false);
+	return true;
 }
 
 /* A receive that failed has ended its connection already. */
-SL_INLINE void progress_take_receive(struct sl_rdm_ep *ep, struct sl_op *op)
+static void progress_take_receive(struct sl_rdm_ep *ep, struct sl_op *op)
 {
-	struct sl_rdm_rx_buffer *buffer = rx_buffer_of(op);
+	struct sl_rdm_rx_buffer *buffer = sl_rdm_rx_buffer_of(op);
 	const struct sl_packet *packet = (const void *) buffer->packet;
 	struct sl_rdm_conn *conn = sl_rdm_conn_find(ep, buffer->qp_num);
 
@@ -76,8 +152,7 @@ SL_INLINE void progress_take_receive(struct sl_rdm_ep *ep, struct sl_op *op)
 		      !conn->drops_packets)) {
 		if (sl_unlikely(op->flags & FI_REMOTE_WRITE))
 			sl_rdm_write_data_arrived(conn, op->data);
-		else if (!sl_packet_is_eager(packet, op->len) ||
-			 !sl_rdm_try_deliver(ep, conn, packet))
+		else if (!progress_deliver_late(ep, conn, packet, op->len))
 			sl_rdm_packet_arrived(conn, packet, op->len);
 		if (sl_unlikely(++conn->owed >= conn->grant_at))
 			sl_rdm_flush(conn);
@@ -159,12 +234,6 @@ SL_INLINE bool progress_cm_is_due(struct sl_rdm_ep *ep)
 	return true;
 }
 
-SL_INLINE void progress_repost(struct sl_rdm_ep *ep)
-{
-	if (ep->rx_held_count >= ep->repost_at)
-		sl_rdm_receives_repost(ep);
-}
-
 void sl_rdm_progress(struct sl_rdm_ep *ep)
 {
 	int got;
@@ -172,20 +241,24 @@ void sl_rdm_progress(struct sl_rdm_ep *ep)
 	/* What a drain has left is older than what the poll will find. */
 	if (sl_unlikely(ep->ended.head))
 		progress_settle(ep);
-	got = progress_poll(ep);
+	got = sl_cq_poll_hw(&ep->cq, ep->hw_cq, ep->progress->batch);
 	ep->rx_burst = got == ep->progress->batch ? ep->rx_burst + got : 0;
-	if (got) {
-		sl_rdm_handle_ended(ep);
-		if (sl_unlikely(ep->blocked || ep->ended_conns))
+	if (got > 0) {
+		ep->cq.entries += got;
+		progress_take_completions(ep, ep->progress->wc, got);
+		progress_wake_readers(ep->tx_cq);
+		progress_wake_readers(ep->rx_cq);
+		if (ep->ended.head || ep->finished_wrs || ep->blocked ||
+		    ep->ended_conns)
 			progress_settle(ep);
 	} else {
 		sl_progress_idle(ep->progress);
 	}
-	if ((!got || --ep->polls_until_cm <= 0) && progress_cm_is_due(ep)) {
+	if ((got <= 0 || --ep->polls_until_cm <= 0) && progress_cm_is_due(ep)) {
 		sl_rdm_cm_progress(ep);
 		progress_settle(ep);
 	}
-	progress_repost(ep);
+	sl_rdm_receives_top_up(ep);
 }
 
 /*
@@ -198,12 +271,11 @@ int sl_rdm_arm(struct sl_rdm_ep *ep)
 
 	if (!ret)
 		ret = sl_cq_arm(&ep->cq);
-	/* The arming has cleared the wake that a device event may have raised.
-	 */
+	/* Arming clears the wake, which a device event may have raised. */
 	sl_async_read();
 	progress_settle(ep);
 	sl_rdm_cm_progress(ep);
 	progress_settle(ep);
-	progress_repost(ep);
+	sl_rdm_receives_top_up(ep);
 	return ret;
 }

@@ -10,7 +10,7 @@
  * The queue grows to this many windows with the number of peers, and beyond
  * that only in bursts.
  */
-#define USUAL_WINDOWS 4
+#define USUAL_WINDOWS 2
 
 #define CHUNK_MIN 16
 #define CHUNK_MAX 128
@@ -21,7 +21,7 @@ static void receives_complete(struct sl_op *op, uint32_t qp_num)
 	struct sl_rdm_ep *ep =
 		container_of(sl_srq_of(op->queue), struct sl_rdm_ep, srq);
 
-	container_of(op, struct sl_rdm_rx_buffer, op)->qp_num = qp_num;
+	sl_rdm_rx_buffer_of(op)->qp_num = qp_num;
 	sl_op_append(&ep->ended, op);
 }
 

@@ -130,7 +130,9 @@ SL_INLINE ssize_t recv_buffer(struct fid_ep *fid, void *buf, size_t len,
 			      uint32_t entry_flags)
 {
 	struct sl_rdm_ep *ep = sl_rdm_ep_of(fid);
-	uint32_t op_flags = recv_op_flags(entry_flags, ep->rx_flags);
+	uint32_t op_flags = entry_flags & FI_TAGGED
+				    ? entry_flags | ep->rx_op_flags
+				    : recv_op_flags(entry_flags, ep->rx_flags);
 	ssize_t ret = 0;
 
 	sl_progress_lock(ep->progress);

@@ -27,8 +27,7 @@ SL_INLINE void packet_describe(struct sl_packet *packet,
 
 SL_INLINE bool fits_inline(const struct sl_rdm_conn *conn, size_t len)
 {
-	return len <= SL_RDM_SMALL_PACKET &&
-	       sizeof(struct sl_packet) + len <= conn->qp.sq.inject_size;
+	return len < conn->inline_limit;
 }
 
 SL_INLINE struct sl_packet *inline_packet(struct sl_rdm_ep *ep,
@@ -236,7 +235,7 @@ ssize_t sl_rdm_send(struct fid_ep *fid, const void *buf, size_t len, void *desc,
 	uint64_t flags = send_flags(fid);
 
 	return send_buffer(fid, buf, len, desc, dest, 0, 0, context, flags,
-			   sl_rdm_op_flags(UNTAGGED, flags));
+			   UNTAGGED | sl_rdm_ep_of(fid)->tx_op_flags);
 }
 
 ssize_t sl_rdm_senddata(struct fid_ep *fid, const void *buf, size_t len,
@@ -246,7 +245,7 @@ ssize_t sl_rdm_senddata(struct fid_ep *fid, const void *buf, size_t len,
 	uint64_t flags = send_flags(fid) | FI_REMOTE_CQ_DATA;
 
 	return send_buffer(fid, buf, len, desc, dest, 0, data, context, flags,
-			   sl_rdm_op_flags(UNTAGGED, flags));
+			   UNTAGGED | sl_rdm_ep_of(fid)->tx_op_flags);
 }
 
 ssize_t sl_rdm_inject(struct fid_ep *fid, const void *buf, size_t len,
@@ -289,7 +288,7 @@ ssize_t sl_rdm_tsend(struct fid_ep *fid, const void *buf, size_t len,
 	uint64_t flags = send_flags(fid);
 
 	return send_buffer(fid, buf, len, desc, dest, tag, 0, context, flags,
-			   sl_rdm_op_flags(TAGGED, flags));
+			   TAGGED | sl_rdm_ep_of(fid)->tx_op_flags);
 }
 
 ssize_t sl_rdm_tsenddata(struct fid_ep *fid, const void *buf, size_t len,
@@ -299,7 +298,7 @@ ssize_t sl_rdm_tsenddata(struct fid_ep *fid, const void *buf, size_t len,
 	uint64_t flags = send_flags(fid) | FI_REMOTE_CQ_DATA;
 
 	return send_buffer(fid, buf, len, desc, dest, tag, data, context, flags,
-			   sl_rdm_op_flags(TAGGED, flags));
+			   TAGGED | sl_rdm_ep_of(fid)->tx_op_flags);
 }
 
 ssize_t sl_rdm_tinject(struct fid_ep *fid, const void *buf, size_t len,

@@ -104,6 +104,13 @@ SL_INLINE bool sl_packet_is_eager(const struct sl_packet *packet, size_t len)
 	       packet->size == len - sizeof(*packet);
 }
 
+SL_INLINE bool sl_packet_is_credit(const struct sl_packet *packet, size_t len)
+{
+	return len >= sizeof(*packet) &&
+	       packet->control_version == SL_WIRE_CONTROL_VERSION &&
+	       packet->type == SL_PACKET_CREDIT;
+}
+
 /*
  * Returns NULL if the @len bytes at @packet are sound, and else what is wrong.
  * @max_size limits a message, and @max_payload what a reply may have to carry.
