@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "verbs/seam/imports.h"
-#include "stress.h"
+#include "frame.h"
 
 /* Relaxed, so that it orders no threads for ThreadSanitizer. */
 static atomic_int countdown;
@@ -32,6 +32,11 @@ static void *scarce_calloc(size_t count, size_t size)
 static void *scarce_realloc(void *memory, size_t size)
 {
 	return runs_out() ? NULL : realloc(memory, size);
+}
+
+static void *scarce_reallocarray(void *memory, size_t count, size_t size)
+{
+	return runs_out() ? NULL : reallocarray(memory, count, size);
 }
 
 static char *scarce_strdup(const char *text)
@@ -66,14 +71,14 @@ void faults_start(void)
 		SCARCE(calloc, true),	       SCARCE(malloc, false),
 		SCARCE(realloc, false),	       SCARCE(strdup, false),
 		SCARCE(eventfd, false),	       SCARCE(epoll_create1, false),
-		SCARCE(pthread_create, false),
+		SCARCE(pthread_create, false), SCARCE(reallocarray, false),
 	};
 	static const char *const plugin[] = {"libverbs_sl-fi", NULL};
 	struct sl_reason why;
 	struct site site;
 
 	/* This call loads the plug-in. */
-	site_open(&site, 0, FI_THREAD_SAFE);
+	site_open(&site, 0, node_hints(NULL));
 	site_close(&site);
 	ALWAYS(sl_imports_rebind(plugin, imports, COUNT(imports), &why));
 }
@@ -83,13 +88,15 @@ static void set_countdown(int nth)
 	atomic_store_explicit(&countdown, nth, memory_order_relaxed);
 }
 
-void faults_arm_one(struct worker *worker)
+void faults_arm_one(uint64_t *random, struct tally *tally)
 {
-	unsigned int nth = 1 + roll(worker, 40);
-	int host = (int) roll(worker, SIDES);
+	unsigned int nth = 1 + draw(random, 40);
+	int host = (int) draw(random, HOSTS);
+	uint32_t first = scarce_memory ? 0 : 3;
+	uint32_t end = fault_mode == FAILING_POLLS ? 14 : 10;
 
-	worker->tally.faults++;
-	switch (roll(worker, fault_mode == FAILING_POLLS ? 14 : 10)) {
+	tally->faults++;
+	switch (first + draw(random, end - first)) {
 	case 0:
 	case 1:
 		set_countdown((int) nth);
@@ -99,8 +106,8 @@ void faults_arm_one(struct worker *worker)
 		break;
 	case 3:
 	case 4:
-		sim_fail_completion(host, roll(worker, 2), nth,
-				    1 + roll(worker, IBV_WC_GENERAL_ERR));
+		sim_fail_completion(host, draw(random, 2), nth,
+				    1 + draw(random, IBV_WC_GENERAL_ERR));
 		break;
 	case 5:
 		sim_fail_call(SIM_CALL_POST_SEND, nth, nth % 2 ? ENOMEM : EIO);

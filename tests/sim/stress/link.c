@@ -83,7 +83,7 @@ static void introduce(struct link *link)
 	}
 	for (int i = 0; i < SIDES && !link->down; i++)
 		learn_peer(&link->ends[i]);
-	link->ends->side->worker->tally.links += !link->down;
+	link->ends->side->worker->tally.opened += !link->down;
 }
 
 void link_open(struct worker *worker, int index)
@@ -162,7 +162,7 @@ static void take_event(struct end *end, bool connected)
 	if (connected) {
 		MUST(!end->up);
 		end->up = true;
-		end->side->worker->tally.links += end->peer->up;
+		end->side->worker->tally.opened += end->peer->up;
 	} else {
 		MUST(may_fail(end->link));
 		end->over = end->link->down = true;

@@ -1,34 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What a worker has on one host besides its endpoints, and reading its CQs. */
-#include <stdio.h>
-
 #include "stress.h"
 
 #define MAX_READ 70
-
-void site_open(struct site *site, int host, enum fi_threading threading)
-{
-	char name[IBV_SYSFS_NAME_MAX];
-	struct fi_info *hints;
-
-	snprintf(name, sizeof(name), "%s%s", sim_device_name(host),
-		 datagrams ? "-dgram" : "");
-	hints = node_hints(
-		OPTIONS(.threading = threading, .domain = name,
-			.type = datagrams ? FI_EP_DGRAM : FI_EP_MSG));
-	PERSIST(fi_getinfo(API_VERSION, datagrams ? NULL : sim_address(host, 1),
-			   NULL, datagrams ? 0 : FI_SOURCE, hints,
-			   &site->info));
-	PERSIST(fi_fabric(site->info->fabric_attr, &site->fabric, NULL));
-	PERSIST(fi_domain(site->fabric, site->info, &site->domain, NULL));
-}
-
-void site_close(struct site *site)
-{
-	ALWAYS(fi_close(&site->domain->fid));
-	ALWAYS(fi_close(&site->fabric->fid));
-	fi_freeinfo(site->info);
-}
 
 struct fid_mr *side_register(struct side *side, void *memory, size_t size)
 {

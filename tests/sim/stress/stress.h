@@ -1,29 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The stress test. Each worker is a thread with links between hosts 0 and 1,
- * and with its own CQs and EQs, so that it knows the order of what it reads.
- * Workers share the fabrics, the domains and the faults.
+ * The stress test of connections and datagrams. Each worker is a thread with
+ * links between hosts 0 and 1, and with its own CQs and EQs, so that it knows
+ * the order of what it reads. Workers share the fabrics, the domains and the
+ * faults.
  */
 #ifndef STRESS_H
 #define STRESS_H
 
-#include <rdma/fi_cm.h>
-#include <rdma/fi_domain.h>
+#include "frame.h"
 
-#include "support/hosts.h"
-
-#define SIDES 2 /* the client's is 0, and each is on the host of its number */
+/* The client's side is 0, and each is on the host of its number. */
+#define SIDES HOSTS
 #define LINKS 4
 #define CQS 2
 #define RING 128     /* the most operations that a queue has open */
 #define MAX_SIZE 400 /* above the inject size */
-
-enum fault_mode {
-	NO_FAULTS,     /* nothing fails but what a worker breaks itself */
-	FAILING_OPS,   /* any operation or allocation may fail */
-	FAILING_POLLS, /* so may the calls that tell how an operation ended */
-	FAULT_MODES
-};
 
 enum op_kind {
 	OP_RECEIVE,
@@ -78,13 +70,6 @@ struct link {
 	bool down;   /* and the provider has said so */
 };
 
-/* A fabric and a domain. */
-struct site {
-	struct fi_info *info;
-	struct fid_fabric *fabric;
-	struct fid_domain *domain;
-};
-
 struct side {
 	struct worker *worker;
 	struct site *site;
@@ -97,10 +82,6 @@ struct side {
 	struct queue shared;
 };
 
-struct tally {
-	uint64_t links, messages, successes, errors, faults;
-};
-
 struct worker {
 	uint64_t random;
 	struct side sides[SIDES];
@@ -111,45 +92,12 @@ struct worker {
 };
 
 /* main.c. These change only between rounds. */
-extern enum fault_mode fault_mode;
 extern bool datagrams; /* instead of connections */
 extern bool pooled;    /* FI_OFI_SL_RX_POOL is set */
 
-_Noreturn void violation(const char *file, int line, const char *text,
-			 long got);
-
-#define MUST(condition)                                                        \
-	((condition) ? (void) 0 : violation(__FILE__, __LINE__, #condition, 0))
-
-/* Whether the call succeeded. It must, unless it is @excused. */
-#define TRY(call, excused) tried(call, excused, __FILE__, __LINE__, #call)
-#define ALWAYS(call) TRY(call, false)
-
-/* Repeats a call that a fault has hit. */
-#define PERSIST(call)                                                          \
-	for (int tries_ = 0;                                                   \
-	     !TRY(call, fault_mode != NO_FAULTS && tries_ < 1000);)            \
-	tries_++
-
-static inline bool tried(long ret, bool excused, const char *file, int line,
-			 const char *call)
-{
-	if (ret > 0 || (ret && !excused))
-		violation(file, line, call, ret);
-	return !ret;
-}
-
-static inline uint64_t scramble(uint64_t x)
-{
-	x = word(x);
-	x = word(x ^ x >> 31);
-	return x ^ x >> 29;
-}
-
-/* From 0 to @limit - 1. */
 static inline uint32_t roll(struct worker *worker, uint32_t limit)
 {
-	return scramble(worker->random++) % limit;
+	return draw(&worker->random, limit);
 }
 
 static inline bool may_fail(const struct link *link)
@@ -213,8 +161,6 @@ bool post_send(struct end *end, bool must_report);
 bool post_receive(struct end *end);
 
 /* side.c */
-void site_open(struct site *site, int host, enum fi_threading threading);
-void site_close(struct site *site);
 void side_open(struct side *side);
 void side_close(struct side *side);
 struct fid_mr *side_register(struct side *side, void *memory, size_t size);
@@ -231,10 +177,5 @@ void link_close(struct link *link);
 
 /* worker.c */
 void worker_run(struct worker *worker, unsigned int steps);
-
-/* faults.c */
-void faults_start(void);
-void faults_arm_one(struct worker *worker);
-void faults_disarm(void);
 
 #endif /* STRESS_H */

@@ -81,7 +81,7 @@ static void disturb(struct worker *worker, struct end *end)
 		break;
 	default:
 		if (fault_mode != NO_FAULTS)
-			faults_arm_one(worker);
+			faults_arm_one(&worker->random, &worker->tally);
 	}
 }
 
@@ -136,7 +136,7 @@ static int start_listening(struct side *side, struct fid_pep **pep)
 void worker_run(struct worker *worker, unsigned int steps)
 {
 	if (fault_mode != NO_FAULTS)
-		faults_arm_one(worker);
+		faults_arm_one(&worker->random, &worker->tally);
 	for (int i = 0; i < SIDES; i++)
 		side_open(&worker->sides[i]);
 	if (!datagrams)

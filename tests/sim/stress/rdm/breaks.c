@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What breaks a connection, and what the provider may do about it. */
+#include "stress.h"
+
+/* Relaxed, so that they order no threads for ThreadSanitizer. */
+static atomic_uint deaths[HOSTS];
+
+void kill_host(int host)
+{
+	sim_kill(host);
+	atomic_fetch_add_explicit(&deaths[host], 1, memory_order_relaxed);
+}
+
+unsigned int host_deaths(int host)
+{
+	return atomic_load_explicit(&deaths[host], memory_order_relaxed);
+}
+
+void breaks_note_close(struct member *member)
+{
+	struct worker *worker = member->worker;
+
+	for (int i = 0; i < MEMBERS; i++) {
+		member->flows[i].shaken = true;
+		worker->members[i].flows[member->number].shaken = true;
+	}
+	for (uint32_t i = 0; i < worker->message_count; i++)
+		worker->messages[i].orphaned |=
+			worker->messages[i].to == member->number;
+}
+
+/* Any fault may break any connection, and a break may fail what is open on it.
+ */
+bool may_fail(const struct member *member, int peer)
+{
+	bool shaken = false;
+
+	for (int i = 0; i < MEMBERS; i++)
+		shaken |= member->flows[i].shaken &&
+			  (peer == i || peer == ANYONE);
+	return shaken || fault_mode != NO_FAULTS;
+}
+
+/*
+ * A send succeeds once the peer's device has it. The peer can still lose it, if
+ * it has no memory or cannot poll the device.
+ */
+bool may_be_lost(const struct worker *worker, const struct message *message)
+{
+	if (message->orphaned)
+		return true;
+	if (message->succeeded)
+		return scarce_memory || fault_mode == FAILING_POLLS;
+	return may_fail(&worker->members[message->from], message->to);
+}
