@@ -53,13 +53,19 @@
 		value *= operand;                                              \
 		break;
 
-/* The builtins make signed integers wrap round. */
+#ifdef __SIZEOF_INT128__
+typedef __uint128_t widest;
+#else
+typedef uint64_t widest;
+#endif
+
+/* Unsigned arithmetic makes signed integers wrap round too. */
 #define INTEGER_CASES                                                          \
 	case FI_SUM:                                                           \
-		(void) __builtin_add_overflow(value, operand, &value);         \
+		value = (widest) value + (widest) operand;                     \
 		break;                                                         \
 	case FI_PROD:                                                          \
-		(void) __builtin_mul_overflow(value, operand, &value);         \
+		value = (widest) value * (widest) operand;                     \
 		break;                                                         \
 	case FI_BOR:                                                           \
 		value |= operand;                                              \
@@ -106,6 +112,10 @@ DEFINE_COMBINE(combine_int32, int32_t, ORDERED_CASES INTEGER_CASES)
 DEFINE_COMBINE(combine_uint32, uint32_t, ORDERED_CASES INTEGER_CASES)
 DEFINE_COMBINE(combine_int64, int64_t, ORDERED_CASES INTEGER_CASES)
 DEFINE_COMBINE(combine_uint64, uint64_t, ORDERED_CASES INTEGER_CASES)
+#ifdef __SIZEOF_INT128__
+DEFINE_COMBINE(combine_int128, __int128_t, ORDERED_CASES INTEGER_CASES)
+DEFINE_COMBINE(combine_uint128, __uint128_t, ORDERED_CASES INTEGER_CASES)
+#endif
 DEFINE_COMBINE(combine_float, float, ORDERED_CASES FLOATING_CASES)
 DEFINE_COMBINE(combine_double, double, ORDERED_CASES FLOATING_CASES)
 DEFINE_COMBINE(combine_long_double, long double, ORDERED_CASES FLOATING_CASES)
@@ -135,6 +145,10 @@ static const struct datatype {
 	[FI_UINT32] = {4, INTEGER_OPS, combine_uint32},
 	[FI_INT64] = {8, INTEGER_OPS, combine_int64},
 	[FI_UINT64] = {8, INTEGER_OPS, combine_uint64},
+#ifdef __SIZEOF_INT128__
+	[FI_INT128] = {16, INTEGER_OPS, combine_int128},
+	[FI_UINT128] = {16, INTEGER_OPS, combine_uint128},
+#endif
 	[FI_FLOAT] = {sizeof(float), REAL_OPS, combine_float},
 	[FI_DOUBLE] = {sizeof(double), REAL_OPS, combine_double},
 	[FI_LONG_DOUBLE] = {sizeof(long double), REAL_OPS, combine_long_double},
