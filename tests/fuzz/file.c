@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Any bytes are a path file whose every row can be found, or get a reason. */
-#include "fuzz.h"
+#include "table.h"
 
 static void check_found(const struct sl_table *table,
 			const struct ibv_path_record *record)

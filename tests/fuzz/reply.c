@@ -3,8 +3,8 @@
  * Any packet is ignored, gets a cause, or is a record that answers the query.
  * The first byte of the input says which fields the query names.
  */
-#include "fuzz.h"
 #include "path/source/mad.h"
+#include "table.h"
 
 static struct sl_path_query make_query(uint8_t named)
 {

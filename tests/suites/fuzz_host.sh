@@ -3,7 +3,7 @@
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
 
-for target in file reply; do
+for target in file reply packet hello; do
 	name="the $target parser survives fuzzing under ASan and UBSan"
 	if command -v clang >/dev/null; then
 		check "$name" "$SL_SOURCE/tests/fuzz/run" "$SL_BUILD" $target
