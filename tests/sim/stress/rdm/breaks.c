@@ -16,14 +16,18 @@ unsigned int host_deaths(int host)
 	return atomic_load_explicit(&deaths[host], memory_order_relaxed);
 }
 
+void breaks_note(struct member *member, int peer)
+{
+	member->flows[peer].shaken = true;
+	member->worker->members[peer].flows[member->number].shaken = true;
+}
+
 void breaks_note_close(struct member *member)
 {
 	struct worker *worker = member->worker;
 
-	for (int i = 0; i < MEMBERS; i++) {
-		member->flows[i].shaken = true;
-		worker->members[i].flows[member->number].shaken = true;
-	}
+	for (int i = 0; i < MEMBERS; i++)
+		breaks_note(member, i);
 	for (uint32_t i = 0; i < worker->message_count; i++)
 		worker->messages[i].orphaned |=
 			worker->messages[i].to == member->number;

@@ -148,6 +148,21 @@ void member_stop(struct member *member)
 	member->tx_cntr = member->rx_cntr = NULL;
 }
 
+/* A receive that names a removed address would never match again. */
+void member_forget(struct member *member, int peer)
+{
+	fi_addr_t index = peer;
+
+	for (int i = 0; i < OPS; i++) {
+		if (member->receives[i].open &&
+		    member->receives[i].peer == peer)
+			return;
+	}
+	breaks_note(member, peer);
+	ALWAYS(fi_av_remove(member->av, &index, 1, 0));
+	PERSIST(insert(member, peer));
+}
+
 bool member_is_dead(const struct member *member)
 {
 	return member->ep && member->host_deaths != host_deaths(member->host);

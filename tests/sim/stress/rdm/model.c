@@ -118,10 +118,12 @@ static void check_order(struct op *op, struct message *message, size_t offset)
 				   !other->cancel_asked && fits(other, message);
 }
 
-static bool source_is(fi_addr_t source, int member)
+/* The sender may have been out of the vector for a moment. */
+static bool source_is(const struct member *member, fi_addr_t source, int sender)
 {
-	return source == FI_ADDR_NOTAVAIL ? scarce_memory
-					  : source == (fi_addr_t) member;
+	if (source == FI_ADDR_NOTAVAIL)
+		return scarce_memory || member->flows[sender].shaken;
+	return source == (fi_addr_t) sender;
 }
 
 /* An id from before the last settle_all() is that of a double, or of a
@@ -140,7 +142,7 @@ static struct message *message_arrived(struct member *member, uint32_t id,
 	MUST((entry->flags & KINDS) == message->kind);
 	MUST(!(entry->flags & FI_REMOTE_CQ_DATA) == !message->has_data);
 	MUST(message->kind != FI_TAGGED || entry->tag == message->tag);
-	MUST(entry->err || source_is(source, message->from));
+	MUST(entry->err || source_is(member, source, message->from));
 	message->received = true;
 	worker->tally.messages++;
 	return message;
@@ -219,7 +221,7 @@ static bool is_waiting(const struct op *op, const struct fi_cq_err_entry *entry,
 	for (struct message *message = op->member->worker->messages;
 	     message < messages_end(op->member->worker); message++) {
 		if (!message->received && fits(op, message) &&
-		    source_is(source, message->from) &&
+		    source_is(op->member, source, message->from) &&
 		    message->size == entry->len && message->tag == entry->tag &&
 		    (!message->has_data || message->id == entry->data))
 			return true;

@@ -97,7 +97,7 @@ struct target {
 
 /* What one member has sent to another. */
 struct flow {
-	bool shaken; /* an end has closed since they last settled */
+	bool shaken; /* an end has hung up since they last settled */
 	bool used, fenced;
 	uint32_t width;		   /* of its atomics */
 	uint64_t adds, least_adds; /* the bounds on its cells */
@@ -132,6 +132,11 @@ struct worker {
 	struct worker *neighbour; /* NULL unless any thread may use its CQs */
 	bool sleeps;		  /* on its CQs, when it waits */
 	bool all_arrived;	  /* no message is on its way */
+	/* It has held a host's sends, or taken its link down, for some steps.
+	 */
+	int outage_host;
+	uint32_t outage_steps;
+	bool link_is_down;
 	struct member members[MEMBERS];
 	struct message messages[MAX_MESSAGES];
 	uint32_t first_id, message_count;
@@ -161,6 +166,7 @@ static inline uint8_t *window_of(const struct op *op)
 /* breaks.c: all that a broken connection excuses. */
 bool may_fail(const struct member *member, int peer);
 bool may_be_lost(const struct worker *worker, const struct message *message);
+void breaks_note(struct member *member, int peer);
 void breaks_note_close(struct member *member);
 void kill_host(int host);
 unsigned int host_deaths(int host);
@@ -203,6 +209,8 @@ void member_open(struct member *member);
 void member_close(struct member *member);
 void member_start(struct member *member);
 void member_stop(struct member *member);
+/* Removes @peer from its vector, and inserts it again. */
+void member_forget(struct member *member, int peer);
 bool member_is_dead(const struct member *member);
 /* Returns false if the CQ is empty. */
 bool member_read(struct member *member, int cq);

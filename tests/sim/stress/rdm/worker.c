@@ -2,12 +2,39 @@
 /* A worker's random walk. */
 #include "stress.h"
 
+/* The adapter ends most requests as they are posted. This lets them pile up. */
+static void outage_start(struct worker *worker, int host)
+{
+	if (worker->outage_steps)
+		return;
+	worker->outage_host = host;
+	worker->outage_steps = 1 + roll(worker, 100);
+	worker->link_is_down = fault_mode != NO_FAULTS && !roll(worker, 4);
+	if (worker->link_is_down)
+		sim_set_link(host, 1, false);
+	else
+		sim_hold_sends(host, true);
+}
+
+static void outage_end(struct worker *worker)
+{
+	if (!worker->outage_steps)
+		return;
+	worker->outage_steps = 0;
+	if (worker->link_is_down)
+		sim_set_link(worker->outage_host, 1, true);
+	else
+		sim_hold_sends(worker->outage_host, false);
+}
+
 static void disturb(struct member *member)
 {
 	struct worker *worker = member->worker;
 
 	if (!roll(worker, fault_mode == NO_FAULTS ? 4 : 12)) {
 		member_stop(member);
+	} else if (!roll(worker, 8)) {
+		member_forget(member, (int) roll(worker, MEMBERS));
 	} else if (hosts_die && !roll(worker, 20)) {
 		worker->tally.faults++;
 		kill_host(member->host);
@@ -33,6 +60,10 @@ static void step(struct worker *worker)
 	uint32_t choice = roll(worker, 100);
 	int peer = (int) roll(worker, MEMBERS);
 
+	if (worker->outage_steps > 1)
+		worker->outage_steps--;
+	else
+		outage_end(worker);
 	if (member_is_dead(member))
 		member_stop(member);
 	if (!member->ep) {
@@ -54,7 +85,10 @@ static void step(struct worker *worker)
 	} else if (choice < 99) {
 		disturb(member);
 	} else if (roll(worker, 2)) {
+		outage_end(worker);
 		settle_all(worker);
+	} else {
+		outage_start(worker, member->host);
 	}
 }
 
@@ -64,6 +98,7 @@ void worker_run(struct worker *worker, unsigned int steps)
 		member_start(&worker->members[i]);
 	while (steps--)
 		step(worker);
+	outage_end(worker);
 	if (roll(worker, 4))
 		settle_all(worker);
 	for (int i = 0; i < MEMBERS; i++) {
