@@ -349,6 +349,17 @@ static void ep_unbind(struct sl_rdm_ep *ep)
 		DL_DELETE2(ep->av->eps, ep, prev_of_av, next_of_av);
 }
 
+/* The pools free their items whole, so a leak checker would not see these. */
+static void ep_assert_idle(const struct sl_rdm_ep *ep)
+{
+	SL_ASSERT(ep->wr_room == ep->wr_total && !ep->connecting);
+	SL_ASSERT(!sl_pool_in_use(&ep->wrs));
+	SL_ASSERT(!sl_pool_in_use(&ep->bounce_buffers));
+	SL_ASSERT(sl_pool_in_use(&ep->reqs) ==
+		  sl_match_count_recvs(&ep->tagged) +
+			  sl_match_count_recvs(&ep->untagged));
+}
+
 static int ep_close(struct fid *fid)
 {
 	struct sl_rdm_ep *ep = ep_of(fid);
@@ -368,6 +379,7 @@ static int ep_close(struct fid *fid)
 		conn->drops_packets = true;
 	while (ep->conns)
 		sl_rdm_conn_close(ep->conns);
+	ep_assert_idle(ep);
 	sl_ext_stop(&ep->ext);
 	sl_rdm_receives_close(ep);
 	ep_close_cq(ep);

@@ -121,3 +121,16 @@ struct sl_match_recv *sl_match_find_recv_if(
 	}
 	return best;
 }
+
+size_t sl_match_count_recvs(const struct sl_match *match)
+{
+	const struct sl_match_recv *recv;
+	size_t count;
+
+	DL_COUNT(match->wildcards, recv, count);
+	for (size_t i = 0; i < SL_MATCH_BUCKETS; i++) {
+		DL_FOREACH(match->receives[i], recv)
+			count++;
+	}
+	return count;
+}

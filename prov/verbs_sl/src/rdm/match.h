@@ -140,6 +140,9 @@ struct sl_match_recv *sl_match_find_recv_if(
 	bool (*is_wanted)(const struct sl_match_recv *recv, const void *arg),
 	const void *arg);
 
+/* Counts the receives, slowly. It is for assertions. */
+size_t sl_match_count_recvs(const struct sl_match *match);
+
 /* The caller has set the tag and source of @msg. */
 void sl_match_add_msg(struct sl_match *match, struct sl_match_msg *msg);
 void sl_match_remove_msg(struct sl_match *match, struct sl_match_msg *msg);

@@ -82,6 +82,17 @@ free_chunk:
 	return ret;
 }
 
+size_t sl_pool_in_use(const struct sl_pool *pool)
+{
+	const struct sl_pool_chunk *chunk;
+	const struct sl_pool_item *item;
+	size_t chunks, unused;
+
+	LL_COUNT(pool->chunks, chunk, chunks);
+	LL_COUNT2(pool->free, item, unused, next_free);
+	return chunks * pool->chunk_items - unused;
+}
+
 void sl_pool_cleanup(struct sl_pool *pool)
 {
 	struct sl_pool_chunk *chunk, *next;

@@ -32,6 +32,9 @@ void sl_pool_cleanup(struct sl_pool *pool);
 
 int sl_pool_grow(struct sl_pool *pool);
 
+/* Counts the items that are in use, slowly. It is for assertions. */
+size_t sl_pool_in_use(const struct sl_pool *pool);
+
 /* The pool must not be empty. */
 SL_INLINE void *sl_pool_take(struct sl_pool *pool)
 {
