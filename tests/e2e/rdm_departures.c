@@ -198,7 +198,7 @@ static void a_peer_that_is_gone_is_an_error_until_it_restarts(void **state)
 	struct pair pair = rdm_pair(NULL);
 	struct node *a = pair.client, *b = pair.server;
 	struct sockaddr_storage name = rdm_name(b);
-	struct fi_sl_report report;
+	struct fi_sl_report report = {0};
 
 	close_now(&b->ep->fid);
 	await_disconnection(a);

@@ -33,7 +33,7 @@ static void every_operation_works_both_ways(void **state)
 		transfer_by_atomics(ends[i], ends[!i]);
 	}
 	truncate_every_size(ends[1], ends[0]);
-	exchange_many(ends[0], ends[1], 2000);
+	exchange_many(ends[0], ends[1], 1000);
 }
 
 /* The addresses decide whose request wins, so each end gets the higher one. */

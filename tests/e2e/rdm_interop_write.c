@@ -35,5 +35,6 @@ int main(int argc, char **argv)
 	/* With the default, stock rxm asks for a larger CQ than Soft-RoCE has.
 	 */
 	setenv("FI_UNIVERSE_SIZE", "16", 1);
+	use_one_processor();
 	return RUN_TESTS(tests, argc, argv);
 }

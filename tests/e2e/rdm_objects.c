@@ -223,8 +223,8 @@ static void an_endpoint_works_only_once_it_is_enabled(void **state)
 static void the_extension_calls_work_on_endpoints_and_cqs(void **state)
 {
 	struct node *a = rdm_open(NULL), *b = rdm_open(NULL);
-	struct fi_sl_path path, back;
-	struct fi_sl_report report;
+	struct fi_sl_path path = {0}, back = {0};
+	struct fi_sl_report report = {0};
 	struct fi_sl_stats stats;
 	uint32_t serial;
 

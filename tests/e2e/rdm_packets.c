@@ -155,7 +155,7 @@ static void a_bad_packet_ends_only_its_connection(void **state)
 	capture_start();
 	for (size_t i = 0; i < COUNT(bad_packets); i++) {
 		const struct bad_packet *bad = &bad_packets[i];
-		struct fi_sl_report report;
+		struct fi_sl_report report = {0};
 
 		connect_by_hand(raw, target);
 		if (bad->follows_first_segment)
@@ -225,7 +225,7 @@ static void a_listener_of_another_kind_is_an_error(void **state)
 {
 	struct node *node = rdm_open(NULL), *raw = node_open(NULL);
 	struct sockaddr_storage name = node_listen(raw);
-	struct fi_sl_report report;
+	struct fi_sl_report report = {0};
 
 	node_endpoint(node, node->info);
 	RETURNS(fi_av_insert(node->av, &name, 1, &node->peer, 0, NULL), 1);

@@ -57,6 +57,15 @@ static void add_to_counter(struct node *node, struct card peer, uint64_t count)
 	assert_int_equal(node->rx[0], count);
 }
 
+static void exchange_burst(struct node *node, size_t first)
+{
+	recv_words(node, first, BURST);
+	send_words(node, first, BURST);
+	expect_entries(node->tx_cq, first, BURST);
+	expect_entries(node->rx_cq, first, BURST);
+	expect_words(node, first, BURST);
+}
+
 static void the_two_releases_interoperate(void **state)
 {
 	struct node *node = rdm_open(OPTIONS(.no_mr_local = true));
@@ -78,7 +87,7 @@ static void the_two_releases_interoperate(void **state)
 	transfer_vectors(node, node);
 	add_to_counter(node, peer, 20);
 	for (size_t i = 0; i < BURSTS; i++)
-		transfer(node, node, i * BURST, BURST);
+		exchange_burst(node, i * BURST);
 	swap_cards(own);
 }
 
@@ -94,6 +103,8 @@ int main(int argc, char **argv)
 	}
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends))
 		return 2;
+	if (getenv("FI_OFI_RXM_USE_RNDV_WRITE"))
+		use_one_processor();
 	child = fork();
 	if (child < 0)
 		return 2;

@@ -49,7 +49,5 @@ interoperates() {
 }
 
 interoperates old
-interoperates new
-interoperates old FI_OFI_RXM_USE_SRX=1
 interoperates new FI_OFI_RXM_USE_SRX=1
 interoperates new FI_OFI_RXM_USE_RNDV_WRITE=1

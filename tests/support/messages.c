@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <sched.h>
 #include <sys/param.h>
 
 #include "messages.h"
@@ -60,6 +61,15 @@ void rdm_start_at(struct node *node, struct sockaddr_storage name)
 
 	memcpy(info->src_addr, &name, info->src_addrlen);
 	node_endpoint(node, info);
+}
+
+void use_one_processor(void)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	OK(sched_setaffinity(0, sizeof(one), &one));
 }
 
 struct fid_cntr *rdm_counter(struct node *node, uint64_t flags,
@@ -156,8 +166,8 @@ void transfer_message(struct node *from, struct node *to, size_t len,
 void transfer_every_size(struct node *from, struct node *to)
 {
 	/* With its header, a packet of 156 or 192 bytes fills a request. */
-	const size_t limits[] = {0,	    156,	   192,
-				 EAGER_MAX, 2 * EAGER_MAX, SEGMENTED_MAX};
+	const size_t limits[] = {
+		0, 156, 192, EAGER_MAX, 2UL * EAGER_MAX, SEGMENTED_MAX};
 
 	for (int early = 0; early < 2; early++) {
 		for (size_t i = 0; i < COUNT(limits); i++) {

@@ -36,6 +36,13 @@ struct sockaddr_storage rdm_name(struct node *node);
 /* Opens a new endpoint at @name, which a closed one may have had. */
 void rdm_start_at(struct node *node, struct sockaddr_storage name);
 
+/*
+ * In rendezvous by write, rxm fails if the last packet comes before the
+ * completion of its own answer. Soft-RoCE keeps that order only on one
+ * processor, to which this binds the process.
+ */
+void use_one_processor(void);
+
 /* Opens a counter, and binds it to node.ep, which is not enabled yet. */
 struct fid_cntr *rdm_counter(struct node *node, uint64_t flags,
 			     enum fi_wait_obj wait);
