@@ -90,7 +90,7 @@ static void arrive(struct model *model, int slot)
 		model->msg_ages[slot] = ++model->clock;
 		return;
 	}
-	sl_match_remove_recv(&model->recvs[best]);
+	sl_match_remove_recv(&model->match, &model->recvs[best]);
 	model->recv_ages[best] = 0;
 	model->matches++;
 }
@@ -112,7 +112,7 @@ static void cancel_oldest(struct model *model, uint32_t source)
 		sl_match_find_recv_if(&model->match, has_source, &source),
 		best < 0 ? NULL : &model->recvs[best]);
 	if (best >= 0) {
-		sl_match_remove_recv(&model->recvs[best]);
+		sl_match_remove_recv(&model->match, &model->recvs[best]);
 		model->recv_ages[best] = 0;
 	}
 }
@@ -161,6 +161,8 @@ static bool is_hashed(struct sl_match *match, uint64_t ignore)
 
 	recv->ignore = ignore;
 	sl_match_add_recv(match, recv);
+	/* A message that does not fit it has it hashed. */
+	assert_null(sl_match_find_recv(match, 1, UINT64_MAX));
 	return recv->list != &match->wildcards;
 }
 

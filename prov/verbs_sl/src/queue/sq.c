@@ -298,13 +298,7 @@ SL_NOINLINE ssize_t sl_sq_wr_complete_failed(struct sl_sq *sq, int err)
 
 ssize_t sl_sq_wr_send_inline(struct sl_sq *sq, void *buf, size_t len)
 {
-	int ret;
-
-	ibv_wr_start(sq->ibv_ex);
-	ibv_wr_send(sq->ibv_ex);
-	ibv_wr_set_inline_data(sq->ibv_ex, buf, len);
-	ret = ibv_wr_complete(sq->ibv_ex);
-	return sl_likely(!ret) ? 0 : sl_sq_wr_complete_failed(sq, ret);
+	return sl_sq_wr_post_inline(sq, buf, len);
 }
 
 ssize_t sl_sq_wr_send(struct sl_sq *sq, void *buf, size_t len, uint32_t lkey)

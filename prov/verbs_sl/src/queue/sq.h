@@ -127,6 +127,19 @@ ssize_t sl_sq_wr_complete_failed(struct sl_sq *sq, int err);
 ssize_t sl_sq_post_send_failed(struct sl_sq *sq, int err);
 
 /* These post a send with the ibv_wr_ calls, once wr_id and wr_flags are set. */
+SL_INLINE ssize_t sl_sq_wr_post_inline(struct sl_sq *sq, void *buf, size_t len)
+{
+	struct ibv_qp_ex *qp = sq->ibv_ex;
+	int ret;
+
+	ibv_wr_start(qp);
+	ibv_wr_send(qp);
+	ibv_wr_set_inline_data(qp, buf, len);
+	ret = ibv_wr_complete(qp);
+	return sl_likely(!ret) ? 0 : sl_sq_wr_complete_failed(sq, ret);
+}
+
+/* These two are out of line, so that a caller can end with a jump to them. */
 ssize_t sl_sq_wr_send_inline(struct sl_sq *sq, void *buf, size_t len);
 ssize_t sl_sq_wr_send(struct sl_sq *sq, void *buf, size_t len, uint32_t lkey);
 
@@ -221,34 +234,56 @@ SL_INLINE bool sl_sq_try_chain(struct sl_sq *sq, struct sl_op *op,
 	return true;
 }
 
-/* Posts a send of one buffer with the spare @op, on an open queue without a
- * chain. */
-SL_INLINE ssize_t sl_sq_post_spare(struct sl_sq *sq, struct sl_op *op,
-				   const struct sl_send *send,
-				   unsigned int inline_flag)
+/* Uses the spare @op for a request that goes out now, and returns its flags. */
+SL_INLINE unsigned int sl_sq_use_spare(struct sl_sq *sq, struct sl_op *op,
+				       const struct sl_send *send,
+				       unsigned int inline_flag)
 {
-	unsigned int send_flags;
-
 	sl_queue_post(&sq->queue, op);
 	sl_sq_fill_op(op, send);
-	send_flags = inline_flag | sl_sq_choose_signal(sq, send->flags);
-	if (sq->ibv_ex)
-		return sl_sq_post_ex(sq, op, send, send_flags);
+	return inline_flag | sl_sq_choose_signal(sq, send->flags);
+}
+
+SL_INLINE ssize_t sl_sq_post_single(struct sl_sq *sq, struct sl_op *op,
+				    const struct sl_send *send,
+				    unsigned int send_flags)
+{
 	sl_request_fill(&sq->single, op, send, send_flags);
 	return sl_sq_post_wr(sq, &sq->single.wr);
+}
+
+/* Posts an inline send of one buffer, on an open queue with a spare and no
+ * chain. */
+SL_INLINE ssize_t sl_sq_post_inline(struct sl_sq *sq,
+				    const struct sl_send *send)
+{
+	struct sl_op *op = sl_queue_spare(&sq->queue);
+	unsigned int send_flags =
+		sl_sq_use_spare(sq, op, send, IBV_SEND_INLINE);
+
+	if (!sq->ibv_ex)
+		return sl_sq_post_single(sq, op, send, send_flags);
+	sq->ibv_ex->wr_id = (uintptr_t) op;
+	sq->ibv_ex->wr_flags = send_flags;
+	return sl_sq_wr_post_inline(sq, send->iov->iov_base,
+				    send->iov->iov_len);
 }
 
 SL_INLINE bool sl_sq_try_as(struct sl_sq *sq, struct sl_op *op,
 			    const struct sl_send *send,
 			    unsigned int inline_flag, ssize_t *ret)
 {
+	unsigned int send_flags;
+
 	if (send->flags & FI_MORE) {
 		*ret = 0;
 		return sl_sq_try_chain(sq, op, send, inline_flag);
 	}
 	if (sl_unlikely(sq->queue.held))
 		return false;
-	*ret = sl_sq_post_spare(sq, op, send, inline_flag);
+	send_flags = sl_sq_use_spare(sq, op, send, inline_flag);
+	*ret = sq->ibv_ex ? sl_sq_post_ex(sq, op, send, send_flags)
+			  : sl_sq_post_single(sq, op, send, send_flags);
 	return true;
 }
 

@@ -64,6 +64,16 @@ static inline void sl_srq_retire(struct sl_srq *srq, struct sl_op *op)
 uint32_t sl_srq_post_owned(struct sl_srq *srq, struct ibv_recv_wr **list,
 			   uint32_t count);
 
+/* Notes that the device is done with @count such receives. */
+static inline void sl_srq_retire_owned(struct sl_srq *srq, uint32_t count)
+{
+	struct sl_queue *queue = &srq->rq.queue;
+
+	SL_ASSERT(count <= queue->in_device);
+	queue->in_device -= count;
+	queue->dry += count && !queue->in_device;
+}
+
 /* The device has refused a refill, so sl_srq_retry_all() will try again. */
 void sl_srq_retry_later(struct sl_srq *srq);
 void sl_srq_retry_all(struct sl_progress *progress);

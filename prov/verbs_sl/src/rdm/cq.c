@@ -40,6 +40,20 @@ bool sl_rdm_cq_make_room(struct sl_rdm_cq *cq)
 	return true;
 }
 
+void sl_rdm_cq_add_entry(struct sl_rdm_cq *cq, const struct sl_rdm_entry *entry)
+{
+	*sl_rdm_cq_add(cq) = *entry;
+	cq->may_have_errors |= entry->err != 0;
+}
+
+static struct sl_rdm_entry *entries_find_error(struct sl_rdm_entry *entry,
+					       const struct sl_rdm_entry *end)
+{
+	while (entry != end && !entry->err)
+		entry++;
+	return entry;
+}
+
 /* Each format is the start of the tagged one. @size is a constant. */
 SL_INLINE ssize_t cq_read(struct sl_rdm_cq *cq, char *out, size_t count,
 			  fi_addr_t *sources, size_t size)
@@ -51,13 +65,16 @@ SL_INLINE ssize_t cq_read(struct sl_rdm_cq *cq, char *out, size_t count,
 	/* A program that reads a few at a time does not poll for each. */
 	if (cq->head == cq->tail) {
 		cq->head = cq->tail = cq->start;
+		cq->may_have_errors = false;
 		sl_waitable_progress(&cq->waitable);
 	} else if (!count) {
 		sl_waitable_progress(&cq->waitable);
 	}
 	entry = cq->head;
 	last = entry + MIN(count, (size_t) (cq->tail - entry));
-	for (; entry != last && !entry->err; entry++, out += size) {
+	if (sl_unlikely(cq->may_have_errors))
+		last = entries_find_error(entry, last);
+	for (; entry != last; entry++, out += size) {
 		memcpy(out, &entry->base, size);
 		if (sources)
 			*sources++ = entry->source;

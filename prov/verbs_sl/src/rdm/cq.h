@@ -20,6 +20,7 @@ struct sl_rdm_cq {
 	struct fid_cq fid;
 	/* The unread entries are those from @head to before @tail. */
 	struct sl_rdm_entry *start, *head, *tail, *end;
+	bool may_have_errors;
 	struct sl_waitable waitable;
 
 	struct sl_domain *domain;
@@ -47,7 +48,11 @@ SL_INLINE bool sl_rdm_cq_has_room(const struct sl_rdm_cq *cq)
 	return cq->tail != cq->end;
 }
 
-/* Returns a new last entry, which the caller fills in. */
+/* Adds an entry, which may be an error. */
+void sl_rdm_cq_add_entry(struct sl_rdm_cq *cq,
+			 const struct sl_rdm_entry *entry);
+
+/* Returns a new last entry, which the caller fills in as a success. */
 SL_INLINE struct sl_rdm_entry *sl_rdm_cq_add(struct sl_rdm_cq *cq)
 {
 	sl_waitable_wake(&cq->waitable);

@@ -28,6 +28,8 @@ static void receive_start(struct sl_rdm_req *req, const struct sl_rdm_msg *msg,
 		sl_rdm_req_fail(req, FI_ECANCELED, IBV_WC_WR_FLUSH_ERR,
 				msg->report);
 	} else if (msg->type == SL_PACKET_RNDV_REQUEST) {
+		if (!msg->conn->ep->domain->mr_local)
+			memset(req->buffers.desc, 0, sizeof(req->buffers.desc));
 		sl_rdm_rndv_receive(req, payload);
 	} else {
 		sl_iov_scatter(&req->buffers, 0, payload, msg->received);
@@ -64,8 +66,10 @@ static struct sl_rdm_req *multi_recv_carve(struct sl_rdm_ep *ep,
 	return req;
 }
 
-/* Gives @msg to a posted receive. Returns false without memory. */
-static bool receive_take(struct sl_rdm_ep *ep, struct sl_rdm_req *posted,
+/* Gives @msg to a receive in @table, or to a new one if that is NULL. Returns
+ * false without memory. */
+static bool receive_take(struct sl_rdm_ep *ep, struct sl_match *table,
+			 struct sl_rdm_req *posted,
 			 const struct sl_rdm_msg *msg, const void *payload,
 			 bool *used_up)
 {
@@ -78,8 +82,8 @@ static bool receive_take(struct sl_rdm_ep *ep, struct sl_rdm_req *posted,
 		req = multi_recv_carve(ep, multi, msg->size, used_up);
 	if (!req)
 		return false;
-	if (*used_up && posted->match.list)
-		sl_match_remove_recv(&posted->match);
+	if (*used_up && table)
+		sl_match_remove_recv(table, &posted->match);
 	receive_start(req, msg, payload, multi);
 	sl_rdm_req_put(ep, req);
 	return true;
@@ -154,13 +158,15 @@ void sl_rdm_message_arrived(struct sl_rdm_conn *conn,
 {
 	struct sl_rdm_msg msg = message_of_packet(conn, packet);
 	struct sl_rdm_ep *ep = conn->ep;
-	struct sl_match_recv *found = sl_match_find_recv(
-		sl_rdm_match(ep, msg.flags), msg.match.source, msg.match.tag);
+	struct sl_match *table = sl_rdm_match(ep, msg.flags);
+	struct sl_match_recv *found =
+		sl_match_find_recv(table, msg.match.source, msg.match.tag);
 	bool taken, used_up;
 
 	if (found)
 		taken = receive_take(
-			ep, container_of(found, struct sl_rdm_req, match), &msg,
+			ep, table,
+			container_of(found, struct sl_rdm_req, match), &msg,
 			packet->payload, &used_up);
 	else
 		taken = message_keep(ep, &msg, packet->payload);
@@ -238,7 +244,6 @@ int sl_rdm_post_receive(struct sl_rdm_ep *ep, struct sl_rdm_req *req)
 	bool used_up = false, is_used = false;
 	struct sl_match_msg *found;
 
-	req->match.list = NULL;
 	if (req->flags & FI_MULTI_RECV)
 		sl_rdm_req_start(req, NULL);
 	while (!used_up && match->messages &&
@@ -248,7 +253,7 @@ int sl_rdm_post_receive(struct sl_rdm_ep *ep, struct sl_rdm_req *req)
 
 		/* Without memory, a buffer ends, so that no message is passed
 		 * over. */
-		if (!receive_take(ep, req, msg, msg->payload, &used_up)) {
+		if (!receive_take(ep, NULL, req, msg, msg->payload, &used_up)) {
 			if (!is_used)
 				return -FI_ENOMEM;
 			sl_rdm_req_fail(req, FI_ENOMEM, -FI_ENOMEM, 0);
@@ -281,7 +286,7 @@ void sl_rdm_receive_claimed(struct sl_rdm_ep *ep, struct sl_rdm_req *req,
 
 void sl_rdm_cancel_receive(struct sl_rdm_ep *ep, struct sl_rdm_req *req)
 {
-	sl_match_remove_recv(&req->match);
+	sl_match_remove_recv(sl_rdm_match(ep, req->flags), &req->match);
 	if (!(req->flags & FI_MULTI_RECV))
 		sl_rdm_req_start(req, NULL);
 	req->tag = req->match.tag;

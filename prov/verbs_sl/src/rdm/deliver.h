@@ -65,10 +65,9 @@ SL_INLINE bool sl_rdm_try_deliver(struct sl_rdm_ep *ep,
 {
 	bool tagged = packet->op == SL_WIRE_TAGGED;
 	uint64_t tag = tagged ? packet->tag : 0;
+	struct sl_match *match = tagged ? &ep->tagged : &ep->untagged;
 	struct sl_match_recv *found =
-		sl_likely(tagged)
-			? sl_match_find_recv(&ep->tagged, conn->source, tag)
-			: sl_match_find_recv(&ep->untagged, conn->source, 0);
+		sl_match_find_recv(match, conn->source, tag);
 	struct sl_rdm_cq *cq = ep->rx_cq;
 	size_t size = packet->size;
 	struct sl_rdm_req *req;
@@ -83,7 +82,7 @@ SL_INLINE bool sl_rdm_try_deliver(struct sl_rdm_ep *ep,
 		return false;
 
 	buf = req->buffers.iov[0].iov_base;
-	sl_match_remove_recv(found);
+	sl_match_remove_recv(match, found);
 	sl_rdm_entry_set(cq->tail++,
 			 (struct fi_cq_tagged_entry){
 				 .op_context = req->context,

@@ -153,12 +153,8 @@ static void ep_leave_waitables(struct sl_rdm_ep *ep)
 		sl_waitable_remove_ep(waitables[count], ep);
 }
 
-/* The bindings are final, so this works out what the data calls need of them.
- */
-static void ep_derive_flags(struct sl_rdm_ep *ep)
+static void ep_list_unusual_flags(struct sl_rdm_ep *ep)
 {
-	ep->tx_op_flags = sl_rdm_op_flags(0, ep->tx_flags);
-	ep->rx_op_flags = sl_rdm_op_flags(0, ep->rx_flags);
 	ep->unusual_op_flags = SL_OP_HAS_WR | SL_OP_NO_COMPLETION | FI_RMA;
 	if (!ep->tx_cq || ep->cntrs[SL_COUNT_SEND])
 		ep->unusual_op_flags |= FI_SEND;
@@ -172,7 +168,7 @@ static int ep_start(struct sl_rdm_ep *ep)
 	size_t count = ep_waitables(ep, waitables);
 	int ret = 0;
 
-	ep_derive_flags(ep);
+	ep_list_unusual_flags(ep);
 	for (size_t i = 0; i < count && !ret; i++)
 		ret = sl_waitable_add_ep(waitables[i], ep);
 	if (!ret && rdma_listen(ep->listener, SOMAXCONN))
@@ -344,7 +340,7 @@ static void ep_unbind(struct sl_rdm_ep *ep)
 		waitables[count]->users--;
 	ep->tx_cq = ep->rx_cq = NULL;
 	memset(ep->cntrs, 0, sizeof(ep->cntrs));
-	ep_derive_flags(ep);
+	ep_list_unusual_flags(ep);
 	if (ep->av)
 		DL_DELETE2(ep->av->eps, ep, prev_of_av, next_of_av);
 }

@@ -71,8 +71,6 @@ struct sl_rdm_ep {
 	/* These are FI_COMPLETION, unless the CQ is for selective completion.
 	 */
 	uint64_t tx_forced_flags, rx_forced_flags;
-	/* These are the sl_op flags that those calls' operations start with. */
-	uint32_t tx_op_flags, rx_op_flags;
 	/* A completion with one of these sl_op flags takes the long way. */
 	uint32_t unusual_op_flags;
 	bool directed; /* FI_DIRECTED_RECV */

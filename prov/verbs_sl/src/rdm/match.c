@@ -44,27 +44,6 @@ void sl_match_remove_msg(struct sl_match *match, struct sl_match_msg *msg)
 	DL_DELETE2(*of_source, msg, prev_of_source, next_of_source);
 }
 
-struct sl_match_msg *sl_match_find_msg(struct sl_match *match,
-				       const struct sl_match_recv *recv)
-{
-	struct sl_match_msg *msg;
-
-	if (!sl_match_can_hash(match, recv->ignore)) {
-		msg = match->messages;
-		while (msg && !sl_match_fits(recv, msg->source, msg->tag))
-			msg = msg->next;
-	} else if (recv->source == SL_ANY_SOURCE) {
-		msg = *match_tag_list(match, recv->tag);
-		while (msg && !sl_match_fits(recv, msg->source, msg->tag))
-			msg = msg->next_of_tag;
-	} else {
-		msg = *match_source_list(match, recv->source, recv->tag);
-		while (msg && !sl_match_fits(recv, msg->source, msg->tag))
-			msg = msg->next_of_source;
-	}
-	return msg;
-}
-
 static int recv_compare_age(const struct sl_match_recv *a,
 			    const struct sl_match_recv *b)
 {
@@ -93,10 +72,14 @@ static void match_rehash(struct sl_match *match)
 		match_hash_msg(match, msg);
 }
 
-bool sl_match_learn(struct sl_match *match, uint64_t ignore)
+/* Returns whether a receive with @ignore can be hashed, and learns if it may.
+ */
+static bool match_can_hash(struct sl_match *match, uint64_t ignore)
 {
 	uint64_t bits = match->unhashed_bits | ignore;
 
+	if (sl_likely(bits == match->unhashed_bits))
+		return true;
 	if (__builtin_popcountll(bits) > UNHASHED_BITS_MAX)
 		return false;
 	match->unhashed_bits = bits;
@@ -104,13 +87,94 @@ bool sl_match_learn(struct sl_match *match, uint64_t ignore)
 	return true;
 }
 
+struct sl_match_msg *sl_match_find_msg(struct sl_match *match,
+				       const struct sl_match_recv *recv)
+{
+	struct sl_match_msg *msg;
+
+	if (!match_can_hash(match, recv->ignore)) {
+		msg = match->messages;
+		while (msg && !sl_match_fits(recv, msg->source, msg->tag))
+			msg = msg->next;
+	} else if (recv->source == SL_ANY_SOURCE) {
+		msg = *match_tag_list(match, recv->tag);
+		while (msg && !sl_match_fits(recv, msg->source, msg->tag))
+			msg = msg->next_of_tag;
+	} else {
+		msg = *match_source_list(match, recv->source, recv->tag);
+		while (msg && !sl_match_fits(recv, msg->source, msg->tag))
+			msg = msg->next_of_source;
+	}
+	return msg;
+}
+
+/* Moves the oldest queued receive into its list. */
+static void match_hash_first_queued(struct sl_match *match)
+{
+	struct sl_match_recv *recv = match->queued;
+
+	match->queued = recv->next;
+	recv->list = &match->wildcards;
+	if (match_can_hash(match, recv->ignore)) {
+		recv->list = &match->receives[sl_match_bucket(
+			match, recv->source, recv->tag)];
+		if (recv->source == SL_ANY_SOURCE)
+			match->has_any_source = true;
+		else
+			match->has_directed = true;
+	}
+	recv->serial = match->serial++;
+	DL_APPEND(*recv->list, recv);
+	match->hashed++;
+}
+
+/* Returns the older of @best, which may be NULL, and the first fit in @list. */
+SL_INLINE struct sl_match_recv *list_search(struct sl_match_recv *list,
+					    struct sl_match_recv *best,
+					    uint32_t source, uint64_t tag)
+{
+	for (; list && (!best || list->serial < best->serial);
+	     list = list->next) {
+		if (sl_match_fits(list, source, tag))
+			return list;
+	}
+	return best;
+}
+
+static SL_NOINLINE struct sl_match_recv *
+match_search_queue(struct sl_match *match, uint32_t source, uint64_t tag)
+{
+	while (match->queued && !sl_match_fits(match->queued, source, tag))
+		match_hash_first_queued(match);
+	return match->queued;
+}
+
+struct sl_match_recv *sl_match_search(struct sl_match *match, uint32_t source,
+				      uint64_t tag)
+{
+	struct sl_match_recv *best = NULL;
+
+	if (match->has_directed)
+		best = list_search(
+			match->receives[sl_match_bucket(match, source, tag)],
+			best, source, tag);
+	if (match->has_any_source)
+		best = list_search(match->receives[sl_match_bucket(
+					   match, SL_ANY_SOURCE, tag)],
+				   best, source, tag);
+	best = list_search(match->wildcards, best, source, tag);
+	return best ? best : match_search_queue(match, source, tag);
+}
+
 struct sl_match_recv *sl_match_find_recv_if(
-	const struct sl_match *match,
+	struct sl_match *match,
 	bool (*is_wanted)(const struct sl_match_recv *recv, const void *arg),
 	const void *arg)
 {
 	struct sl_match_recv *best = NULL, *recv;
 
+	while (match->queued)
+		match_hash_first_queued(match);
 	for (size_t i = 0; i <= SL_MATCH_BUCKETS; i++) {
 		recv = i < SL_MATCH_BUCKETS ? match->receives[i]
 					    : match->wildcards;

@@ -7,6 +7,9 @@
  * those that do not fit. MPI libraries ignore one or two protocol bits in every
  * receive. So the tables learn up to four such bits, and leave them out of the
  * hash. A receive that ignores other bits is kept in a list.
+ *
+ * Messages often come in the order of their receives. So a new receive only
+ * joins a queue, and it is hashed when a message has to be matched past it.
  */
 #ifndef SL_MATCH_H
 #define SL_MATCH_H
@@ -19,7 +22,7 @@
 
 struct sl_match_recv {
 	struct sl_match_recv *prev, *next;
-	struct sl_match_recv **list; /* the one that it is in */
+	struct sl_match_recv **list; /* the one that it is hashed into */
 	uint64_t tag, ignore;
 	uint64_t serial;
 	uint32_t source; /* a peer's number, or SL_ANY_SOURCE */
@@ -38,7 +41,10 @@ struct sl_match_msg {
 struct sl_match {
 	uint64_t unhashed_bits;
 	uint64_t serial;
+	size_t hashed; /* the receives in @receives and @wildcards */
 	bool has_any_source, has_directed; /* such a receive has been hashed */
+	/* These are newer than all the hashed ones. Only @next links them. */
+	struct sl_match_recv *queued, *last_queued;
 	struct sl_match_recv *wildcards;
 	struct sl_match_msg *messages;
 	struct sl_match_recv *receives[SL_MATCH_BUCKETS];
@@ -63,80 +69,49 @@ SL_INLINE bool sl_match_fits(const struct sl_match_recv *recv, uint32_t source,
 	       (recv->source == SL_ANY_SOURCE || recv->source == source);
 }
 
-/* Returns whether a receive with @ignore can be hashed, and learns if it may.
- */
-bool sl_match_learn(struct sl_match *match, uint64_t ignore);
-
-SL_INLINE bool sl_match_can_hash(struct sl_match *match, uint64_t ignore)
-{
-	return sl_likely(!(ignore & ~match->unhashed_bits)) ||
-	       sl_match_learn(match, ignore);
-}
-
 /* The caller has set the tag, ignore and source of @recv. */
 SL_INLINE void sl_match_add_recv(struct sl_match *match,
 				 struct sl_match_recv *recv)
 {
-	struct sl_match_recv **list = &match->wildcards, *head;
-
-	if (sl_match_can_hash(match, recv->ignore)) {
-		list = &match->receives[sl_match_bucket(match, recv->source,
-							recv->tag)];
-		if (recv->source == SL_ANY_SOURCE)
-			match->has_any_source = true;
-		else
-			match->has_directed = true;
-	}
-	recv->serial = match->serial++;
-	recv->list = list;
-	head = *list;
-	DL_APPEND(head, recv);
-	*list = head;
+	recv->next = NULL;
+	if (match->queued)
+		match->last_queued->next = recv;
+	else
+		match->queued = recv;
+	match->last_queued = recv;
 }
 
-SL_INLINE void sl_match_remove_recv(struct sl_match_recv *recv)
+/* Takes out a receive that one of the functions below has just returned. */
+SL_INLINE void sl_match_remove_recv(struct sl_match *match,
+				    struct sl_match_recv *recv)
 {
-	struct sl_match_recv *head = *recv->list;
-
-	DL_DELETE(head, recv);
-	*recv->list = head;
-}
-
-/* Returns the older of @best, which may be NULL, and the first fit in @list. */
-SL_INLINE struct sl_match_recv *sl_match_search(struct sl_match_recv *list,
-						struct sl_match_recv *best,
-						uint32_t source, uint64_t tag)
-{
-	for (; list && (!best || list->serial < best->serial);
-	     list = list->next) {
-		if (sl_match_fits(list, source, tag))
-			return list;
+	if (sl_likely(recv == match->queued)) {
+		match->queued = recv->next;
+		return;
 	}
-	return best;
+	DL_DELETE(*recv->list, recv);
+	match->hashed--;
 }
+
+/* Serves sl_match_find_recv(). */
+struct sl_match_recv *sl_match_search(struct sl_match *match, uint32_t source,
+				      uint64_t tag);
 
 /* Returns the receive for a message, or NULL. It stays in the table. */
 SL_INLINE struct sl_match_recv *
-sl_match_find_recv(const struct sl_match *match, uint32_t source, uint64_t tag)
+sl_match_find_recv(struct sl_match *match, uint32_t source, uint64_t tag)
 {
-	struct sl_match_recv *best = NULL;
+	struct sl_match_recv *first = match->queued;
 
-	if (match->has_directed)
-		best = sl_match_search(
-			match->receives[sl_match_bucket(match, source, tag)],
-			best, source, tag);
-	if (match->has_any_source)
-		best = sl_match_search(match->receives[sl_match_bucket(
-					       match, SL_ANY_SOURCE, tag)],
-				       best, source, tag);
-	if (sl_unlikely(match->wildcards))
-		best = sl_match_search(match->wildcards, best, source, tag);
-	return best;
+	if (sl_likely(!match->hashed && first &&
+		      sl_match_fits(first, source, tag)))
+		return first;
+	return sl_match_search(match, source, tag);
 }
 
 /* Returns the oldest receive for which @is_wanted is true, or NULL. */
 struct sl_match_recv *sl_match_find_recv_if(
-	const struct sl_match *match,
+	struct sl_match *match,
 	bool (*is_wanted)(const struct sl_match_recv *recv, const void *arg),
 	const void *arg);
 

@@ -78,15 +78,28 @@ static SL_NOINLINE bool progress_try_credits(struct sl_rdm_conn *conn,
 	return true;
 }
 
+/* Packets come in runs, so @last is the connection of the one before, or NULL.
+ */
+SL_INLINE struct sl_rdm_conn *progress_find_conn(struct sl_rdm_ep *ep,
+						 struct sl_rdm_conn *last,
+						 uint32_t qp_num)
+{
+	struct sl_rdm_conn *conn;
+
+	if (last && last->qp.number == qp_num)
+		return last;
+	conn = sl_rdm_conn_find(ep, qp_num);
+	return conn && !conn->drops_packets ? conn : NULL;
+}
+
 SL_INLINE bool progress_try_packet(struct sl_rdm_ep *ep,
+				   struct sl_rdm_conn *conn,
 				   const struct ibv_wc *wc)
 {
 	struct sl_rdm_rx_buffer *buffer = sl_rdm_rx_buffer_of(sl_op_of_wc(wc));
 	const struct sl_packet *packet = (const void *) buffer->packet;
-	struct sl_rdm_conn *conn = sl_rdm_conn_find(ep, wc->qp_num);
 
-	if (sl_unlikely(!conn || conn->drops_packets ||
-			(wc->wc_flags & IBV_WC_WITH_IMM)))
+	if (sl_unlikely(!conn || (wc->wc_flags & IBV_WC_WITH_IMM)))
 		return false;
 	if (sl_likely(sl_packet_is_eager(packet, wc->byte_len))
 		    ? !sl_rdm_try_deliver(ep, conn, packet)
@@ -94,7 +107,6 @@ SL_INLINE bool progress_try_packet(struct sl_rdm_ep *ep,
 		return false;
 	if (sl_unlikely(++conn->owed >= conn->grant_at))
 		sl_rdm_flush_later(conn);
-	sl_queue_count_receive(&ep->srq.rq.queue);
 	sl_rdm_receives_hold(ep, buffer);
 	return true;
 }
@@ -105,14 +117,23 @@ static SL_NOINLINE void progress_take_completions(struct sl_rdm_ep *ep,
 						  int count)
 {
 	uint32_t unusual_flags = ep->unusual_op_flags;
+	uint32_t held_before = ep->rx_held_count;
+	struct sl_rdm_conn *conn = NULL;
 
 	for (const struct ibv_wc *end = wc + count; wc != end; wc++) {
 		struct sl_op *op = sl_op_of_wc(wc);
+		bool done;
 
-		if (sl_likely(wc->status == IBV_WC_SUCCESS &&
-			      !(op->flags & unusual_flags)) &&
-		    sl_likely(op->flags & FI_RECV ? progress_try_packet(ep, wc)
-						  : progress_try_send(ep, op)))
+		if (sl_unlikely(wc->status != IBV_WC_SUCCESS ||
+				(op->flags & unusual_flags))) {
+			done = false;
+		} else if (op->flags & FI_RECV) {
+			conn = progress_find_conn(ep, conn, wc->qp_num);
+			done = progress_try_packet(ep, conn, wc);
+		} else {
+			done = progress_try_send(ep, op);
+		}
+		if (sl_likely(done))
 			continue;
 		progress_take_completion(ep, wc);
 		if (ep->ended.head)
@@ -120,6 +141,7 @@ static SL_NOINLINE void progress_take_completions(struct sl_rdm_ep *ep,
 		else if (ep->finished_wrs)
 			unusual_flags |= FI_SEND;
 	}
+	sl_srq_retire_owned(&ep->srq, ep->rx_held_count - held_before);
 }
 
 static void progress_wake_readers(struct sl_rdm_cq *cq)

@@ -67,22 +67,24 @@ static ssize_t recv_any(struct sl_rdm_ep *ep, const struct fi_msg_tagged *msg,
 	return ret;
 }
 
-/* The usual receive. Returns false, changing nothing, if it needs recv_any().
+/*
+ * Makes the usual receive. Returns NULL, changing nothing, if it needs
+ * recv_any().
  */
-SL_INLINE bool recv_try(struct sl_rdm_ep *ep, void *buf, size_t len, void *desc,
-			fi_addr_t src, uint64_t tag, uint64_t ignore,
-			void *context, uint32_t op_flags)
+SL_INLINE struct sl_rdm_req *recv_try_new(struct sl_rdm_ep *ep, void *buf,
+					  size_t len, void *desc, fi_addr_t src,
+					  uint64_t tag, uint64_t ignore,
+					  void *context, uint32_t op_flags)
 {
-	struct sl_match *match = sl_rdm_match(ep, op_flags);
 	uint32_t source = SL_ANY_SOURCE;
 	struct sl_rdm_req *req;
 
 	if (sl_unlikely(!ep->takes_receives || !ep->reqs.free ||
 			(op_flags & FI_MULTI_RECV)))
-		return false;
+		return NULL;
 	if (src != FI_ADDR_UNSPEC && ep->directed) {
 		if (sl_unlikely(src >= ep->slot_count || !ep->slots[src].peer))
-			return false;
+			return NULL;
 		source = ep->slots[src].peer->number;
 	}
 
@@ -95,9 +97,22 @@ SL_INLINE bool recv_try(struct sl_rdm_ep *ep, void *buf, size_t len, void *desc,
 	req->len = len;
 	req->buffers.count = 1;
 	req->buffers.iov[0] = (struct iovec){buf, len};
-	req->buffers.desc[0] = ep->domain->mr_local ? desc : NULL;
+	req->buffers.desc[0] = desc;
+	return req;
+}
+
+SL_INLINE bool recv_try(struct sl_rdm_ep *ep, void *buf, size_t len, void *desc,
+			fi_addr_t src, uint64_t tag, uint64_t ignore,
+			void *context, uint32_t op_flags)
+{
+	struct sl_match *match = sl_rdm_match(ep, op_flags);
+	struct sl_rdm_req *req = recv_try_new(ep, buf, len, desc, src, tag,
+					      ignore, context, op_flags);
+
+	if (!req)
+		return false;
 	/* Only a multi-receive buffer can make sl_rdm_post_receive() fail. */
-	if (match->messages)
+	if (match->messages && sl_match_find_msg(match, &req->match))
 		sl_rdm_post_receive(ep, req);
 	else
 		sl_match_add_recv(match, &req->match);
@@ -130,9 +145,7 @@ SL_INLINE ssize_t recv_buffer(struct fid_ep *fid, void *buf, size_t len,
 			      uint32_t entry_flags)
 {
 	struct sl_rdm_ep *ep = sl_rdm_ep_of(fid);
-	uint32_t op_flags = entry_flags & FI_TAGGED
-				    ? entry_flags | ep->rx_op_flags
-				    : recv_op_flags(entry_flags, ep->rx_flags);
+	uint32_t op_flags = recv_op_flags(entry_flags, ep->rx_flags);
 	ssize_t ret = 0;
 
 	sl_progress_lock(ep->progress);
@@ -204,13 +217,14 @@ static int recv_peek(struct sl_rdm_ep *ep, const struct fi_msg_tagged *msg,
 	sl_rdm_progress(ep);
 	match = sl_match_find_msg(&ep->tagged, &wanted);
 	if (!match) {
-		*sl_rdm_cq_add(ep->rx_cq) = (struct sl_rdm_entry){
-			.base = {.op_context = context,
-				 .flags = TAGGED,
-				 .tag = msg->tag},
-			.err = FI_ENOMSG,
-			.prov_errno = -FI_ENOMSG,
-		};
+		sl_rdm_cq_add_entry(ep->rx_cq,
+				    &(struct sl_rdm_entry){
+					    .base = {.op_context = context,
+						     .flags = TAGGED,
+						     .tag = msg->tag},
+					    .err = FI_ENOMSG,
+					    .prov_errno = -FI_ENOMSG,
+				    });
 		return 0;
 	}
 	found = container_of(match, struct sl_rdm_msg, match);
@@ -273,12 +287,32 @@ static ssize_t rdm_recvmsg(struct fid_ep *fid, const struct fi_msg *msg,
 		recv_op_flags(UNTAGGED, flags | ep->rx_forced_flags));
 }
 
+static SL_NOINLINE ssize_t trecv_any(struct fid_ep *fid, void *buf, size_t len,
+				     void *desc, fi_addr_t src, uint64_t tag,
+				     uint64_t ignore, void *context)
+{
+	return recv_buffer(fid, buf, len, desc, src, tag, ignore, context,
+			   TAGGED);
+}
+
+/* Without a lock and without waiting messages, a receive makes no call at all.
+ */
 static ssize_t rdm_trecv(struct fid_ep *fid, void *buf, size_t len, void *desc,
 			 fi_addr_t src, uint64_t tag, uint64_t ignore,
 			 void *context)
 {
-	return recv_buffer(fid, buf, len, desc, src, tag, ignore, context,
-			   TAGGED);
+	struct sl_rdm_ep *ep = sl_rdm_ep_of(fid);
+	struct sl_rdm_req *req = NULL;
+
+	if (!ep->progress->locking && !ep->tagged.messages)
+		req = recv_try_new(ep, buf, len, desc, src, tag, ignore,
+				   context,
+				   recv_op_flags(TAGGED, ep->rx_flags));
+	if (!req)
+		return trecv_any(fid, buf, len, desc, src, tag, ignore,
+				 context);
+	sl_match_add_recv(&ep->tagged, &req->match);
+	return 0;
 }
 
 static ssize_t rdm_trecvv(struct fid_ep *fid, const struct iovec *iov,

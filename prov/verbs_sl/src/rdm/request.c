@@ -89,12 +89,14 @@ void sl_rdm_fail_send(struct sl_rdm_ep *ep, uint32_t flags, void *context,
 		      int err, int prov_errno, uint32_t report)
 {
 	if (ep->tx_cq && !(flags & SL_OP_NO_ERROR_ENTRY))
-		*sl_rdm_cq_add(ep->tx_cq) = (struct sl_rdm_entry){
-			.base = {context, flags & ~SL_OP_PRIVATE},
-			.err = err,
-			.prov_errno = prov_errno,
-			.report = report,
-		};
+		sl_rdm_cq_add_entry(
+			ep->tx_cq,
+			&(struct sl_rdm_entry){
+				.base = {context, flags & ~SL_OP_PRIVATE},
+				.err = err,
+				.prov_errno = prov_errno,
+				.report = report,
+			});
 	sl_rdm_cntr_count(sl_rdm_send_cntr(ep, flags), true);
 }
 
@@ -134,7 +136,7 @@ static bool receive_add_entry(struct sl_rdm_ep *ep,
 
 	if (!ep->rx_cq || (req->flags & no_entry))
 		return false;
-	*sl_rdm_cq_add(ep->rx_cq) = entry;
+	sl_rdm_cq_add_entry(ep->rx_cq, &entry);
 	return true;
 }
 

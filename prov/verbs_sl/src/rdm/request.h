@@ -13,6 +13,7 @@ struct sl_rdm_req {
 	/* Those of its entry, and SL_OP_NO_COMPLETION and _NO_ERROR_ENTRY. */
 	uint32_t flags;
 	size_t len; /* of @buffers, as they were given */
+	/* Without FI_MR_LOCAL, a posted receive's descriptors mean nothing. */
 	struct sl_iov buffers;
 
 	/* sl_rdm_req_start() sets the rest. A posted receive has not started.

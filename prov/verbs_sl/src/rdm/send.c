@@ -99,43 +99,6 @@ static int send_make_packets(struct sl_rdm_req *req, uint64_t flags,
 	return *list ? 0 : -FI_ENOMEM;
 }
 
-static ssize_t send_any_size(struct sl_rdm_ep *ep,
-			     const struct fi_msg_tagged *msg, uint64_t flags,
-			     uint32_t op_flags)
-{
-	struct sl_rdm_wr *list = NULL, *wr;
-	struct sl_rdm_conn *conn;
-	struct sl_rdm_req *req;
-	struct sl_iov buffers;
-	int ret = sl_iov_init(
-		&buffers, msg->msg_iov, ep->domain->mr_local ? msg->desc : NULL,
-		msg->iov_count,
-		flags & FI_INJECT ? ep->inject_size : ep->max_size);
-
-	if (!ret)
-		ret = sl_rdm_get_conn(ep, msg->addr, true, &conn);
-	if (ret)
-		return ret;
-	if (fits_inline(conn, sl_iov_len(&buffers)))
-		return send_inline(conn, msg, &buffers, flags, op_flags);
-
-	req = sl_rdm_req_new(conn, op_flags, msg->context, &buffers);
-	if (!req)
-		return -FI_ENOMEM;
-	ret = send_make_packets(req, flags, &list);
-	if (ret) {
-		sl_rdm_req_free(ep, req);
-		return ret;
-	}
-	DL_FOREACH(list, wr) {
-		packet_describe(wr->packet, msg, req->len, flags, op_flags);
-		wr->send.flags |= flags & FI_FENCE;
-	}
-	sl_rdm_submit(conn, list);
-	sl_rdm_req_put(ep, req);
-	return 0;
-}
-
 /* The usual send. Returns false, changing nothing, if it needs send_any_size().
  */
 SL_INLINE bool send_try(struct sl_rdm_ep *ep, const struct fi_msg_tagged *msg,
@@ -167,13 +130,54 @@ SL_INLINE bool send_try(struct sl_rdm_ep *ep, const struct fi_msg_tagged *msg,
 				.flags = sl_rdm_signal(ep, op_flags),
 				.op_flags = op_flags | SL_OP_INTERNAL,
 				.context = msg->context};
-	*ret = sl_sq_post_spare(&conn->qp.sq, sl_queue_spare(queue), &send,
-				IBV_SEND_INLINE);
+	*ret = sl_sq_post_inline(&conn->qp.sq, &send);
 	if (sl_likely(!*ret)) {
 		conn->credits--;
 		ep->wr_room--;
 	}
 	return true;
+}
+
+static ssize_t send_any_size(struct sl_rdm_ep *ep,
+			     const struct fi_msg_tagged *msg, uint64_t flags,
+			     uint32_t op_flags)
+{
+	struct sl_rdm_wr *list = NULL, *wr;
+	struct sl_rdm_conn *conn;
+	struct sl_rdm_req *req;
+	struct sl_iov buffers;
+	ssize_t result;
+	int ret = sl_iov_init(
+		&buffers, msg->msg_iov, ep->domain->mr_local ? msg->desc : NULL,
+		msg->iov_count,
+		flags & FI_INJECT ? ep->inject_size : ep->max_size);
+
+	if (!ret)
+		ret = sl_rdm_get_conn(ep, msg->addr, true, &conn);
+	if (ret)
+		return ret;
+	/* The usual send may only have lacked room, which progress has made. */
+	if (buffers.count == 1 && !(flags & FI_FENCE) &&
+	    send_try(ep, msg, flags, op_flags, &result))
+		return result;
+	if (fits_inline(conn, sl_iov_len(&buffers)))
+		return send_inline(conn, msg, &buffers, flags, op_flags);
+
+	req = sl_rdm_req_new(conn, op_flags, msg->context, &buffers);
+	if (!req)
+		return -FI_ENOMEM;
+	ret = send_make_packets(req, flags, &list);
+	if (ret) {
+		sl_rdm_req_free(ep, req);
+		return ret;
+	}
+	DL_FOREACH(list, wr) {
+		packet_describe(wr->packet, msg, req->len, flags, op_flags);
+		wr->send.flags |= flags & FI_FENCE;
+	}
+	sl_rdm_submit(conn, list);
+	sl_rdm_req_put(ep, req);
+	return 0;
 }
 
 /* This takes its arguments one by one, so the usual send builds no struct. */
@@ -235,7 +239,7 @@ ssize_t sl_rdm_send(struct fid_ep *fid, const void *buf, size_t len, void *desc,
 	uint64_t flags = send_flags(fid);
 
 	return send_buffer(fid, buf, len, desc, dest, 0, 0, context, flags,
-			   UNTAGGED | sl_rdm_ep_of(fid)->tx_op_flags);
+			   sl_rdm_op_flags(UNTAGGED, flags));
 }
 
 ssize_t sl_rdm_senddata(struct fid_ep *fid, const void *buf, size_t len,
@@ -245,7 +249,7 @@ ssize_t sl_rdm_senddata(struct fid_ep *fid, const void *buf, size_t len,
 	uint64_t flags = send_flags(fid) | FI_REMOTE_CQ_DATA;
 
 	return send_buffer(fid, buf, len, desc, dest, 0, data, context, flags,
-			   UNTAGGED | sl_rdm_ep_of(fid)->tx_op_flags);
+			   sl_rdm_op_flags(UNTAGGED, flags));
 }
 
 ssize_t sl_rdm_inject(struct fid_ep *fid, const void *buf, size_t len,
@@ -288,7 +292,7 @@ ssize_t sl_rdm_tsend(struct fid_ep *fid, const void *buf, size_t len,
 	uint64_t flags = send_flags(fid);
 
 	return send_buffer(fid, buf, len, desc, dest, tag, 0, context, flags,
-			   TAGGED | sl_rdm_ep_of(fid)->tx_op_flags);
+			   sl_rdm_op_flags(TAGGED, flags));
 }
 
 ssize_t sl_rdm_tsenddata(struct fid_ep *fid, const void *buf, size_t len,
@@ -298,7 +302,7 @@ ssize_t sl_rdm_tsenddata(struct fid_ep *fid, const void *buf, size_t len,
 	uint64_t flags = send_flags(fid) | FI_REMOTE_CQ_DATA;
 
 	return send_buffer(fid, buf, len, desc, dest, tag, data, context, flags,
-			   TAGGED | sl_rdm_ep_of(fid)->tx_op_flags);
+			   sl_rdm_op_flags(TAGGED, flags));
 }
 
 ssize_t sl_rdm_tinject(struct fid_ep *fid, const void *buf, size_t len,
