@@ -15,8 +15,8 @@ static void check_found(const struct sl_table *table,
 			.service_id = be64toh(record->service_id),
 		});
 
-	assert(found && sl_gid_equal(&found->record.sgid, &record->sgid) &&
-	       sl_gid_equal(&found->record.dgid, &record->dgid));
+	MUST(found && sl_gid_equal(&found->record.sgid, &record->sgid) &&
+	     sl_gid_equal(&found->record.dgid, &record->dgid));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -25,8 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct sl_table table;
 
 	if (read_text(&table, data, size, &why)) {
-		assert(!strncmp(why.text, "input:", 6) && !table.count);
-		assert(!strpbrk(why.text, "\n\r\x1b"));
+		MUST(!strncmp(why.text, "input:", 6) && !table.count);
+		MUST(!strpbrk(why.text, "\n\r\x1b"));
 		return 0;
 	}
 	for (size_t i = 0; i < table.count; i++)

@@ -13,21 +13,21 @@ static void check(const uint8_t *data, size_t size,
 	const char *fault = parse(data, size, &was);
 
 	if (fault) {
-		assert(*fault);
+		MUST(*fault);
 		return;
 	}
 	again = make(&was);
-	assert(again.len <= size && !parse(again.bytes, again.len, &is));
-	assert(is.process == was.process && is.conn_index == was.conn_index);
-	assert(is.window == was.window && is.uses_credits == was.uses_credits);
-	assert(is.port == was.port && is.eager_size == was.eager_size);
+	MUST(again.len <= size && !parse(again.bytes, again.len, &is));
+	MUST(is.process == was.process && is.conn_index == was.conn_index);
+	MUST(is.window == was.window && is.uses_credits == was.uses_credits);
+	MUST(is.port == was.port && is.eager_size == was.eager_size);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	int reason = sl_wire_parse_reject(data, size);
 
-	assert(!reason || (size >= 3 && reason == data[2]));
+	MUST(!reason || (size >= 3 && reason == data[2]));
 	check(data, size, sl_wire_parse_request, sl_wire_request);
 	check(data, size, sl_wire_parse_reply, sl_wire_reply);
 	return 0;

@@ -17,7 +17,7 @@ static void read_into(size_t room, const void *from, size_t len)
 	static void *volatile to;
 
 	to = malloc(room);
-	assert(to);
+	MUST(to);
 	memcpy(to, from, len);
 	free(to);
 }
@@ -28,9 +28,9 @@ static uint64_t read_buffers(const struct sl_packet *packet)
 	uint64_t total = 0;
 
 	memcpy(&buffers, packet->payload, sizeof(buffers));
-	assert(buffers.count <= SL_WIRE_IOV_MAX);
+	MUST(buffers.count <= SL_WIRE_IOV_MAX);
 	for (int i = 0; i < buffers.count; i++) {
-		assert(buffers.iov[i].len <= UINT64_MAX - total);
+		MUST(buffers.iov[i].len <= UINT64_MAX - total);
 		total += buffers.iov[i].len;
 	}
 	return total;
@@ -49,12 +49,12 @@ static void carry_out_atomic(const struct sl_packet *packet)
 				      .result = result};
 	size_t size = sl_atomic_size(packet->op, args.datatype, args.op);
 
-	assert(size && packet->atomic.target_count <= SL_WIRE_IOV_MAX);
+	MUST(size && packet->atomic.target_count <= SL_WIRE_IOV_MAX);
 	for (int i = 0; i < packet->atomic.target_count; i++) {
-		assert(atomic->targets[i].len <= sizeof(target));
+		MUST(atomic->targets[i].len <= sizeof(target));
 		args.count += atomic->targets[i].len;
 	}
-	assert(args.count * size <= sizeof(target));
+	MUST(args.count * size <= sizeof(target));
 	if (packet->op == SL_WIRE_ATOMIC_COMPARE)
 		args.compare = atomic->data + args.count * size;
 	sl_atomic_apply(&args);
@@ -65,10 +65,9 @@ static void act_on(const struct sl_packet *packet)
 	const struct sl_wire_atomic_reply *reply =
 		(const void *) packet->payload;
 
-	assert(packet->type <= SL_PACKET_WRITE_DONE);
+	MUST(packet->type <= SL_PACKET_WRITE_DONE);
 	if (packet->type <= SL_PACKET_RNDV_REQUEST)
-		assert(packet->size <= MAX_SIZE &&
-		       packet->op <= SL_WIRE_TAGGED);
+		MUST(packet->size <= MAX_SIZE && packet->op <= SL_WIRE_TAGGED);
 	switch (packet->type) {
 	case SL_PACKET_EAGER:
 		read_into(packet->size, packet->payload, packet->size);
@@ -77,7 +76,7 @@ static void act_on(const struct sl_packet *packet)
 		read_into(packet->size, packet->payload, packet->segment_size);
 		break;
 	case SL_PACKET_RNDV_REQUEST:
-		assert(read_buffers(packet) >= packet->size);
+		MUST(read_buffers(packet) >= packet->size);
 		break;
 	case SL_PACKET_WRITE_BUFFERS:
 		read_buffers(packet);
@@ -103,13 +102,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size > sizeof(*packet) + MAX_PAYLOAD)
 		return 0;
 	packet = malloc(size);
-	assert(packet);
+	MUST(packet);
 	memcpy(packet, data, size);
 	fault = sl_packet_check(packet, size, MAX_SIZE, MAX_PAYLOAD);
-	assert(sl_packet_is_eager(packet, size) ==
-	       (!fault && packet->type == SL_PACKET_EAGER));
+	MUST(sl_packet_is_eager(packet, size) ==
+	     (!fault && packet->type == SL_PACKET_EAGER));
 	if (fault)
-		assert(*fault);
+		MUST(*fault);
 	else
 		act_on(packet);
 	free(packet);

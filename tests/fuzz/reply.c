@@ -29,13 +29,13 @@ static void check_record(const struct ibv_path_record *record,
 {
 	struct sl_row row;
 
-	assert(sl_gid_is_zero(&query->sgid) ||
-	       sl_gid_equal(&record->sgid, &query->sgid));
-	assert(sl_gid_is_zero(&query->dgid) ||
-	       sl_gid_equal(&record->dgid, &query->dgid));
-	assert(answers(be16toh(record->slid), query->slid));
-	assert(answers(be16toh(record->dlid), query->dlid));
-	assert(answers(be16toh(record->pkey) & SL_PKEY_BASE, query->pkey));
+	MUST(sl_gid_is_zero(&query->sgid) ||
+	     sl_gid_equal(&record->sgid, &query->sgid));
+	MUST(sl_gid_is_zero(&query->dgid) ||
+	     sl_gid_equal(&record->dgid, &query->dgid));
+	MUST(answers(be16toh(record->slid), query->slid));
+	MUST(answers(be16toh(record->dlid), query->dlid));
+	MUST(answers(be16toh(record->pkey) & SL_PKEY_BASE, query->pkey));
 	sl_row_from_record(&row, record);
 	check_round_trip(&row, 1);
 }
@@ -52,6 +52,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (sl_mad_parse(data + 1, size - 1, &query, &reply) == SL_REPLY_PATH)
 		check_record(&reply.record, &query);
 	else
-		assert(reply.error < 0 && *reply.cause);
+		MUST(reply.error < 0 && *reply.cause);
 	return 0;
 }

@@ -12,7 +12,7 @@ static inline int read_text(struct sl_table *table, const void *text,
 	FILE *in = fmemopen((void *) text, size, "r");
 	int ret;
 
-	assert(in);
+	MUST(in);
 	ret = sl_table_read(table, in, "input", why);
 	fclose(in);
 	return ret;
@@ -27,25 +27,25 @@ static inline void check_round_trip(const struct sl_row *rows, size_t count)
 	char *text;
 	FILE *out = open_memstream(&text, &size);
 
-	assert(out);
+	MUST(out);
 	sl_row_write_header(out);
 	for (size_t i = 0; i < count; i++) {
 		fputc('\n', out);
 		sl_row_write(out, &rows[i]);
 	}
 	fclose(out);
-	assert(!read_text(&again, text, size, &why));
-	assert(again.count == count);
+	MUST(!read_text(&again, text, size, &why));
+	MUST(again.count == count);
 	for (size_t i = 0; i < count; i++) {
 		const struct ibv_path_record *was = &rows[i].record;
 		const struct ibv_path_record *is = &again.rows[i].record;
 
-		assert(again.rows[i].known == rows[i].known);
-		assert(sl_gid_equal(&is->sgid, &was->sgid));
-		assert(sl_gid_equal(&is->dgid, &was->dgid));
+		MUST(again.rows[i].known == rows[i].known);
+		MUST(sl_gid_equal(&is->sgid, &was->sgid));
+		MUST(sl_gid_equal(&is->dgid, &was->dgid));
 		for (int column = SL_COLUMN_SL; column < SL_COLUMNS; column++)
-			assert(sl_row_get(&again.rows[i], column) ==
-			       sl_row_get(&rows[i], column));
+			MUST(sl_row_get(&again.rows[i], column) ==
+			     sl_row_get(&rows[i], column));
 	}
 	sl_table_free(&again);
 	free(text);
