@@ -78,7 +78,8 @@ void faults_start(void)
 	struct site site;
 
 	/* This call loads the plug-in. */
-	site_open(&site, 0, node_hints(NULL));
+	site_find(&site, 0, node_hints(NULL));
+	site_open(&site);
 	site_close(&site);
 	ALWAYS(sl_imports_rebind(plugin, imports, COUNT(imports), &why));
 }

@@ -49,12 +49,16 @@ void choose_device_settings(uint64_t *random)
 	set_env("FI_OFI_SL_RNR_TIMER", "8");
 }
 
-void site_open(struct site *site, int host, const struct fi_info *hints)
+void site_find(struct site *site, int host, const struct fi_info *hints)
 {
 	bool named = hints->ep_attr->type != FI_EP_DGRAM;
 
 	PERSIST(fi_getinfo(API_VERSION, named ? sim_address(host, 1) : NULL,
 			   NULL, named ? FI_SOURCE : 0, hints, &site->info));
+}
+
+void site_open(struct site *site)
+{
 	PERSIST(fi_fabric(site->info->fabric_attr, &site->fabric, NULL));
 	PERSIST(fi_domain(site->fabric, site->info, &site->domain, NULL));
 }

@@ -81,7 +81,8 @@ void tally_add(struct tally *sum, const struct tally *part);
 /* Chooses the settings that every type of endpoint has. */
 void choose_device_settings(uint64_t *random);
 
-void site_open(struct site *site, int host, const struct fi_info *hints);
+void site_find(struct site *site, int host, const struct fi_info *hints);
+void site_open(struct site *site);
 void site_close(struct site *site);
 
 /* clock.c: the plug-in's clock, which can be put forward. */

@@ -29,10 +29,11 @@ static void open_site(struct site *site, int host, enum fi_threading threading)
 
 	snprintf(name, sizeof(name), "%s%s", sim_device_name(host),
 		 datagrams ? "-dgram" : "");
-	site_open(site, host,
+	site_find(site, host,
 		  node_hints(OPTIONS(.threading = threading, .domain = name,
 				     .type = datagrams ? FI_EP_DGRAM
 						       : FI_EP_MSG)));
+	site_open(site);
 }
 
 static void run_round(uint32_t max_workers, struct tally *tally)

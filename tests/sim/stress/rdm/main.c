@@ -53,7 +53,7 @@ static void choose_settings(uint64_t *random)
 			draw(random, 2) ? "cm" : "umad");
 }
 
-static void open_site(struct site *site, int host, enum fi_threading threading,
+static void find_site(struct site *site, int host, enum fi_threading threading,
 		      uint64_t *random)
 {
 	struct fi_info *hints = node_hints(
@@ -66,7 +66,7 @@ static void open_site(struct site *site, int host, enum fi_threading threading,
 
 	if (draw(random, 2))
 		hints->domain_attr->mr_mode &= ~FI_MR_LOCAL;
-	site_open(site, host, hints);
+	site_find(site, host, hints);
 }
 
 static void open_members(struct worker *worker, struct site sites[HOSTS])
@@ -95,11 +95,14 @@ static void run_round(uint32_t max_workers, struct tally *tally)
 	pthread_t threads[MAX_WORKERS];
 
 	choose_settings(&random);
+	for (uint32_t i = 0; i < domains * HOSTS; i++)
+		find_site(&sites[i / HOSTS][i % HOSTS], (int) (i % HOSTS),
+			  share ? FI_THREAD_SAFE : FI_THREAD_DOMAIN, &random);
+	/* libfabric 1.17 leaks rxm's list if a fault hits fi_getinfo(). */
 	if (fault_mode != NO_FAULTS)
 		faults_arm_one(&random, tally);
 	for (uint32_t i = 0; i < domains * HOSTS; i++)
-		open_site(&sites[i / HOSTS][i % HOSTS], (int) (i % HOSTS),
-			  share ? FI_THREAD_SAFE : FI_THREAD_DOMAIN, &random);
+		site_open(&sites[i / HOSTS][i % HOSTS]);
 	for (uint32_t i = 0; i < count; i++) {
 		workers[i].random = scramble(random + i + 1);
 		workers[i].number = (int) i;
