@@ -191,10 +191,6 @@ size_t sl_match_count_recvs(const struct sl_match *match)
 	const struct sl_match_recv *recv;
 	size_t count;
 
-	DL_COUNT(match->wildcards, recv, count);
-	for (size_t i = 0; i < SL_MATCH_BUCKETS; i++) {
-		DL_FOREACH(match->receives[i], recv)
-			count++;
-	}
-	return count;
+	LL_COUNT(match->queued, recv, count);
+	return count + match->hashed;
 }
