@@ -18,7 +18,6 @@
 struct rdm_peers {
 	struct fabric_end end;
 	struct fi_info *info;
-	fi_addr_t receiver;
 	struct fid_cq *cqs[CONNECTIONS_MAX];
 	int count;
 };
@@ -95,34 +94,38 @@ static void *rdm_open(const struct setup *setup)
 	return pair;
 }
 
-/* Has peer @i send a message to @rx, whose address is @destination. */
-static void peer_send(struct rdm_peers *peers, int i, fi_addr_t destination,
-		      struct fabric_end *rx, struct fid_ep *receiver)
+/* Has the endpoint @ep of @tx send a message to peer @i. */
+static void send_to_peer(struct fabric_end *tx, struct fid_ep *ep,
+			 struct rdm_peers *peers, int i)
 {
+	struct fabric_end *rx = &peers->end;
 	struct fi_cq_tagged_entry entry;
 	unsigned int turns = 0;
 
-	MUST(fi_trecv, receiver, rx->buffer, 1, rx->desc, FI_ADDR_UNSPEC, TAG,
+	MUST(fi_trecv, rx->eps[i], rx->buffer, 1, rx->desc, FI_ADDR_UNSPEC, TAG,
 	     0, rx->contexts);
-	inject(peers->end.eps[i], peers->cqs[i], destination, TAG, rx->cq);
-	while (fi_cq_read(rx->cq, &entry, 1) != 1)
-		wait_for_room(peers->cqs[i], rx->cq, &turns);
+	inject(ep, tx->cq, insert(tx->av, rx->eps[i]), TAG, peers->cqs[i]);
+	while (fi_cq_read(peers->cqs[i], &entry, 1) != 1)
+		keep_waiting(&turns);
 }
 
-/* With a small window, a thousand endpoints fit into the guest's memory. */
+/*
+ * With a small window, a thousand endpoints fit into the guest's memory. The
+ * peers accept the connections, so they look for them in every read. The
+ * settings stay, as the plan opens nothing after the peers.
+ */
 static struct rdm_peers *open_peers_domain(struct fabric_pair *pair)
 {
 	struct rdm_peers *peers = allocate(sizeof(*peers));
 
 	setenv("FI_OFI_RXM_MSG_RX_SIZE", "4", 1);
+	setenv("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "0", 1);
 	fabric_open_end(pair, &peers->end, 1);
-	unsetenv("FI_OFI_RXM_MSG_RX_SIZE");
 	open_av(&peers->end);
 	peers->info = fi_dupinfo(pair->info);
 	if (!peers->info)
 		fabric_failed("fi_dupinfo", -FI_ENOMEM);
 	peers->info->tx_attr->size = 1;
-	peers->receiver = insert(peers->end.av, pair->receiver.eps[0]);
 	peers->count = 1; /* the sender is the first peer */
 	return peers;
 }
@@ -141,8 +144,7 @@ static void rdm_open_peers(void *arg, int connections)
 		MUST(fi_cq_open, end->domain, &attr, &end->cq, NULL);
 		peers->cqs[i] = end->cq;
 		end->eps[i] = fabric_endpoint(end, peers->info, &end->av->fid);
-		peer_send(peers, i, insert(end->av, end->eps[i]), end,
-			  end->eps[i]);
+		send_to_peer(end, end->eps[i], peers, i);
 	}
 	peers->count = connections;
 }
@@ -153,8 +155,7 @@ static void rdm_grow(void *arg, int connections)
 	struct fabric_end *rx = &pair->receiver;
 
 	for (; pair->connections < connections; pair->connections++)
-		peer_send(pair->peers, pair->connections, pair->peers->receiver,
-			  rx, rx->eps[0]);
+		send_to_peer(rx, rx->eps[0], pair->peers, pair->connections);
 }
 
 static inline ssize_t send_one(struct fabric_pair *pair, size_t size, int i,

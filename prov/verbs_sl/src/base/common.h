@@ -49,4 +49,11 @@ static inline int sl_set_nonblocking(int fd)
 								   : 0;
 }
 
+/* Returns a hash of this many @bits. The factor is 2^64 over the golden ratio.
+ */
+SL_INLINE unsigned int sl_hash(uint64_t key, unsigned int bits)
+{
+	return key * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
 #endif /* SL_COMMON_H */

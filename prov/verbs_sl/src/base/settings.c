@@ -324,8 +324,8 @@ static const struct setting table[] = {
 	 "What serves RDM endpoints: ofi_sl's own engine, or libfabric's rxm "
 	 "stacked on ofi_sl"},
 	{FIELD(connect_timeout), TIME(0, 24 * 3600000), "2min",
-	 "How long sends to an RDM peer that has not started, or does not "
-	 "answer, return -FI_EAGAIN before they fail"},
+	 "How long sends return -FI_EAGAIN before they fail, if their RDM peer "
+	 "has not started or cannot be reached again"},
 	{FIELD(linger_timeout), TIME(0, 24 * 3600000), "10s",
 	 "How long closing an RDM endpoint waits for its peers to acknowledge "
 	 "the sends that make no completion"},

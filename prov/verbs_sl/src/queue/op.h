@@ -21,12 +21,14 @@
 #define SL_OP_ENDS_CHAIN (1U << 27)	/* it is signalled for a whole chain */
 #define SL_OP_AWAITED (1U << 26)	/* its end makes its queue due */
 #define SL_OP_REFUSED (1U << 25)	/* it is in a refused batch */
-#define SL_OP_OWNERS_FLAG (1U << 22) /* the queue's owner gives it a meaning   \
-				      */
+#define SL_OP_HAS_BUFFER (1U << 23)	/* its owner has set sl_op.buffer */
+#define SL_OP_OWNERS_FLAG                                                      \
+	(1U << 22) /* the queue's owner gives it a meaning                     \
+		    */
 #define SL_OP_PRIVATE                                                          \
 	(SL_OP_NO_COMPLETION | SL_OP_NO_ERROR_ENTRY | SL_OP_INTERNAL |         \
 	 SL_OP_SHARED | SL_OP_ENDS_CHAIN | SL_OP_AWAITED | SL_OP_REFUSED |     \
-	 SL_OP_OWNERS_FLAG)
+	 SL_OP_HAS_BUFFER | SL_OP_OWNERS_FLAG)
 
 struct sl_op {
 	/*
@@ -36,6 +38,7 @@ struct sl_op {
 	 */
 	struct ibv_recv_wr wr;
 	void *context;
+	void *buffer; /* the owner frees it, when the operation has ended */
 	struct sl_queue *queue;
 	uint32_t flags;
 	uint32_t status; /* enum ibv_wc_status, once it has ended */

@@ -162,11 +162,11 @@ static int atomic_send(struct sl_rdm_ep *ep, enum sl_wire_op kind,
 	if (!req)
 		return -FI_ENOMEM;
 	wr = atomic_make_packet(req, kind, msg, buffers);
-	if (!wr || sl_rdm_req_await(req, SL_PACKET_ATOMIC_REPLY)) {
-		sl_rdm_wrs_free(ep, wr);
+	if (!wr) {
 		sl_rdm_req_free(ep, req);
 		return -FI_ENOMEM;
 	}
+	sl_rdm_req_await(req, SL_PACKET_ATOMIC_REPLY);
 	wr->send.flags |= flags & FI_FENCE;
 	sl_rdm_submit(conn, wr);
 	sl_rdm_req_put(ep, req);

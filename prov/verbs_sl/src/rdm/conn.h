@@ -46,9 +46,8 @@ struct sl_rdm_conn {
 	int64_t established_at;
 	struct sl_hello remote;
 
-	struct sl_rdm_wr *deferred; /* not posted yet, in order */
-	/* These wait for a packet, and are keyed by the message's id. */
-	struct sl_rdm_req *awaiting_sends, *awaiting_receives;
+	struct sl_rdm_wr *deferred;  /* not posted yet, in order */
+	struct sl_rdm_req *awaiting; /* these wait for a packet */
 	struct sl_rdm_msg *messages; /* unmatched ones that still need it */
 	int64_t credit_wait_start;   /* ns; 0 unless a send was refused */
 	uint64_t credit_waits, credit_wait_ns;
@@ -120,7 +119,7 @@ void sl_rdm_conn_count(struct sl_rdm_conn *conn, struct fi_sl_stats *stats);
 SL_INLINE struct sl_rdm_conn **sl_rdm_qp_list(struct sl_rdm_ep *ep,
 					      uint32_t qp_num)
 {
-	return &ep->by_qp[qp_num * 0x9e3779b1U >> (32 - SL_RDM_QP_BITS)];
+	return &ep->by_qp[sl_hash(qp_num, SL_RDM_QP_BITS)];
 }
 
 SL_INLINE struct sl_rdm_conn *sl_rdm_conn_find(struct sl_rdm_ep *ep,

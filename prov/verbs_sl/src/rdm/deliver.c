@@ -33,11 +33,8 @@ static void receive_start(struct sl_rdm_req *req, const struct sl_rdm_msg *msg,
 		sl_rdm_rndv_receive(req, payload);
 	} else {
 		sl_iov_scatter(&req->buffers, 0, payload, msg->received);
-		if (msg->received < msg->size &&
-		    sl_rdm_req_await(req, SL_PACKET_SEGMENT)) {
-			conn_fail_for_memory(req->conn);
-			sl_rdm_req_cut_off(req);
-		}
+		if (msg->received < msg->size)
+			sl_rdm_req_await(req, SL_PACKET_SEGMENT);
 	}
 }
 

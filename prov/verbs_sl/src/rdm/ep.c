@@ -155,7 +155,8 @@ static void ep_leave_waitables(struct sl_rdm_ep *ep)
 
 static void ep_list_unusual_flags(struct sl_rdm_ep *ep)
 {
-	ep->unusual_op_flags = SL_OP_HAS_WR | SL_OP_NO_COMPLETION | FI_RMA;
+	ep->unusual_op_flags =
+		SL_OP_HAS_WR | SL_OP_HAS_BUFFER | SL_OP_NO_COMPLETION | FI_RMA;
 	if (!ep->tx_cq || ep->cntrs[SL_COUNT_SEND])
 		ep->unusual_op_flags |= FI_SEND;
 	if (!ep->rx_cq || ep->cntrs[SL_COUNT_RECV])

@@ -28,6 +28,7 @@
 #include "rdm/wire.h"
 
 #define SL_RDM_QP_BITS 10
+#define SL_RDM_AWAITING_BITS 10
 #define SL_RDM_SMALL_PACKET 256
 
 enum sl_rdm_counter {
@@ -86,7 +87,7 @@ struct sl_rdm_ep {
 	 */
 	uint32_t wr_room, signal_below;
 	uint64_t next_msg_id;
-	_Alignas(16) char inline_packet[SL_RDM_SMALL_PACKET];
+	_Alignas(struct sl_packet) char inline_packet[SL_RDM_SMALL_PACKET];
 
 	struct sl_cq cq;
 	struct sl_hw_cq *hw_cq;
@@ -130,6 +131,8 @@ struct sl_rdm_ep {
 	_Atomic uint32_t report;
 
 	struct sl_rdm_conn *by_qp[1 << SL_RDM_QP_BITS];
+	/* The requests that wait for a packet, by their message's id. */
+	struct sl_rdm_req *awaiting[1 << SL_RDM_AWAITING_BITS];
 	struct sl_match tagged, untagged;
 };
 

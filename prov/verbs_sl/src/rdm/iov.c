@@ -69,6 +69,17 @@ struct sl_iov sl_iov_slice(const struct sl_iov *list, size_t offset, size_t len)
 	return slice;
 }
 
+void sl_iov_append(struct sl_iov *list, const struct sl_iov *more)
+{
+	SL_ASSERT(list->count + more->count <= SL_WIRE_IOV_MAX);
+	for (size_t i = 0; i < more->count; i++) {
+		if (!more->iov[i].iov_len)
+			continue;
+		list->iov[list->count] = more->iov[i];
+		list->desc[list->count++] = more->desc[i];
+	}
+}
+
 void sl_iov_scatter(const struct sl_iov *list, size_t offset, const void *from,
 		    size_t len)
 {

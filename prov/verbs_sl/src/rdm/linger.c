@@ -32,7 +32,7 @@ static size_t conn_count_untracked(struct sl_rdm_conn *conn)
 	DL_FOREACH(conn->deferred, wr)
 		count += wr_is_untracked(wr);
 	/* The peer has yet to fetch these, and their packets are done with. */
-	for (req = conn->awaiting_sends; req; req = req->hh.next)
+	DL_FOREACH(conn->awaiting, req)
 		count += (req->flags & FI_SEND) &&
 			 (req->flags & SL_OP_NO_COMPLETION) &&
 			 req->pending == 1;

@@ -55,11 +55,9 @@ struct sl_match {
 SL_INLINE unsigned int sl_match_bucket(const struct sl_match *match,
 				       uint32_t source, uint64_t tag)
 {
-	const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-	uint64_t key =
-		(tag & ~match->unhashed_bits) + ((uint64_t) source << 20);
-
-	return key * golden_ratio >> (64 - SL_MATCH_BITS);
+	return sl_hash((tag & ~match->unhashed_bits) +
+			       ((uint64_t) source << 20),
+		       SL_MATCH_BITS);
 }
 
 SL_INLINE bool sl_match_fits(const struct sl_match_recv *recv, uint32_t source,

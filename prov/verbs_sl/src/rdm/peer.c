@@ -191,6 +191,9 @@ int sl_rdm_get_conn(struct sl_rdm_ep *ep, fi_addr_t dest, bool takes_credit,
 	struct sl_rdm_peer *peer;
 	int ret;
 
+	*conn = dest < ep->slot_count ? ep->slots[dest].idle_conn : NULL;
+	if (*conn && sl_rdm_can_post(*conn, takes_credit))
+		return 0;
 	if (!ep->enabled)
 		return -FI_EOPBADSTATE;
 	ret = sl_rdm_peer_at(ep, dest, &peer);
@@ -223,7 +226,9 @@ static void peer_warn_of_refusals(struct sl_rdm_conn *conn)
 
 /*
  * A peer that refuses may not have started yet, unless it has been reached
- * before. One that does not answer may be computing. Both get more tries.
+ * before. One that does not answer may be computing. A correct MPI program can
+ * keep its first sender waiting for any time, so only a peer whose connection
+ * has broken is given up for that.
  */
 void sl_rdm_peer_connect_failed(struct sl_rdm_conn *conn,
 				const struct sl_conn_end *end)
@@ -238,7 +243,8 @@ void sl_rdm_peer_connect_failed(struct sl_rdm_conn *conn,
 		sl_backoff_start(&conn->ep->backoffs, &peer->key, end->err);
 	else if (refused && (peer->reached || conn->is_unwanted))
 		peer->error = end->err;
-	else if (now - peer->first_try >= conn->base.settings->connect_timeout)
+	else if ((refused || peer->reached) &&
+		 now - peer->first_try >= conn->base.settings->connect_timeout)
 		peer->error = end->err ? end->err : FI_ETIMEDOUT;
 	else if (refused)
 		peer_warn_of_refusals(conn);

@@ -77,13 +77,8 @@ struct sl_rdm_wr *sl_rdm_packet_new(struct sl_rdm_conn *conn,
 
 	if (!packet)
 		return NULL;
-	*packet = (struct sl_packet){
-		.control_version = SL_WIRE_CONTROL_VERSION,
-		.type = type,
-		.conn_index = conn->remote_index,
-		.msg_id = req ? req->msg_id : 0,
-		.header_version = SL_WIRE_HEADER_VERSION,
-	};
+	sl_rdm_packet_init(packet, conn, type);
+	packet->msg_id = req ? req->msg_id : 0;
 	wr->packet = packet;
 	return wr;
 }
@@ -91,14 +86,12 @@ struct sl_rdm_wr *sl_rdm_packet_new(struct sl_rdm_conn *conn,
 struct sl_rdm_wr *sl_rdm_packet_of(struct sl_rdm_conn *conn,
 				   struct sl_rdm_req *req,
 				   enum sl_packet_type type,
-				   const struct sl_iov *payload, bool copy)
+				   const struct sl_iov *payload)
 {
 	size_t len = sl_iov_len(payload);
+	bool copy = sl_rdm_must_copy(payload, len);
 	struct sl_rdm_wr *wr;
 
-	copy |= sizeof(struct sl_packet) + len <= SL_RDM_SMALL_PACKET ||
-		payload->count >= SL_WIRE_IOV_MAX ||
-		!sl_iov_is_registered(payload);
 	wr = sl_rdm_packet_new(conn, req, type, copy ? len : 0);
 	if (!wr)
 		return NULL;
@@ -106,12 +99,7 @@ struct sl_rdm_wr *sl_rdm_packet_of(struct sl_rdm_conn *conn,
 		sl_iov_gather(payload, wr->packet->payload);
 		return wr;
 	}
-	for (size_t i = 0; i < payload->count; i++) {
-		if (!payload->iov[i].iov_len)
-			continue;
-		wr->buffers.iov[wr->buffers.count] = payload->iov[i];
-		wr->buffers.desc[wr->buffers.count++] = payload->desc[i];
-	}
+	sl_iov_append(&wr->buffers, payload);
 	return wr;
 }
 
@@ -198,8 +186,12 @@ bool sl_rdm_can_post(struct sl_rdm_conn *conn, bool takes_credit)
 
 static ssize_t conn_post(struct sl_rdm_conn *conn, const struct sl_send *send)
 {
-	ssize_t ret = sl_sq_post(&conn->qp.sq, send);
+	bool is_plain = send->opcode == IBV_WR_SEND && send->count == 1 &&
+			!(send->flags & FI_FENCE);
+	ssize_t ret;
 
+	if (!is_plain || !sl_sq_try(&conn->qp.sq, send, &ret))
+		ret = sl_sq_post(&conn->qp.sq, send);
 	if (ret)
 		return ret;
 	conn->ep->wr_room--;

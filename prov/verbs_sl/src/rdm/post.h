@@ -2,10 +2,10 @@
 /*
  * Posting on a connection, and its credits.
  *
- * A small operation goes straight to the send queue, with the program's
- * context. Any other is made of work requests, which wait in order until the
- * connection has room and credit for them. While any wait, new operations are
- * refused.
+ * An eager message or a small RMA goes straight to the send queue, with the
+ * program's context. Any other is made of work requests, which wait in order
+ * until the connection has room and credit for them. While any wait, new
+ * operations are refused.
  *
  * A packet or a write with data takes a credit. The last credit is kept for the
  * packet that returns credits, or both ends could get stuck.
@@ -31,6 +31,28 @@ struct sl_rdm_wr {
 	_Alignas(64) char small[SL_RDM_SMALL_PACKET];
 };
 
+/* A payload of up to this size is copied, so the device fetches one buffer. */
+#define SL_RDM_COPY_MAX 1024
+
+/* Returns whether a packet takes a copy of this @payload of @len bytes. */
+static inline bool sl_rdm_must_copy(const struct sl_iov *payload, size_t len)
+{
+	return len <= SL_RDM_COPY_MAX || payload->count >= SL_WIRE_IOV_MAX ||
+	       !sl_iov_is_registered(payload);
+}
+
+static inline void sl_rdm_packet_init(struct sl_packet *packet,
+				      const struct sl_rdm_conn *conn,
+				      enum sl_packet_type type)
+{
+	*packet = (struct sl_packet){
+		.control_version = SL_WIRE_CONTROL_VERSION,
+		.type = type,
+		.conn_index = conn->remote_index,
+		.header_version = SL_WIRE_HEADER_VERSION,
+	};
+}
+
 /* A bounce buffer's data starts at this offset. */
 #define SL_BOUNCE_OFFSET 64
 
@@ -41,11 +63,11 @@ struct sl_rdm_wr *sl_rdm_packet_new(struct sl_rdm_conn *conn,
 				    struct sl_rdm_req *req,
 				    enum sl_packet_type type, size_t payload);
 
-/* Makes a packet that carries @payload. With @copy, it never refers to that. */
+/* Makes a packet that carries @payload, or a copy of it. */
 struct sl_rdm_wr *sl_rdm_packet_of(struct sl_rdm_conn *conn,
 				   struct sl_rdm_req *req,
 				   enum sl_packet_type type,
-				   const struct sl_iov *payload, bool copy);
+				   const struct sl_iov *payload);
 
 /* Makes a read or a write. Unregistered @buffers must fit a packet's payload.
  */

@@ -15,6 +15,13 @@
 /* A busy endpoint looks for connection events after this many polls. */
 #define POLLS_PER_CM 16
 
+SL_INLINE void progress_free_buffer(struct sl_rdm_ep *ep,
+				    const struct sl_op *op)
+{
+	if (op->flags & SL_OP_HAS_BUFFER)
+		sl_pool_put(&ep->bounce_buffers, op->buffer);
+}
+
 /* A send's completion stands for the unsignalled sends before it too. */
 static void progress_retire_sends(struct sl_rdm_ep *ep, struct sl_op *last)
 {
@@ -33,6 +40,7 @@ static void progress_retire_sends(struct sl_rdm_ep *ep, struct sl_op *last)
 			else
 				sl_rdm_wr_end(ep, wr);
 		} else {
+			progress_free_buffer(ep, op);
 			sl_rdm_complete_send(ep, op->flags, op->context);
 		}
 	} while (op != last);
@@ -189,6 +197,7 @@ static void progress_take_send(struct sl_rdm_ep *ep, struct sl_op *op)
 	int err = op->status ? sl_status_errno(op->status, op->flags) : 0;
 
 	ep->wr_room++;
+	progress_free_buffer(ep, op);
 	if (err && wr && wr->req)
 		sl_rdm_req_fail(wr->req, err, (int) op->status, op->report);
 	if (wr)

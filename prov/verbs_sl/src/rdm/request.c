@@ -189,61 +189,49 @@ void sl_rdm_req_put(struct sl_rdm_ep *ep, struct sl_rdm_req *req)
 	sl_rdm_req_free(ep, req);
 }
 
-/* Each end numbers its own messages, so the two directions have a table each.
- */
-static struct sl_rdm_req **conn_awaiting(struct sl_rdm_conn *conn,
-					 enum sl_packet_type type)
+static struct sl_rdm_req **ep_awaiting_list(struct sl_rdm_ep *ep,
+					    uint64_t msg_id)
 {
-	return type == SL_PACKET_SEGMENT || type == SL_PACKET_WRITE_DONE
-		       ? &conn->awaiting_receives
-		       : &conn->awaiting_sends;
+	return &ep->awaiting[sl_hash(msg_id, SL_RDM_AWAITING_BITS)];
 }
 
-int sl_rdm_req_await(struct sl_rdm_req *req, enum sl_packet_type type)
+void sl_rdm_req_await(struct sl_rdm_req *req, enum sl_packet_type type)
 {
-	struct sl_rdm_req **table = conn_awaiting(req->conn, type);
+	struct sl_rdm_req **list = ep_awaiting_list(req->conn->ep, req->msg_id);
 
-	HASH_ADD_BYHASHVALUE(hh, *table, msg_id, sizeof(req->msg_id),
-			     (unsigned int) req->msg_id, req);
-	if (!req->hh.tbl)
-		return -FI_ENOMEM;
+	DL_APPEND2(*list, req, prev_by_id, next_by_id);
+	DL_APPEND(req->conn->awaiting, req);
 	req->awaits = type;
 	req->pending++;
-	return 0;
 }
 
+/* Each end numbers its own messages, but the packet's type says whose it is. */
 struct sl_rdm_req *sl_rdm_req_find(struct sl_rdm_conn *conn,
 				   const struct sl_packet *packet)
 {
-	struct sl_rdm_req *table = *conn_awaiting(conn, packet->type), *req;
+	struct sl_rdm_req *req = *ep_awaiting_list(conn->ep, packet->msg_id);
 
-	HASH_FIND_BYHASHVALUE(hh, table, &packet->msg_id,
-			      sizeof(packet->msg_id),
-			      (unsigned int) packet->msg_id, req);
-	return req && req->awaits == packet->type ? req : NULL;
+	while (req && (req->msg_id != packet->msg_id || req->conn != conn ||
+		       req->awaits != packet->type))
+		req = req->next_by_id;
+	return req;
 }
 
 void sl_rdm_req_stop_waiting(struct sl_rdm_req *req)
 {
-	struct sl_rdm_req **table = conn_awaiting(req->conn, req->awaits);
+	struct sl_rdm_req **list = ep_awaiting_list(req->conn->ep, req->msg_id);
 
-	HASH_DEL(*table, req);
-}
-
-static void table_cut_off(struct sl_rdm_ep *ep, struct sl_rdm_req **table)
-{
-	struct sl_rdm_req *req = *table, *next;
-
-	HASH_CLEAR(hh, *table);
-	for (; req; req = next) {
-		next = req->hh.next;
-		sl_rdm_req_cut_off(req);
-		sl_rdm_req_put(ep, req);
-	}
+	DL_DELETE2(*list, req, prev_by_id, next_by_id);
+	DL_DELETE(req->conn->awaiting, req);
 }
 
 void sl_rdm_reqs_cut_off(struct sl_rdm_conn *conn)
 {
-	table_cut_off(conn->ep, &conn->awaiting_sends);
-	table_cut_off(conn->ep, &conn->awaiting_receives);
+	while (conn->awaiting) {
+		struct sl_rdm_req *req = conn->awaiting;
+
+		sl_rdm_req_stop_waiting(req);
+		sl_rdm_req_cut_off(req);
+		sl_rdm_req_put(conn->ep, req);
+	}
 }

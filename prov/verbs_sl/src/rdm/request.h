@@ -29,7 +29,7 @@ struct sl_rdm_req {
 	struct sl_rdm_conn *conn;
 	uint64_t msg_id;
 	enum sl_packet_type awaits;
-	UT_hash_handle hh;
+	struct sl_rdm_req *prev, *next, *prev_by_id, *next_by_id;
 
 	/* These describe the message that a receive has matched. */
 	void *buf;
@@ -64,7 +64,7 @@ void sl_rdm_req_fail(struct sl_rdm_req *req, int err, int prov_errno,
 void sl_rdm_req_cut_off(struct sl_rdm_req *req);
 
 /* Has it wait for a packet of @type about req->msg_id. That is pending. */
-int sl_rdm_req_await(struct sl_rdm_req *req, enum sl_packet_type type);
+void sl_rdm_req_await(struct sl_rdm_req *req, enum sl_packet_type type);
 
 /* Returns the request that waits for @packet, or NULL. */
 struct sl_rdm_req *sl_rdm_req_find(struct sl_rdm_conn *conn,

@@ -52,10 +52,10 @@ static int rndv_offer_buffers(struct sl_rdm_req *req, size_t len,
 	if (ret)
 		return ret;
 	*wr = rndv_buffers_packet(req, type);
-	ret = *wr ? sl_rdm_req_await(req, answer) : -FI_ENOMEM;
-	if (ret)
-		sl_rdm_wrs_free(req->conn->ep, *wr);
-	return ret;
+	if (!*wr)
+		return -FI_ENOMEM;
+	sl_rdm_req_await(req, answer);
+	return 0;
 }
 
 int sl_rdm_rndv_request(struct sl_rdm_req *req, struct sl_rdm_wr **wr)

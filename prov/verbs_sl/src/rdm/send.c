@@ -58,6 +58,48 @@ static ssize_t send_inline(struct sl_rdm_conn *conn,
 	return sl_rdm_post_small(conn, &send);
 }
 
+/* The packet is in a bounce buffer, which is freed when the send has completed.
+ */
+static ssize_t send_eager(struct sl_rdm_conn *conn,
+			  const struct fi_msg_tagged *msg,
+			  const struct sl_iov *buffers, size_t len,
+			  uint64_t flags, uint32_t op_flags)
+{
+	struct sl_pool_item *bounce = sl_pool_get(&conn->ep->bounce_buffers);
+	struct sl_packet *packet;
+	struct sl_iov parts;
+	ssize_t ret;
+
+	if (!bounce)
+		return -FI_ENOMEM;
+	packet = (void *) ((char *) bounce + SL_BOUNCE_OFFSET);
+	sl_rdm_packet_init(packet, conn, SL_PACKET_EAGER);
+	packet_describe(packet, msg, len, flags, op_flags);
+	parts.count = 1;
+	parts.iov[0] = (struct iovec){packet, sizeof(*packet)};
+	parts.desc[0] = &bounce->lkey;
+	if ((flags & FI_INJECT) || sl_rdm_must_copy(buffers, len)) {
+		sl_iov_gather(buffers, packet->payload);
+		parts.iov[0].iov_len += len;
+	} else {
+		sl_iov_append(&parts, buffers);
+	}
+
+	sl_queue_spare(&conn->qp.sq.queue)->buffer = bounce;
+	ret = sl_rdm_post_small(
+		conn,
+		&(struct sl_send){.opcode = IBV_WR_SEND,
+				  .iov = parts.iov,
+				  .desc = parts.desc,
+				  .count = parts.count,
+				  .flags = FI_COMPLETION | (flags & FI_FENCE),
+				  .op_flags = op_flags | SL_OP_HAS_BUFFER,
+				  .context = msg->context});
+	if (ret)
+		sl_pool_put(&conn->ep->bounce_buffers, bounce);
+	return ret;
+}
+
 static int send_make_segments(struct sl_rdm_req *req, struct sl_rdm_wr **list)
 {
 	size_t most = req->conn->ep->domain->config.eager_size;
@@ -66,7 +108,7 @@ static int send_make_segments(struct sl_rdm_req *req, struct sl_rdm_wr **list)
 	for (size_t offset = 0; offset < req->len; offset += most) {
 		struct sl_iov part = sl_iov_slice(&req->buffers, offset, most);
 		struct sl_rdm_wr *wr = sl_rdm_packet_of(
-			req->conn, req, SL_PACKET_SEGMENT, &part, false);
+			req->conn, req, SL_PACKET_SEGMENT, &part);
 
 		if (!wr) {
 			sl_rdm_wrs_free(req->conn->ep, *list);
@@ -83,20 +125,6 @@ static int send_make_segments(struct sl_rdm_req *req, struct sl_rdm_wr **list)
 		DL_APPEND(*list, wr);
 	}
 	return 0;
-}
-
-static int send_make_packets(struct sl_rdm_req *req, uint64_t flags,
-			     struct sl_rdm_wr **list)
-{
-	const struct sl_rdm_config *config = &req->conn->ep->domain->config;
-
-	if (req->len > MAX(config->segment_limit, config->eager_size))
-		return sl_rdm_rndv_request(req, list);
-	if (req->len > config->eager_size)
-		return send_make_segments(req, list);
-	*list = sl_rdm_packet_of(req->conn, req, SL_PACKET_EAGER, &req->buffers,
-				 flags & FI_INJECT);
-	return *list ? 0 : -FI_ENOMEM;
 }
 
 /* The usual send. Returns false, changing nothing, if it needs send_any_size().
@@ -138,35 +166,22 @@ SL_INLINE bool send_try(struct sl_rdm_ep *ep, const struct fi_msg_tagged *msg,
 	return true;
 }
 
-static ssize_t send_any_size(struct sl_rdm_ep *ep,
-			     const struct fi_msg_tagged *msg, uint64_t flags,
-			     uint32_t op_flags)
+static ssize_t send_large(struct sl_rdm_conn *conn,
+			  const struct fi_msg_tagged *msg,
+			  const struct sl_iov *buffers, uint64_t flags,
+			  uint32_t op_flags)
 {
+	struct sl_rdm_req *req =
+		sl_rdm_req_new(conn, op_flags, msg->context, buffers);
 	struct sl_rdm_wr *list = NULL, *wr;
-	struct sl_rdm_conn *conn;
-	struct sl_rdm_req *req;
-	struct sl_iov buffers;
-	ssize_t result;
-	int ret = sl_iov_init(
-		&buffers, msg->msg_iov, ep->domain->mr_local ? msg->desc : NULL,
-		msg->iov_count,
-		flags & FI_INJECT ? ep->inject_size : ep->max_size);
+	struct sl_rdm_ep *ep = conn->ep;
+	int ret;
 
-	if (!ret)
-		ret = sl_rdm_get_conn(ep, msg->addr, true, &conn);
-	if (ret)
-		return ret;
-	/* The usual send may only have lacked room, which progress has made. */
-	if (buffers.count == 1 && !(flags & FI_FENCE) &&
-	    send_try(ep, msg, flags, op_flags, &result))
-		return result;
-	if (fits_inline(conn, sl_iov_len(&buffers)))
-		return send_inline(conn, msg, &buffers, flags, op_flags);
-
-	req = sl_rdm_req_new(conn, op_flags, msg->context, &buffers);
 	if (!req)
 		return -FI_ENOMEM;
-	ret = send_make_packets(req, flags, &list);
+	ret = req->len > ep->domain->config.segment_limit
+		      ? sl_rdm_rndv_request(req, &list)
+		      : send_make_segments(req, &list);
 	if (ret) {
 		sl_rdm_req_free(ep, req);
 		return ret;
@@ -178,6 +193,30 @@ static ssize_t send_any_size(struct sl_rdm_ep *ep,
 	sl_rdm_submit(conn, list);
 	sl_rdm_req_put(ep, req);
 	return 0;
+}
+
+static ssize_t send_any_size(struct sl_rdm_ep *ep,
+			     const struct fi_msg_tagged *msg, uint64_t flags,
+			     uint32_t op_flags)
+{
+	struct sl_rdm_conn *conn;
+	struct sl_iov buffers;
+	size_t len;
+	int ret = sl_iov_init(
+		&buffers, msg->msg_iov, ep->domain->mr_local ? msg->desc : NULL,
+		msg->iov_count,
+		flags & FI_INJECT ? ep->inject_size : ep->max_size);
+
+	if (!ret)
+		ret = sl_rdm_get_conn(ep, msg->addr, true, &conn);
+	if (ret)
+		return ret;
+	len = sl_iov_len(&buffers);
+	if (fits_inline(conn, len))
+		return send_inline(conn, msg, &buffers, flags, op_flags);
+	if (len <= ep->domain->config.eager_size)
+		return send_eager(conn, msg, &buffers, len, flags, op_flags);
+	return send_large(conn, msg, &buffers, flags, op_flags);
 }
 
 /* This takes its arguments one by one, so the usual send builds no struct. */
