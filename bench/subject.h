@@ -51,7 +51,8 @@ struct subject {
 	bool has_threading;
 
 	void *(*open)(const struct setup *setup);
-	/* Opens the peers that grow() will need, whose memory does not count.
+	/*
+	 * Opens the peers that grow() will need, whose memory does not count.
 	 */
 	void (*open_peers)(void *pair, int connections);
 	/* Adds connections on the same CQs. MSG messages take them in turn. */

@@ -9,7 +9,8 @@
 
 #define TAG 1
 
-/* Both Open MPI and MPICH ignore a protocol bit, and send the rank as CQ data.
+/*
+ * Both Open MPI and MPICH ignore a protocol bit, and send the rank as CQ data.
  */
 #define MPI_PROTOCOL_BIT (1ULL << 32)
 #define MPI_RANK 7
@@ -130,8 +131,10 @@ static struct rdm_peers *open_peers_domain(struct fabric_pair *pair)
 	return peers;
 }
 
-/* A message to itself has each peer make the buffers that an endpoint needs
- * once. */
+/*
+ * A message to itself has each peer make the buffers that an endpoint needs
+ * once.
+ */
 static void rdm_open_peers(void *arg, int connections)
 {
 	struct fi_cq_attr attr = {.format = FI_CQ_FORMAT_TAGGED};

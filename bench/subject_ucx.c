@@ -118,8 +118,10 @@ static void add_bystanders(struct pair *pair, enum usage usage)
 	}
 }
 
-/* MPI over UCX has the source in the tag and ignores no bit, so AS_MPI is
- * PLAIN. */
+/*
+ * MPI over UCX has the source in the tag and ignores no bit, so AS_MPI is
+ * PLAIN.
+ */
 static void *ucx_open(const struct setup *setup)
 {
 	struct pair *pair = allocate(sizeof(*pair));

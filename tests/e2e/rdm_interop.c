@@ -96,7 +96,8 @@ int main(int argc, char **argv)
 			  PEER(.stacked = true)),
 	};
 
-	/* With the default, stock rxm asks for a larger CQ than Soft-RoCE has.
+	/*
+	 * With the default, stock rxm asks for a larger CQ than Soft-RoCE has.
 	 */
 	setenv("FI_UNIVERSE_SIZE", "16", 1);
 	return RUN_TESTS(tests, argc, argv);

@@ -32,7 +32,8 @@ int main(int argc, char **argv)
 	};
 
 	setenv("FI_OFI_RXM_USE_RNDV_WRITE", "1", 1);
-	/* With the default, stock rxm asks for a larger CQ than Soft-RoCE has.
+	/*
+	 * With the default, stock rxm asks for a larger CQ than Soft-RoCE has.
 	 */
 	setenv("FI_UNIVERSE_SIZE", "16", 1);
 	use_one_processor();

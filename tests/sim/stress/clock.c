@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Lets a round skip the provider's pauses, in place of sleeping through them.
+/*
+ * Lets a round skip the provider's pauses, in place of sleeping through them.
  */
 #include <pthread.h>
 #include <sys/timerfd.h>

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The layout of RDM packets, which is rxm's, and the check of those that
- * arrive. */
+/*
+ * The layout of RDM packets, which is rxm's, and the check of those that
+ * arrive.
+ */
 #include <endian.h>
 
 #include "rdm/atomic_op.h"

@@ -49,7 +49,8 @@ static inline int sl_set_nonblocking(int fd)
 								   : 0;
 }
 
-/* Returns a hash of this many @bits. The factor is 2^64 over the golden ratio.
+/*
+ * Returns a hash of this many @bits. The factor is 2^64 over the golden ratio.
  */
 SL_INLINE unsigned int sl_hash(uint64_t key, unsigned int bits)
 {

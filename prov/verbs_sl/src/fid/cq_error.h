@@ -16,7 +16,8 @@ struct sl_cq_errors {
 	const void *_Atomic short_err_data;
 };
 
-/* Writes the err_data of @entry, whose prov_errno is set. Needs the CQ's lock.
+/*
+ * Writes the err_data of @entry, whose prov_errno is set. Needs the CQ's lock.
  */
 void sl_cq_errors_note(struct sl_cq_errors *errors,
 		       struct fi_cq_err_entry *entry, uint32_t report);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Memory regions. verbs registers and caches them, and ofi_sl adds the local
- * key. */
+/*
+ * Memory regions. verbs registers and caches them, and ofi_sl adds the local
+ * key.
+ */
 #ifndef SL_MR_H
 #define SL_MR_H
 

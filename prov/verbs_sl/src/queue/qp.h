@@ -40,8 +40,10 @@ void sl_qp_init(struct sl_qp *qp, struct sl_progress *progress,
 		const struct sl_sq_attr *send, const struct sl_rq_attr *recv,
 		const struct sl_qp_owner *owner);
 
-/* Has the sends use room that the caller has reserved on @hw_cq, and shares
- * out. */
+/*
+ * Has the sends use room that the caller has reserved on @hw_cq, and shares
+ * out.
+ */
 static inline void sl_qp_borrow_hw_cq(struct sl_qp *qp, struct sl_hw_cq *hw_cq)
 {
 	qp->send_hw_cq = hw_cq;

@@ -252,8 +252,10 @@ SL_INLINE ssize_t sl_sq_post_single(struct sl_sq *sq, struct sl_op *op,
 	return sl_sq_post_wr(sq, &sq->single.wr);
 }
 
-/* Posts an inline send of one buffer, on an open queue with a spare and no
- * chain. */
+/*
+ * Posts an inline send of one buffer, on an open queue with a spare and no
+ * chain.
+ */
 SL_INLINE ssize_t sl_sq_post_inline(struct sl_sq *sq,
 				    const struct sl_send *send)
 {

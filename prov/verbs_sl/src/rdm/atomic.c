@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The atomic calls. Each is a packet, which the peer carries out and answers.
+/*
+ * The atomic calls. Each is a packet, which the peer carries out and answers.
  */
 #include <string.h>
 

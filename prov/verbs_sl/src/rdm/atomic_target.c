@@ -14,7 +14,8 @@ static uint64_t atomic_access(const struct sl_packet *packet)
 		       : FI_REMOTE_READ | FI_REMOTE_WRITE;
 }
 
-/* Returns whether the regions allow the atomic, and sets its length in bytes.
+/*
+ * Returns whether the regions allow the atomic, and sets its length in bytes.
  */
 static bool atomic_is_allowed(struct sl_rdm_domain *domain,
 			      const struct sl_packet *packet, size_t size,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The address vector of RDM endpoints. An address is a listener's IP address.
+/*
+ * The address vector of RDM endpoints. An address is a listener's IP address.
  */
 #ifndef SL_RDM_AV_H
 #define SL_RDM_AV_H

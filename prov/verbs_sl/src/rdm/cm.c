@@ -10,7 +10,8 @@
 #define RESOLVE_TIMEOUT_MS 2000
 #define RETRIES_MAX 7
 
-/* A request that crossed ours may be read for this long after ours succeeded.
+/*
+ * A request that crossed ours may be read for this long after ours succeeded.
  */
 #define CROSSING_MS 1000
 
@@ -296,7 +297,8 @@ static void cm_rejected(struct sl_rdm_conn *conn, const struct cm_event *event)
 	struct sl_conn_end end = {.err = FI_ECONNREFUSED,
 				  .prov_errno = -event->status};
 
-	/* The peer's own request is on its way. If it is not, this end retries.
+	/*
+	 * The peer's own request is on its way. If it is not, this end retries.
 	 */
 	if (reason == SL_REJECT_CROSSED) {
 		sl_rdm_peer_connect_failed(conn, &(struct sl_conn_end){0});

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* libfabric shows no provider another's settings, so these come from getenv().
+/*
+ * libfabric shows no provider another's settings, so these come from getenv().
  */
 #include <stdlib.h>
 

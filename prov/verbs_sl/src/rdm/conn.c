@@ -262,7 +262,8 @@ void sl_rdm_conn_count(struct sl_rdm_conn *conn, struct fi_sl_stats *stats)
 			sl_now_ns() - conn->credit_wait_start;
 }
 
-/* Collects every packet that has arrived, and finds out why the QP has failed.
+/*
+ * Collects every packet that has arrived, and finds out why the QP has failed.
  */
 static void conn_drain(struct sl_rdm_conn *conn)
 {
@@ -319,8 +320,10 @@ void sl_rdm_conn_close(struct sl_rdm_conn *conn)
 	conn_withdraw(conn);
 	if (peer->conn == conn)
 		peer->conn = NULL;
-	/* The peer may think that it is still up, and take a new one for a
-	 * copy. */
+	/*
+	 * The peer may think that it is still up, and take a new one for a
+	 * copy.
+	 */
 	if (conn->established)
 		peer->own_process = sl_rdm_new_process_id();
 

@@ -12,7 +12,8 @@ struct sl_rdm_peer {
 	union sl_ip ip;
 	uint32_t number; /* its source in matching; never used twice */
 	fi_addr_t index; /* FI_ADDR_NOTAVAIL if it is not in the vector */
-	/* Its place in the vector, its connections and its messages hold one.
+	/*
+	 * Its place in the vector, its connections and its messages hold one.
 	 */
 	unsigned int refs;
 	struct sl_rdm_conn *conn; /* the one for sending, or NULL */
@@ -62,7 +63,8 @@ struct sl_rdm_conn {
 
 /* peer.c */
 
-/* Finds or makes the peer at @ip, and takes a reference. NULL without memory.
+/*
+ * Finds or makes the peer at @ip, and takes a reference. NULL without memory.
  */
 struct sl_rdm_peer *sl_rdm_peer_get(struct sl_rdm_ep *ep,
 				    const union sl_ip *ip);

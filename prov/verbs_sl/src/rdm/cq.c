@@ -13,8 +13,10 @@ SL_INLINE struct sl_rdm_cq *cq_of(struct fid_cq *fid)
 	return container_of(fid, struct sl_rdm_cq, fid);
 }
 
-/* The unread entries move to the start, of a larger array if they fill over
- * half. */
+/*
+ * The unread entries move to the start, of a larger array if they fill over
+ * half.
+ */
 bool sl_rdm_cq_make_room(struct sl_rdm_cq *cq)
 {
 	size_t size = cq->end - cq->start, unread = cq->tail - cq->head;

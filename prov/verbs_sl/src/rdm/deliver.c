@@ -63,8 +63,10 @@ static struct sl_rdm_req *multi_recv_carve(struct sl_rdm_ep *ep,
 	return req;
 }
 
-/* Gives @msg to a receive in @table, or to a new one if that is NULL. Returns
- * false without memory. */
+/*
+ * Gives @msg to a receive in @table, or to a new one if that is NULL. Returns
+ * false without memory.
+ */
 static bool receive_take(struct sl_rdm_ep *ep, struct sl_match *table,
 			 struct sl_rdm_req *posted,
 			 const struct sl_rdm_msg *msg, const void *payload,
@@ -248,8 +250,10 @@ int sl_rdm_post_receive(struct sl_rdm_ep *ep, struct sl_rdm_req *req)
 		struct sl_rdm_msg *msg =
 			container_of(found, struct sl_rdm_msg, match);
 
-		/* Without memory, a buffer ends, so that no message is passed
-		 * over. */
+		/*
+		 * Without memory, a buffer ends, so that no message is passed
+		 * over.
+		 */
 		if (!receive_take(ep, NULL, req, msg, msg->payload, &used_up)) {
 			if (!is_used)
 				return -FI_ENOMEM;

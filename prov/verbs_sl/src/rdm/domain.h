@@ -41,8 +41,10 @@ int sl_rdm_domain_init(struct sl_rdm_domain *domain, const struct fi_info *info,
 
 extern struct fi_ops_domain sl_rdm_domain_ops;
 
-/* Serves fi_trywait(), for any object but a plain CQ or an EQ. It takes the
- * lock. */
+/*
+ * Serves fi_trywait(), for any object but a plain CQ or an EQ. It takes the
+ * lock.
+ */
 int sl_rdm_trywait(struct fid *fid);
 
 /* mr.c */

@@ -449,8 +449,10 @@ static void ep_init(struct sl_rdm_ep *ep, struct sl_rdm_domain *domain,
 	ep->inject_size = ep->min_multi_recv = eager_size;
 	ep->cm_interval_us = MIN(domain->config.cm_interval_us, INT32_MAX);
 	ep->tos = domain->domain.tos;
-	/* rxm looks some ids up without their connection, so ranks' should
-	 * differ. */
+	/*
+	 * rxm looks some ids up without their connection, so ranks' should
+	 * differ.
+	 */
 	ep->next_msg_id = (uint64_t) (sl_rdm_new_process_id() & INT32_MAX)
 			  << 32;
 	packet->control_version = SL_WIRE_CONTROL_VERSION;

@@ -69,7 +69,8 @@ struct sl_rdm_ep {
 	struct sl_rdm_cntr *cntrs[SL_RDM_COUNTERS];
 	/* These are for the calls that take no flags. */
 	uint64_t tx_flags, rx_flags;
-	/* These are FI_COMPLETION, unless the CQ is for selective completion.
+	/*
+	 * These are FI_COMPLETION, unless the CQ is for selective completion.
 	 */
 	uint64_t tx_forced_flags, rx_forced_flags;
 	/* A completion with one of these sl_op flags takes the long way. */

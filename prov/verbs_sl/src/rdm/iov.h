@@ -27,7 +27,8 @@ bool sl_iov_is_registered(const struct sl_iov *list);
 struct sl_iov sl_iov_slice(const struct sl_iov *list, size_t offset,
 			   size_t len);
 
-/* Adds the buffers of @more that are not empty. @list must have room for them.
+/*
+ * Adds the buffers of @more that are not empty. @list must have room for them.
  */
 void sl_iov_append(struct sl_iov *list, const struct sl_iov *more);
 

@@ -72,7 +72,8 @@ static void match_rehash(struct sl_match *match)
 		match_hash_msg(match, msg);
 }
 
-/* Returns whether a receive with @ignore can be hashed, and learns if it may.
+/*
+ * Returns whether a receive with @ignore can be hashed, and learns if it may.
  */
 static bool match_can_hash(struct sl_match *match, uint64_t ignore)
 {

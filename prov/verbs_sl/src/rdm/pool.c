@@ -47,7 +47,8 @@ static int pool_register(struct sl_pool *pool, struct sl_pool_chunk *chunk)
 	return ret;
 }
 
-/* A chunk has pages of its own, as ibv_fork_init() may hide them from a child.
+/*
+ * A chunk has pages of its own, as ibv_fork_init() may hide them from a child.
  */
 int sl_pool_grow(struct sl_pool *pool)
 {

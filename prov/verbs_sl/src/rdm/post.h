@@ -69,7 +69,8 @@ struct sl_rdm_wr *sl_rdm_packet_of(struct sl_rdm_conn *conn,
 				   enum sl_packet_type type,
 				   const struct sl_iov *payload);
 
-/* Makes a read or a write. Unregistered @buffers must fit a packet's payload.
+/*
+ * Makes a read or a write. Unregistered @buffers must fit a packet's payload.
  */
 struct sl_rdm_wr *sl_rdm_rma_new(struct sl_rdm_conn *conn,
 				 struct sl_rdm_req *req,

@@ -86,7 +86,8 @@ static SL_NOINLINE bool progress_try_credits(struct sl_rdm_conn *conn,
 	return true;
 }
 
-/* Packets come in runs, so @last is the connection of the one before, or NULL.
+/*
+ * Packets come in runs, so @last is the connection of the one before, or NULL.
  */
 SL_INLINE struct sl_rdm_conn *progress_find_conn(struct sl_rdm_ep *ep,
 						 struct sl_rdm_conn *last,

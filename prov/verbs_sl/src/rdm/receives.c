@@ -57,7 +57,8 @@ void sl_rdm_receives_close(struct sl_rdm_ep *ep)
 
 static int receives_grow(struct sl_rdm_ep *ep, uint64_t total)
 {
-	/* More than this cannot be in use, if every peer keeps to its window.
+	/*
+	 * More than this cannot be in use, if every peer keeps to its window.
 	 */
 	uint64_t most = ep->conn_count * ep->domain->config.window +
 			ep->rx_pool.chunk_items;

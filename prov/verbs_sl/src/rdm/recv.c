@@ -295,7 +295,8 @@ static SL_NOINLINE ssize_t trecv_any(struct fid_ep *fid, void *buf, size_t len,
 			   TAGGED);
 }
 
-/* Without a lock and without waiting messages, a receive makes no call at all.
+/*
+ * Without a lock and without waiting messages, a receive makes no call at all.
  */
 static ssize_t rdm_trecv(struct fid_ep *fid, void *buf, size_t len, void *desc,
 			 fi_addr_t src, uint64_t tag, uint64_t ignore,

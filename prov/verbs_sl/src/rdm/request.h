@@ -16,7 +16,8 @@ struct sl_rdm_req {
 	/* Without FI_MR_LOCAL, a posted receive's descriptors mean nothing. */
 	struct sl_iov buffers;
 
-	/* sl_rdm_req_start() sets the rest. A posted receive has not started.
+	/*
+	 * sl_rdm_req_start() sets the rest. A posted receive has not started.
 	 */
 	unsigned int pending; /* work requests, awaited packets and callers */
 	int err, prov_errno;

@@ -93,7 +93,8 @@ static ssize_t rma_post_locked(struct sl_rdm_ep *ep,
 	return 0;
 }
 
-/* @kind is FI_READ or FI_WRITE, with SL_OP_NO_ERROR_ENTRY for an inject call.
+/*
+ * @kind is FI_READ or FI_WRITE, with SL_OP_NO_ERROR_ENTRY for an inject call.
  */
 static ssize_t rma_post(struct fid_ep *fid, const struct fi_msg_rma *msg,
 			uint64_t flags, uint32_t kind)

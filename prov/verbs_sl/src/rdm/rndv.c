@@ -84,7 +84,8 @@ static void rndv_send_done(struct sl_rdm_req *req)
 	sl_rdm_submit(req->conn, wr);
 }
 
-/* Moves as much as both sides have room for, with one request for each @remote.
+/*
+ * Moves as much as both sides have room for, with one request for each @remote.
  */
 static int rndv_transfer(struct sl_rdm_req *req, enum ibv_wr_opcode opcode,
 			 const struct sl_wire_buffers *remote)

@@ -58,7 +58,8 @@ static ssize_t send_inline(struct sl_rdm_conn *conn,
 	return sl_rdm_post_small(conn, &send);
 }
 
-/* The packet is in a bounce buffer, which is freed when the send has completed.
+/*
+ * The packet is in a bounce buffer, which is freed when the send has completed.
  */
 static ssize_t send_eager(struct sl_rdm_conn *conn,
 			  const struct fi_msg_tagged *msg,
@@ -127,7 +128,8 @@ static int send_make_segments(struct sl_rdm_req *req, struct sl_rdm_wr **list)
 	return 0;
 }
 
-/* The usual send. Returns false, changing nothing, if it needs send_any_size().
+/*
+ * The usual send. Returns false, changing nothing, if it needs send_any_size().
  */
 SL_INLINE bool send_try(struct sl_rdm_ep *ep, const struct fi_msg_tagged *msg,
 			uint64_t flags, uint32_t op_flags, ssize_t *ret)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The thread of an endpoint with automatic progress. It sleeps between events.
+/*
+ * The thread of an endpoint with automatic progress. It sleeps between events.
  */
 #include "base/thread.h"
 #include "rdm/ep.h"
@@ -35,7 +36,8 @@ int sl_rdm_thread_start(struct sl_rdm_ep *ep)
 	return ret;
 }
 
-/* No other thread may arm the endpoint any more, as that would clear its wake.
+/*
+ * No other thread may arm the endpoint any more, as that would clear its wake.
  */
 void sl_rdm_thread_stop(struct sl_rdm_ep *ep)
 {

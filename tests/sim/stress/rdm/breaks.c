@@ -33,7 +33,8 @@ void breaks_note_close(struct member *member)
 			worker->messages[i].to == member->number;
 }
 
-/* Any fault may break any connection, and a break may fail what is open on it.
+/*
+ * Any fault may break any connection, and a break may fail what is open on it.
  */
 bool may_fail(const struct member *member, int peer)
 {

@@ -126,8 +126,10 @@ static bool source_is(const struct member *member, fi_addr_t source, int sender)
 	return source == (fi_addr_t) sender;
 }
 
-/* An id from before the last settle_all() is that of a double, or of a
- * straggler. */
+/*
+ * An id from before the last settle_all() is that of a double, or of a
+ * straggler.
+ */
 static struct message *message_arrived(struct member *member, uint32_t id,
 				       const struct fi_cq_err_entry *entry,
 				       fi_addr_t source)

@@ -2,7 +2,8 @@
 /* Posts receives, peeks and claims, and cancels them. */
 #include "stress.h"
 
-/* The provider can leave the first three out of its hash, but not all of them.
+/*
+ * The provider can leave the first three out of its hash, but not all of them.
  */
 static uint64_t random_ignore(struct worker *worker)
 {

@@ -10,7 +10,8 @@ uint64_t random_tag(struct worker *worker)
 	return roll(worker, 4) | (uint64_t) roll(worker, 2) << 40;
 }
 
-/* With scarce memory the CQs must not have to grow, or they would lose entries.
+/*
+ * With scarce memory the CQs must not have to grow, or they would lose entries.
  */
 static struct message *message_new(struct op *op, uint64_t kind)
 {
@@ -253,7 +254,8 @@ static bool send_posted(struct op *op, ssize_t ret, uint64_t flags)
 	member->flows[op->peer].used = true;
 	member->flows[op->peer].adds += op->kind == OP_ADD;
 	member->worker->message_count += !!op->message;
-	/* The model needs an injected message no more, so long bursts can form.
+	/*
+	 * The model needs an injected message no more, so long bursts can form.
 	 */
 	op->open = !op->inject || op->kind != OP_SEND;
 	return true;

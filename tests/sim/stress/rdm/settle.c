@@ -67,7 +67,8 @@ static void sleep_on_cqs(const struct wait *wait)
 		give_up(wait);
 }
 
-/* Reads all CQs. @entry_is_due says that it may sleep until one has an entry.
+/*
+ * Reads all CQs. @entry_is_due says that it may sleep until one has an entry.
  */
 static bool take_turn(struct wait *wait, bool entry_is_due)
 {

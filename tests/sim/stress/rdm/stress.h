@@ -132,7 +132,8 @@ struct worker {
 	struct worker *neighbour; /* NULL unless any thread may use its CQs */
 	bool sleeps;		  /* on its CQs, when it waits */
 	bool all_arrived;	  /* no message is on its way */
-	/* It has held a host's sends, or taken its link down, for some steps.
+	/*
+	 * It has held a host's sends, or taken its link down, for some steps.
 	 */
 	int outage_host;
 	uint32_t outage_steps;
