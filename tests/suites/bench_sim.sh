@@ -22,7 +22,7 @@ count_without_assertions() {
 			(cd "$build" && "$SL_SOURCE/configure" --quiet)
 	fi
 	env -u MAKEFLAGS "$bench/run" -b "$build" -o "$work" -B sim -m count \
-		-s message,overhead
+		-s message,overhead,tagged,peers
 }
 
 # holds CONDITION: evaluates a Python expression over the results.
@@ -59,9 +59,9 @@ if ! grep -q '^CFLAGS = .*-O2' "$SL_BUILD/Makefile"; then
 fi
 check "the benchmark runs" count_without_assertions
 check "the layers' shares add up to the count" holds '
-	(metric("send", "rdm", "in-program") + metric("send", "rdm", "in-library") +
-	 metric("send", "rdm", "in-ofi_sl") + metric("send", "rdm", "in-driver") -
-	 count("send", "rdm")) ** 2 < 1'
+	(sum(metric("send", "rxm", "in-" + layer)
+	     for layer in ("program", "library", "driver")) -
+	 count("send", "rxm")) ** 2 < 1'
 check "stock polls for each completion, and ofi_sl for each window" holds '
 	metric("send", "verbs", "polls") == 2 and
 	metric("send", "ofi_sl", "polls") < 0.04'
@@ -76,9 +76,17 @@ if readelf -p .comment "$FI_PROVIDER_PATH/libverbs_sl-fi.so" |
 		share("overhead", "send") <= 1.1 * 133 and
 		share("overhead", "safe") <= 1.1 * 170 and
 		share("overhead", "chained") <= 1.1 * 149 and
-		share("message", "more") <= 1.1 * 170'
+		share("message", "more") <= 1.1 * 170 and
+		metric("send", "rdm", "in-ofi_sl", "tagged") <= 1.1 * 352 and
+		metric("safe", "rdm", "in-ofi_sl", "tagged") <= 1.1 * 393 and
+		metric("mpi", "rdm", "in-ofi_sl", "tagged") <= 1.1 * 364'
 else
 	skip "$name" "the shares are for Debian's gcc 12 on x86-64"
 fi
-check "a tagged message costs at most 1/1.15 of stock rxm's" holds '
-	count("send", "rdm") * 1.15 <= count("send", "rxm")'
+check "a tagged message costs at most 0.6 of stock rxm's, in every use" holds '
+	all(metric(point, "rdm", "instructions", "tagged") <=
+	    0.6 * metric(point, "rxm", "instructions", "tagged")
+	    for point in ("send", "one", "safe", "mpi", "posted", "waiting"))'
+check "an empty read costs the same with 1 RDM peer and 1,000" holds '
+	metric("1000", "rdm", "instructions", "peers") <=
+	1.02 * metric("1", "rdm", "instructions", "peers")'
