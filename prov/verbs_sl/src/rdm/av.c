@@ -200,7 +200,7 @@ static int av_insertsym(struct fid_av *fid, const char *node, size_t nodes,
 			fi_addr_t *indices, uint64_t flags, void *context)
 {
 	size_t count, size = 0;
-	char *addrs, *to;
+	void *addrs, *to;
 	uint64_t port;
 	int ret = 0;
 

@@ -92,7 +92,8 @@ void sl_rdm_fail_send(struct sl_rdm_ep *ep, uint32_t flags, void *context,
 		sl_rdm_cq_add_entry(
 			ep->tx_cq,
 			&(struct sl_rdm_entry){
-				.base = {context, flags & ~SL_OP_PRIVATE},
+				.base = {.op_context = context,
+					 .flags = flags & ~SL_OP_PRIVATE},
 				.err = err,
 				.prov_errno = prov_errno,
 				.report = report,
