@@ -2,7 +2,7 @@
 /* What MPIs and libfabric's own tests expect of RDM endpoints. */
 #include <rdma/fi_cm.h>
 
-#include "support/e2e.h"
+#include "support/messages.h"
 
 #define RDM(...) OPTIONS(.type = FI_EP_RDM, __VA_ARGS__)
 
@@ -85,12 +85,39 @@ static void everyday_errors_write_no_err_data(void **state)
 	expect_untouched_err_data(b, FI_ETRUNC);
 }
 
+static void removing_an_address_leaves_its_connection_alone(void **state)
+{
+	struct pair pair = rdm_pair(NULL);
+	struct node *a = pair.client, *b = pair.server, *c = rdm_open(NULL);
+	fi_addr_t old = a->peer;
+
+	send_message(b, 1, LARGE);
+	await_arrival(b, a);
+	send_message(a, 2, LARGE);
+	OK(fi_av_remove(a->av, &old, 1, 0));
+	RETURNS(fi_inject(a->ep, a->tx, 1, old), -FI_EINVAL);
+	node_introduce(a, c);
+	assert_int_equal(a->peer, old);
+
+	recv_message(a, 1, LARGE);
+	expect_message(a, 1, LARGE);
+	expect_entry(b->tx_cq, 1);
+	recv_message(b, 2, LARGE);
+	expect_message(b, 2, LARGE);
+	expect_entry(a->tx_cq, 2);
+
+	transfer_message(a, c, TINY, false);
+	node_introduce(a, b);
+	transfer_message(a, b, TINY, false);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(asking_for_all_that_is_listed_gets_the_engine),
 		TEST(user_ids_are_left_to_rxm),
 		TEST(everyday_errors_write_no_err_data),
+		TEST(removing_an_address_leaves_its_connection_alone),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

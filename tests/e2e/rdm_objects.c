@@ -66,10 +66,11 @@ static void a_vector_grows_under_a_connection(void **state)
 
 static void a_removed_address_ends_its_sends_and_may_be_reused(void **state)
 {
-	struct node *a = open_with_av((struct fi_av_attr){.type = table});
-	struct node *b = rdm_open(NULL), *c = rdm_open(NULL);
+	struct node *a, *b = rdm_open(NULL), *c = rdm_open(NULL);
 	fi_addr_t old;
 
+	set_env("FI_AV_REMOVE_CLEANUP", "1");
+	a = open_with_av((struct fi_av_attr){.type = table});
 	rdm_connect(a, b);
 	old = a->peer;
 	send_message(a, 1, LARGE);

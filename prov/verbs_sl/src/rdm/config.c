@@ -74,7 +74,9 @@ int sl_rdm_config_read(struct sl_rdm_config *config, struct sl_reason *why)
 	    config_switch("FI_OFI_RXM_USE_RNDV_WRITE", &config->rndv_by_write,
 			  why) ||
 	    config_switch("FI_OFI_RXM_DATA_AUTO_PROGRESS",
-			  &config->force_auto_progress, why))
+			  &config->force_auto_progress, why) ||
+	    config_switch("FI_AV_REMOVE_CLEANUP", &config->removal_disconnects,
+			  why))
 		return -FI_EINVAL;
 	if (!config->send_depth)
 		config->send_depth = SEND_DEPTH;

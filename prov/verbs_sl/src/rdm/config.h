@@ -13,6 +13,7 @@ struct sl_rdm_config {
 	uint64_t cm_interval_us; /* between two looks for connection events */
 	bool rndv_by_write;
 	bool force_auto_progress;
+	bool removal_disconnects; /* libfabric's FI_AV_REMOVE_CLEANUP */
 };
 
 int sl_rdm_config_read(struct sl_rdm_config *config, struct sl_reason *why);

@@ -144,7 +144,8 @@ void sl_rdm_peer_removed(struct sl_rdm_ep *ep,
 
 	if (!peer || peer->index == FI_ADDR_NOTAVAIL)
 		return;
-	if (peer->conn) {
+	/* The connection may still carry injects, and the peer's own sends. */
+	if (peer->conn && ep->domain->config.removal_disconnects) {
 		sl_ep_diag_expect_flush(&peer->conn->diag,
 					SL_FAILURE_SHUT_DOWN);
 		sl_rdm_conn_close(peer->conn);
