@@ -111,6 +111,18 @@ static void removing_an_address_leaves_its_connection_alone(void **state)
 	transfer_message(a, b, TINY, false);
 }
 
+static void a_write_with_data_gives_its_length(void **state)
+{
+	struct pair pair = rdm_pair(NULL);
+	struct node *a = pair.client, *b = pair.server;
+	struct fi_cq_data_entry entry;
+
+	OK(RETRY(fi_writedata(a->ep, a->tx, EAGER, a->desc, 7, a->peer,
+			      remote(b->rx), b->key, context(0))));
+	WAIT_UNTIL(poll_entries(b->rx_cq, &entry, 1));
+	assert_int_equal(entry.len, EAGER);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -118,6 +130,7 @@ int main(int argc, char **argv)
 		TEST(user_ids_are_left_to_rxm),
 		TEST(everyday_errors_write_no_err_data),
 		TEST(removing_an_address_leaves_its_connection_alone),
+		TEST(a_write_with_data_gives_its_length),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

@@ -57,7 +57,8 @@ void sl_rdm_packet_arrived(struct sl_rdm_conn *conn,
 		sl_rdm_conn_fail(conn, FI_EREMOTEIO, fault);
 }
 
-void sl_rdm_write_data_arrived(struct sl_rdm_conn *conn, uint32_t data)
+void sl_rdm_write_data_arrived(struct sl_rdm_conn *conn, uint32_t data,
+			       size_t len)
 {
 	struct sl_rdm_ep *ep = conn->ep;
 
@@ -67,6 +68,7 @@ void sl_rdm_write_data_arrived(struct sl_rdm_conn *conn, uint32_t data)
 			(struct fi_cq_tagged_entry){.flags = FI_RMA |
 							     FI_REMOTE_WRITE |
 							     FI_REMOTE_CQ_DATA,
+						    .len = len,
 						    .data = data},
 			conn->peer->index);
 	sl_rdm_cntr_count(ep->cntrs[SL_COUNT_REMOTE_WRITE], false);

@@ -10,7 +10,8 @@ void sl_rdm_packet_arrived(struct sl_rdm_conn *conn,
 			   const struct sl_packet *packet, size_t len);
 
 /* Takes the data of a peer's write. */
-void sl_rdm_write_data_arrived(struct sl_rdm_conn *conn, uint32_t data);
+void sl_rdm_write_data_arrived(struct sl_rdm_conn *conn, uint32_t data,
+			       size_t len);
 
 /* rndv.c */
 

@@ -182,7 +182,7 @@ static void progress_take_receive(struct sl_rdm_ep *ep, struct sl_op *op)
 	if (sl_likely(op->status == IBV_WC_SUCCESS && conn &&
 		      !conn->drops_packets)) {
 		if (sl_unlikely(op->flags & FI_REMOTE_WRITE))
-			sl_rdm_write_data_arrived(conn, op->data);
+			sl_rdm_write_data_arrived(conn, op->data, op->len);
 		else if (!progress_deliver_late(ep, conn, packet, op->len))
 			sl_rdm_packet_arrived(conn, packet, op->len);
 		if (sl_unlikely(++conn->owed >= conn->grant_at))
