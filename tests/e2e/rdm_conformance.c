@@ -123,6 +123,30 @@ static void a_write_with_data_gives_its_length(void **state)
 	assert_int_equal(entry.len, EAGER);
 }
 
+static void an_insert_may_give_a_user_id(void **state)
+{
+	struct node *a = rdm_open(NULL);
+	struct node *b = rdm_open(OPTIONS(.caps = FI_TAGGED | FI_SOURCE));
+	struct fi_cq_data_entry entry;
+	struct sockaddr_storage name;
+	fi_addr_t source;
+
+	node_introduce(a, b);
+	OK(fi_av_remove(b->av, &b->peer, 1, 0));
+	name = rdm_name(a);
+	b->peer = 77;
+	RETURNS(fi_av_insert(b->av, &name, 1, &b->peer, FI_AV_USER_ID, NULL),
+		1);
+	for (size_t i = 0; i < COUNT(each_protocol); i++) {
+		recv_message(b, i, each_protocol[i]);
+		send_message(a, i, each_protocol[i]);
+		RETURNS(RETRY(fi_cq_readfrom(b->rx_cq, &entry, 1, &source)), 1);
+		assert_int_equal(source, 77);
+		expect_entry(a->tx_cq, i);
+	}
+	transfer_message(b, a, TINY, false);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -131,6 +155,7 @@ int main(int argc, char **argv)
 		TEST(everyday_errors_write_no_err_data),
 		TEST(removing_an_address_leaves_its_connection_alone),
 		TEST(a_write_with_data_gives_its_length),
+		TEST(an_insert_may_give_a_user_id),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

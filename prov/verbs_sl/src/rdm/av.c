@@ -48,11 +48,22 @@ static bool ip_is_destination(const union sl_ip *ip)
 	       !IN6_IS_ADDR_UNSPECIFIED(&ip->in6.sin6_addr);
 }
 
-static int av_add(struct sl_rdm_av *av, const union sl_ip *ip, fi_addr_t *index)
+static void av_announce(struct sl_rdm_av *av, struct sl_rdm_address *address,
+			const fi_addr_t *user_id)
+{
+	struct sl_rdm_ep *ep;
+
+	address->user_id = user_id ? *user_id : address->index;
+	DL_FOREACH2(av->eps, ep, next_of_av)
+		sl_rdm_peer_inserted(ep, address);
+}
+
+/* @user_id may be NULL. */
+static int av_add(struct sl_rdm_av *av, const union sl_ip *ip,
+		  const fi_addr_t *user_id, fi_addr_t *index)
 {
 	struct sl_peer_key key = sl_peer_key_of(&ip->sa);
 	struct sl_rdm_address *address = sl_rdm_av_find(av, &key);
-	struct sl_rdm_ep *ep;
 
 	if (!ip_is_destination(ip)) {
 		SL_WARN(FI_LOG_AV,
@@ -61,6 +72,7 @@ static int av_add(struct sl_rdm_av *av, const union sl_ip *ip, fi_addr_t *index)
 	}
 	if (address) {
 		address->inserts++;
+		av_announce(av, address, user_id);
 		*index = address->index;
 		return 0;
 	}
@@ -76,8 +88,7 @@ static int av_add(struct sl_rdm_av *av, const union sl_ip *ip, fi_addr_t *index)
 	}
 	av->addresses[address->index] = address;
 	*index = address->index;
-	DL_FOREACH2(av->eps, ep, next_of_av)
-		sl_rdm_peer_inserted(ep, address);
+	av_announce(av, address, user_id);
 	return 0;
 }
 
@@ -103,14 +114,15 @@ static int av_insert(struct fid_av *fid, const void *addrs, size_t count,
 {
 	struct sl_rdm_av *av = av_of(fid);
 	union sl_ip ip = {0};
+	bool has_ids = flags & SL_CAP_AV_USER_ID;
 	int inserted = 0;
 	size_t size;
 
-	if (flags & ~(FI_MORE | FI_SYNC_ERR))
+	if (flags & ~(FI_MORE | FI_SYNC_ERR | SL_CAP_AV_USER_ID))
 		return -FI_EBADFLAGS;
 	if (av->uses_events && !av->eq)
 		return -FI_ENOEQ;
-	if ((count && !addrs) || count > INT_MAX ||
+	if ((count && !addrs) || count > INT_MAX || (has_ids && !indices) ||
 	    ((flags & FI_SYNC_ERR) && (!context || av->eq)))
 		return -FI_EINVAL;
 	if (count)
@@ -127,7 +139,7 @@ static int av_insert(struct fid_av *fid, const void *addrs, size_t count,
 		int ret;
 
 		memcpy(&ip, (const char *) addrs + i * size, size);
-		ret = av_add(av, &ip, &index);
+		ret = av_add(av, &ip, has_ids ? &indices[i] : NULL, &index);
 		inserted += !ret;
 		if (indices)
 			indices[i] = index;

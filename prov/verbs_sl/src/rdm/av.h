@@ -13,6 +13,7 @@ struct sl_rdm_address {
 	union sl_ip ip;
 	struct sl_peer_key key;
 	fi_addr_t index;
+	fi_addr_t user_id;    /* its source in entries; by default @index */
 	unsigned int inserts; /* an address that is inserted twice is shared */
 	UT_hash_handle hh;
 };

@@ -10,8 +10,9 @@
 struct sl_rdm_peer {
 	struct sl_peer_key key;
 	union sl_ip ip;
-	uint32_t number; /* its source in matching; never used twice */
-	fi_addr_t index; /* FI_ADDR_NOTAVAIL if it is not in the vector */
+	uint32_t number;   /* its source in matching; never used twice */
+	fi_addr_t index;   /* FI_ADDR_NOTAVAIL if it is not in the vector */
+	fi_addr_t user_id; /* its source in entries, or FI_ADDR_NOTAVAIL */
 	/*
 	 * Its place in the vector, its connections and its messages hold one.
 	 */

@@ -21,7 +21,7 @@ static void receive_start(struct sl_rdm_req *req, const struct sl_rdm_msg *msg,
 	req->received = msg->received;
 	req->data = msg->data;
 	req->tag = msg->match.tag;
-	req->source = msg->peer->index;
+	req->source = msg->peer->user_id;
 	req->msg_id = msg->msg_id;
 
 	if (msg->lost) {

@@ -92,7 +92,7 @@ SL_INLINE bool sl_rdm_try_deliver(struct sl_rdm_ep *ep,
 				 .buf = buf,
 				 .data = packet->data,
 				 .tag = tag},
-			 conn->peer->index);
+			 conn->peer->user_id);
 	sl_pool_put(&ep->reqs, &req->item);
 	if (sl_likely(size))
 		memcpy(buf, packet->payload, size);

@@ -70,6 +70,6 @@ void sl_rdm_write_data_arrived(struct sl_rdm_conn *conn, uint32_t data,
 							     FI_REMOTE_CQ_DATA,
 						    .len = len,
 						    .data = data},
-			conn->peer->index);
+			conn->peer->user_id);
 	sl_rdm_cntr_count(ep->cntrs[SL_COUNT_REMOTE_WRITE], false);
 }

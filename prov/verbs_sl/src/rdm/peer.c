@@ -40,13 +40,16 @@ static int ep_grow_slots(struct sl_rdm_ep *ep)
 
 /* Without memory the peer stays unlinked, and sl_rdm_peer_at() tries again. */
 static void peer_link(struct sl_rdm_ep *ep, struct sl_rdm_peer *peer,
-		      fi_addr_t index)
+		      const struct sl_rdm_address *address)
 {
-	if (peer->index != FI_ADDR_NOTAVAIL || ep_grow_slots(ep))
+	if (ep_grow_slots(ep))
 		return;
-	peer->index = index;
+	peer->user_id = address->user_id;
+	if (peer->index != FI_ADDR_NOTAVAIL)
+		return;
+	peer->index = address->index;
 	peer->refs++;
-	ep->slots[index].peer = peer;
+	ep->slots[peer->index].peer = peer;
 	if (peer->conn)
 		sl_rdm_flush(peer->conn);
 }
@@ -64,6 +67,7 @@ static struct sl_rdm_peer *peer_new(struct sl_rdm_ep *ep, const union sl_ip *ip)
 		.ip = *ip,
 		.number = ep->last_peer_number,
 		.index = FI_ADDR_NOTAVAIL,
+		.user_id = FI_ADDR_NOTAVAIL,
 		.own_process = sl_rdm_new_process_id(),
 	};
 	HASH_ADD(hh, ep->peers, key, sizeof(peer->key), peer);
@@ -94,7 +98,7 @@ struct sl_rdm_peer *sl_rdm_peer_get(struct sl_rdm_ep *ep, const union sl_ip *ip)
 		return NULL;
 	peer->refs++;
 	if (address)
-		peer_link(ep, peer, address->index);
+		peer_link(ep, peer, address);
 	return peer;
 }
 
@@ -134,7 +138,7 @@ void sl_rdm_peer_inserted(struct sl_rdm_ep *ep,
 	struct sl_rdm_peer *peer = peer_find(ep, &address->key);
 
 	if (peer)
-		peer_link(ep, peer, address->index);
+		peer_link(ep, peer, address);
 }
 
 void sl_rdm_peer_removed(struct sl_rdm_ep *ep,
@@ -151,7 +155,7 @@ void sl_rdm_peer_removed(struct sl_rdm_ep *ep,
 		sl_rdm_conn_close(peer->conn);
 	}
 	ep->slots[peer->index] = (struct sl_rdm_slot){0};
-	peer->index = FI_ADDR_NOTAVAIL;
+	peer->index = peer->user_id = FI_ADDR_NOTAVAIL;
 	sl_rdm_peer_put(ep, peer);
 }
 

@@ -182,7 +182,7 @@ static void recv_add_peek_entry(struct sl_rdm_ep *ep,
 					    .len = len,
 					    .data = found->data,
 					    .tag = found->match.tag},
-		found->peer->index);
+		found->peer->user_id);
 }
 
 /* A receive without buffers or entries takes the message, so its send ends. */
