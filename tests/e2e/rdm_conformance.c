@@ -147,6 +147,21 @@ static void an_insert_may_give_a_user_id(void **state)
 	transfer_message(b, a, TINY, false);
 }
 
+static void a_threshold_holds_no_entry_back(void **state)
+{
+	struct node *node = rdm_open(
+		OPTIONS(.wait = FI_WAIT_FD, .wait_cond = FI_CQ_COND_THRESHOLD));
+	struct fi_cq_data_entry entries[4];
+	int64_t start;
+
+	rdm_connect(rdm_open(NULL), node);
+	send_message(node, 0, TINY);
+	start = now_ms();
+	RETURNS(fi_cq_sread(node->tx_cq, entries, 4, (void *) 4, PATIENCE_MS),
+		1);
+	assert_true(now_ms() - start < PATIENCE_MS / 2);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -156,6 +171,7 @@ int main(int argc, char **argv)
 		TEST(removing_an_address_leaves_its_connection_alone),
 		TEST(a_write_with_data_gives_its_length),
 		TEST(an_insert_may_give_a_user_id),
+		TEST(a_threshold_holds_no_entry_back),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

@@ -177,25 +177,23 @@ static int cq_wait(struct sl_rdm_cq *cq, int64_t deadline)
 	return sl_waitable_sleep(&cq->waitable, timeout);
 }
 
+/* Like rxm, it ignores a threshold, which fi_cq(3) makes only a hint. */
 static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count,
 			    fi_addr_t *sources, const void *cond, int timeout)
 {
 	struct sl_rdm_cq *cq = cq_of(fid);
-	size_t enough = cq->threshold ? MAX((size_t) cond, 1) : 1, got = 0;
 	int64_t deadline = sl_deadline(timeout);
 	ssize_t ret;
 
 	if (cq->waitable.wait_obj == FI_WAIT_NONE)
 		return -FI_ENOSYS;
 	do {
-		ret = cq_readfrom(fid, (char *) buf + got * cq->entry_size,
-				  count - got, sources ? sources + got : NULL);
-		if (ret > 0)
-			got += ret;
-		else if (ret == -FI_EAGAIN && count)
-			ret = cq_wait(cq, deadline);
-	} while (ret >= 0 && got < MIN(enough, count));
-	return got ? (ssize_t) got : ret;
+		ret = cq_readfrom(fid, buf, count, sources);
+		if (ret != -FI_EAGAIN || !count)
+			break;
+		ret = cq_wait(cq, deadline);
+	} while (!ret);
+	return ret;
 }
 
 static ssize_t cq_sread(struct fid_cq *fid, void *buf, size_t count,
@@ -317,7 +315,6 @@ int sl_rdm_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr,
 	cq->ops = cq_ops;
 	cq->ops.read = formats[attr->format].read;
 	cq->entry_size = formats[attr->format].entry_size;
-	cq->threshold = attr->wait_cond == FI_CQ_COND_THRESHOLD;
 	cq->errors.fabric = domain->fabric;
 	cq->ext = (struct sl_ext){.fid = &cq->fid.fid,
 				  .count = cq_count,

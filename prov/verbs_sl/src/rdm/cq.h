@@ -28,8 +28,7 @@ struct sl_rdm_cq {
 	struct sl_ext ext;
 	struct sl_cq_errors errors;
 	size_t entry_size;
-	bool threshold; /* fi_cq_sread()'s condition is a count */
-	bool overran;	/* an entry was lost for lack of memory */
+	bool overran; /* an entry was lost for lack of memory */
 	atomic_bool signaled;
 	struct sl_rdm_entry lost; /* such an entry is written here */
 };
