@@ -12,6 +12,11 @@
 
 #define UNLIMITED (INT64_MAX / 2)
 
+/* Atomics are packets here, and room for these would double an mlx5 queue. */
+#define ATOMIC_OPS                                                             \
+	(IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |                                   \
+	 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD)
+
 static struct sl_rdm_conn *conn_of_qp(struct sl_qp *qp)
 {
 	return container_of(qp, struct sl_rdm_conn, qp);
@@ -218,7 +223,7 @@ int sl_rdm_conn_create_qp(struct sl_rdm_conn *conn)
 	struct ibv_qp_init_attr attr = {.qp_type = IBV_QPT_RC,
 					.cap.max_inline_data =
 						conn->qp.sq.inject_size};
-	uint64_t send_ops = sl_qp_prepare(&conn->qp, &attr);
+	uint64_t send_ops = sl_qp_prepare(&conn->qp, &attr) & ~ATOMIC_OPS;
 	struct rdma_cm_id *id = conn->base.id;
 	struct sl_rdm_conn **list;
 	int ret;
