@@ -11,13 +11,18 @@
 /* With this much inline data, an mlx5 request fills four 64-byte blocks. */
 #define INLINE_MAX 220
 
-static bool device_has_srq(const char *name)
+/*
+ * Peers overcommit the shared queue, and rely on RNR retries. iWARP has none,
+ * and ends a connection that finds no receive.
+ */
+static bool device_can_share_receives(const char *name)
 {
 	struct ibv_context **devices = rdma_get_devices(NULL);
 	struct ibv_device_attr attr = {0};
 
 	for (size_t i = 0; devices && devices[i]; i++) {
-		if (!strcmp(devices[i]->device->name, name))
+		if (!strcmp(devices[i]->device->name, name) &&
+		    devices[i]->device->transport_type != IBV_TRANSPORT_IWARP)
 			ibv_query_device(devices[i], &attr);
 	}
 	if (devices)
@@ -30,7 +35,7 @@ bool sl_rdm_serves(const struct fi_info *info)
 	return !(info->caps & (FI_COLLECTIVE | SL_RDM_LACKED_DOMAIN_CAPS)) &&
 	       !(info->mode & SL_MODE_BUFFERED_RECV) &&
 	       info->addr_format != FI_SOCKADDR_IB &&
-	       device_has_srq(info->domain_attr->name);
+	       device_can_share_receives(info->domain_attr->name);
 }
 
 static int domain_get_core_info(const struct fi_info *info,
