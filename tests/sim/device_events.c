@@ -36,6 +36,22 @@ static void a_qp_error_ends_its_idle_connection_and_no_other(void **state)
 	assert_false(event_poll(a));
 }
 
+/*
+ * On libfabric 2.2 to 2.5, an empty read of verbs' EQ reads the device's
+ * events.
+ */
+static void an_event_survives_a_read_of_a_stock_eq(void **state)
+{
+	struct node *a = hosts_pair(NULL, NULL).client;
+	struct node *stock = host_open(0, OPTIONS(.provider = STOCK));
+
+	capture_start();
+	sim_raise_qp_event(0, qp_of(a), IBV_EVENT_QP_FATAL);
+	assert_false(event_poll(stock));
+	event_expect(a, FI_SHUTDOWN);
+	expect_event_report(&a->ep->fid, IBV_EVENT_QP_FATAL);
+}
+
 static void an_events_report_knows_that_the_connection_had_worked(void **state)
 {
 	struct pair pair = hosts_pair(NULL, NULL);
@@ -152,6 +168,7 @@ int main(int argc, char **argv)
 		QP_ERROR(QP_FATAL),
 		QP_ERROR(QP_REQ_ERR),
 		QP_ERROR(QP_ACCESS_ERR),
+		SIM_TEST(an_event_survives_a_read_of_a_stock_eq),
 		SIM_TEST(an_events_report_knows_that_the_connection_had_worked),
 		SIM_TEST(a_qp_error_cancels_a_datagram_endpoints_receives),
 		SIM_TEST(an_event_wakes_a_program_that_sleeps_on_its_eq),

@@ -363,6 +363,20 @@ static void closing_a_held_accept_tells_the_peer(void **state)
 	connect_and_talk(client, server);
 }
 
+static void a_held_accept_needs_no_further_call(void **state)
+{
+	struct node *client, *server;
+
+	use_source(state);
+	client = on_host(0);
+	server = on_host(1);
+	accept_while_frozen(client, server);
+	SET_SA(0);
+	WAIT_WHILE(!event_poll(client))
+		continue;
+	event_expect(client, FI_CONNECTED);
+}
+
 static void a_fabric_closes_with_a_query_in_flight(void **state)
 {
 	use_source(state);
@@ -394,6 +408,7 @@ int main(int argc, char **argv)
 		EACH_SOURCE(exceeding_the_retries_makes_the_path_stale),
 		EACH_SOURCE(a_lookup_outlives_the_sm_that_it_asked),
 		EACH_SOURCE(an_endpoint_closes_while_it_looks_for_its_path),
+		EACH_SOURCE(a_held_accept_needs_no_further_call),
 		EACH_SOURCE(closing_a_held_accept_tells_the_peer),
 		EACH_SOURCE(a_fabric_closes_with_a_query_in_flight),
 	};

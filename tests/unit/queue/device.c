@@ -359,7 +359,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe,
 	}
 	cq = object_new(sizeof(*cq));
 	cq->ibv.context = context;
-	cq->ibv.cqe = cqe;
+	cq->ibv.cqe = MAX(cqe, fake.least_cqe);
 	return &cq->ibv;
 }
 

@@ -53,6 +53,7 @@ struct fake_srq {
 struct fake_device {
 	struct ibv_pd *pd;
 	int max_cqe;
+	int least_cqe; /* a new CQ has at least this many entries */
 	bool cannot_resize, cannot_create_cq, cannot_register;
 	int resizes;
 	int objects; /* how many are open, of all kinds */

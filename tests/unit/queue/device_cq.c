@@ -49,6 +49,21 @@ static void without_resizing_each_new_device_cq_doubles_the_total(void **state)
 	assert_int_equal(rig.cq.hw_cqs.count, 5);
 }
 
+static void a_device_cq_that_is_unsafe_to_resize_keeps_its_size(void **state)
+{
+	rig.progress.resize_unsafe = true;
+	open_busy_ends(16);
+	assert_int_equal(fake.resizes, 0);
+}
+
+static void the_extra_entries_that_a_driver_gives_are_used(void **state)
+{
+	fake.least_cqe = 16 * 2 * DEPTH;
+	open_busy_ends(16);
+	assert_int_equal(rig.cq.hw_cqs.count, 1);
+	assert_int_equal(fake.resizes, 0);
+}
+
 static void a_queue_is_no_deeper_than_a_device_cq(void **state)
 {
 	limit_device_cqs(32);
@@ -109,6 +124,8 @@ int main(int argc, char **argv)
 		RIG_TEST(a_device_cq_doubles_to_hold_all_its_queues),
 		RIG_TEST(another_device_cq_is_added_at_the_devices_limit),
 		RIG_TEST(without_resizing_each_new_device_cq_doubles_the_total),
+		RIG_TEST(a_device_cq_that_is_unsafe_to_resize_keeps_its_size),
+		RIG_TEST(the_extra_entries_that_a_driver_gives_are_used),
 		RIG_TEST(a_queue_is_no_deeper_than_a_device_cq),
 		RIG_TEST(the_room_of_a_closed_qp_is_used_again),
 		RIG_TEST(

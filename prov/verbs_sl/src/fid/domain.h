@@ -18,6 +18,7 @@ struct sl_domain {
 	struct sl_fabric *fabric;
 	struct fid_domain *core;
 	struct fid_cq *core_cq; /* verbs insists on one, and it stays empty */
+	struct sl_acceptor *acceptor; /* see msg/acceptor.h; under sl_cm_lock */
 	struct sl_eq *eq;
 	struct sl_eq_port_errors port_errors;
 	bool reports_regions; /* FI_REG_MR */

@@ -7,6 +7,7 @@
 
 #include "base/relay.h"
 #include "health/async.h"
+#include "verbs/seam/seam.h"
 
 #define LAST_WQE_TRIES 50
 #define LAST_WQE_PAUSE_MS 2
@@ -90,6 +91,18 @@ static void async_read_device(struct ibv_context *context)
 		epoll_ctl(devices_fd, EPOLL_CTL_DEL, context->async_fd, NULL);
 }
 
+static bool async_read_for_verbs(struct ibv_context *context)
+{
+	bool is_watched;
+
+	sl_mutex_lock(&async_lock);
+	is_watched = async_watches(context);
+	if (is_watched)
+		async_read_device(context);
+	sl_mutex_unlock(&async_lock);
+	return is_watched;
+}
+
 static int async_add_domain(struct sl_health *health)
 {
 	struct ibv_context *context = sl_health_device(health);
@@ -117,6 +130,7 @@ int sl_async_add(struct sl_health *health)
 	if (ret)
 		return ret;
 	pthread_once(&once, async_watch_forks);
+	sl_seam_set_event_reader(async_read_for_verbs);
 	sl_mutex_lock(&async_lock);
 	if (!domains)
 		devices_fd = epoll_create1(EPOLL_CLOEXEC);

@@ -5,6 +5,7 @@
 #include "fid/cq.h"
 #include "fid/nosys.h"
 #include "init/init.h"
+#include "msg/acceptor.h"
 #include "msg/ep.h"
 #include "rdm/domain.h"
 #include "verbs/core.h"
@@ -83,6 +84,7 @@ static int domain_close(struct fid *fid)
 
 	if (domain->objects || domain->users)
 		return -FI_EBUSY;
+	sl_acceptor_close(domain);
 	sl_async_remove(&domain->health);
 	sl_report_store_finish(&domain->fabric->reports);
 	ret = domain_close_core(domain);
@@ -228,11 +230,13 @@ static int domain_init_progress(struct sl_domain *domain,
 				const struct fi_info *info, struct ibv_pd *pd)
 {
 	struct sl_fabric *fabric = domain->fabric;
+	struct sl_quirks quirks = sl_device_quirks(pd->context);
 	struct sl_progress_attr attr = {
 		.pd = pd,
 		.batch = fabric->settings.cq_batch,
 		.locking = domain_has_threads(domain, info),
-		.acks_late = sl_device_quirks(pd->context).acks_late,
+		.acks_late = quirks.acks_late,
+		.resize_unsafe = quirks.resize_unsafe,
 	};
 	int ret = sl_progress_init(&domain->progress, &attr);
 

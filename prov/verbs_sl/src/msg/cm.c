@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "fid/nosys.h"
+#include "msg/acceptor.h"
 #include "msg/ep.h"
 #include "verbs/core.h"
 #include "verbs/internals.h"
@@ -185,7 +186,9 @@ int sl_msg_ep_accept(struct fid_ep *fid, const void *param, size_t paramlen)
 	if (ret)
 		return ret;
 	sl_mutex_lock(&sl_cm_lock);
-	ret = sl_conn_accept(&ep->conn, param, paramlen);
+	ret = ep->eq_is_polled ? sl_conn_accept(&ep->conn, param, paramlen)
+			       : sl_acceptor_accept(ep->ep.domain, &ep->conn,
+						    param, paramlen);
 	msg_ep_unlock_cm(ep);
 	return ret;
 }

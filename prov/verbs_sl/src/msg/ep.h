@@ -18,6 +18,7 @@ struct sl_msg_ep {
 	struct sl_ep ep;
 	struct sl_conn conn;
 	struct sl_eq *eq;
+	bool eq_is_polled; /* its owner keeps reading the EQ after an accept */
 	struct sl_eq_client eq_client;
 	struct sl_eq_port_errors port_errors;
 	struct sl_event *early_events; /* those that came before it had an EQ */

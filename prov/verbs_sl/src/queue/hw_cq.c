@@ -10,6 +10,14 @@ static uint32_t hw_cq_clamp_size(const struct sl_progress *progress,
 	return MIN(size, (uint64_t) progress->device.max_cqe);
 }
 
+/* A driver may give more entries than it was asked for, as mlx5 does. */
+static void hw_cq_read_size(struct sl_hw_cq *hw_cq,
+			    const struct sl_progress *progress)
+{
+	hw_cq->size = hw_cq_clamp_size(
+		progress, MAX(hw_cq->size, (uint32_t) hw_cq->ibv->cqe));
+}
+
 /* The size doubles, so that many connections cost few resizes. */
 static bool hw_cq_grow(struct sl_hw_cq *hw_cq,
 		       const struct sl_progress *progress, uint32_t depth)
@@ -18,9 +26,11 @@ static bool hw_cq_grow(struct sl_hw_cq *hw_cq,
 	uint32_t size =
 		hw_cq_clamp_size(progress, MAX(need, 2ULL * hw_cq->size));
 
-	if (size < need || ibv_resize_cq(hw_cq->ibv, (int) size))
+	if (size < need || progress->resize_unsafe ||
+	    ibv_resize_cq(hw_cq->ibv, (int) size))
 		return false;
 	hw_cq->size = size;
+	hw_cq_read_size(hw_cq, progress);
 	return true;
 }
 
@@ -73,6 +83,7 @@ static int hw_cqs_add(struct sl_hw_cqs *hw_cqs, struct sl_progress *progress,
 			hw_cq->size, strerror(-ret));
 		goto free_hw_cq;
 	}
+	hw_cq_read_size(hw_cq, progress);
 	/* A thread may be asleep on the channel already. */
 	ret = -abs(ibv_req_notify_cq(hw_cq->ibv, 0));
 	if (ret)

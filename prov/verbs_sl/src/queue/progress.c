@@ -21,6 +21,7 @@ int sl_progress_init(struct sl_progress *progress,
 	progress->batch = attr->batch;
 	progress->locking = attr->locking;
 	progress->acks_late = attr->acks_late;
+	progress->resize_unsafe = attr->resize_unsafe;
 	progress->watchdog = progress_no_watchdog;
 	progress->watchdog_due = SL_NEVER;
 	return 0;

@@ -28,6 +28,7 @@ struct sl_progress_attr {
 	bool locking; /* false under FI_THREAD_DOMAIN */
 	/* The device completes a receive before it acknowledges the message. */
 	bool acks_late;
+	bool resize_unsafe; /* its CQs must keep their size */
 };
 
 struct sl_progress {
@@ -47,7 +48,7 @@ struct sl_progress {
 
 	struct ibv_pd *pd;
 	struct ibv_device_attr device;
-	bool acks_late;
+	bool acks_late, resize_unsafe;
 	struct sl_cq *cqs;
 	/* The CQs that have no wait object share this channel. */
 	struct ibv_comp_channel *shared_channel;

@@ -206,6 +206,7 @@ int sl_rxm_ep_open(struct sl_domain *domain, const struct fi_info *info,
 	ep->connects = !info->handle && info->dest_addr;
 	if (ep->connects)
 		ep->peer = sl_peer_key_of(info->dest_addr);
+	ep->msg.eq_is_polled = true;
 	ep->msg.conn.omits_service_id = true;
 	ep->msg.ep.diag.credit_wait_start = &ep->credits.waiting_since;
 	/* rxm rejects one of every two connections that cross. */

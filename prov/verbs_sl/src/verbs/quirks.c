@@ -11,6 +11,11 @@ static const struct {
 	 * the next index, so the bit is wrong each time the send queue wraps.
 	 */
 	{0x19e5, {.wr_calls_broken = true}},
+	/*
+	 * Broadcom. From rdma-core 51 on, a resize that fails unmaps the live
+	 * CQ in place of the new one. It always fails on Linux 6.1.
+	 */
+	{0x14e4, {.resize_unsafe = true}},
 };
 
 struct sl_quirks sl_device_quirks(struct ibv_context *context)

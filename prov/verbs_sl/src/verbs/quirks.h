@@ -12,6 +12,8 @@ struct sl_quirks {
 	bool acks_late;
 	/* Its driver has the ibv_wr_ calls, but they are not safe to use. */
 	bool wr_calls_broken;
+	/* A failed ibv_resize_cq() leaves the CQ unusable. */
+	bool resize_unsafe;
 };
 
 struct sl_quirks sl_device_quirks(struct ibv_context *context);

@@ -20,6 +20,9 @@ int sl_seam_hook_resolve_route(struct rdma_cm_id *id, int timeout);
 int sl_seam_hook_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr,
 			   int mask);
 
+int sl_seam_hook_get_async_event(struct ibv_context *context,
+				 struct ibv_async_event *event);
+
 struct ibv_pd *sl_seam_hook_alloc_pd(struct ibv_context *context);
 struct ibv_mr *sl_seam_hook_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 				   int access);

@@ -19,6 +19,7 @@ static const struct sl_import verbs_imports[] = {
 	{"ibv_modify_qp", HOOK(sl_seam_hook_modify_qp), true},
 	{"ibv_alloc_pd", HOOK(sl_seam_hook_alloc_pd), true},
 	{"ibv_dereg_mr", HOOK(sl_seam_hook_dereg_mr), true},
+	{"ibv_get_async_event", HOOK(sl_seam_hook_get_async_event), false},
 	/* Which of these verbs calls depends on how it was compiled. */
 	{"ibv_reg_mr", HOOK(sl_seam_hook_reg_mr), false},
 	{"ibv_reg_mr_iova2", HOOK(sl_seam_hook_reg_mr_iova2), false},

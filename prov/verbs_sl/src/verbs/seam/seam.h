@@ -59,6 +59,12 @@ void sl_seam_end(void);
 /* Says that verbs' call of @function was not caught, and returns an error. */
 int sl_seam_missed(const char *function);
 
+/* Reads the events of @context and returns true, if ofi_sl uses that device. */
+typedef bool sl_event_reader_fn(struct ibv_context *context);
+
+/* Has @reader run whenever verbs would read a device's events. */
+void sl_seam_set_event_reader(sl_event_reader_fn *reader);
+
 /* Routes the calls about @id to @conn's hooks, until it is released. */
 int sl_seam_claim(struct sl_seam_conn *conn, struct rdma_cm_id *id);
 
