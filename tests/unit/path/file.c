@@ -66,6 +66,9 @@ static bool has_the_two_rows(void)
 	"sgid" between "dgid" between "sl" end "fe80::1" between               \
 	"fe80::a" between "3" end "fe80::1" between "fe80::b" between "12" end
 #define BODY "fe80::1 fe80::a 3\nfe80::1 fe80::b 12\n"
+#define CAPTIONED(to, sl)                                                      \
+	"Path record for node1 -> node-" to "\nPathRecord dump:\n"             \
+	"\t\tdgid....fe80::" to "\n\t\tsgid....fe80::1\n\t\tsl....0x" sl "\n"
 
 static const struct form {
 	const char *name, *text;
@@ -103,6 +106,39 @@ static const struct form {
 	{"Markdown", "| sgid | dgid | sl |\n|---|---|--:|\n"
 		     "| fe80::1 | fe80::a | 3 |\n| fe80::1 | fe80::b | 12 |\n"},
 	{"a row typed into a CSV", "sgid,dgid,sl\n" BODY},
+	{"error values in other columns",
+	 "host,sgid,dgid,rack,sl\n#N/A,fe80::1,fe80::a,7,3\n"
+	 "b,fe80::1,fe80::b,#DIV/0!,12\n"},
+	{"quoted and translated error values",
+	 "host;sgid;dgid;sl\n\"#NAME?\";fe80::1;fe80::a;3\n"
+	 "#\u00a1REF!;fe80::1;fe80::b;12\n#NV;#NV;#NV;#NV\n"},
+	{"error values between spaces",
+	 "host sgid dgid sl\n#REF! fe80::1 fe80::a 3 #CHECK!\n"
+	 "  #N/A fe80::1 fe80::b 12\n"},
+	{"comments that are like error values",
+	 HEADER "#N/A means 0\n#OLD! fe80::1 fe80::a 4\n#N/A \"or so\n"
+		"fe80::1 fe80::a 3 #N/A\nfe80::1 fe80::b 12 #WHY?\n"},
+	{"rows that are commented out",
+	 "host,sgid,dgid,sl\n#a,fe80::1,fe80::a,4\n#R1/N2,fe80::1,fe80::c,4\n"
+	 "a,fe80::1,fe80::a,3\nb,fe80::1,fe80::b,12\n"},
+	{"notes of several lines",
+	 "sgid,dgid,sl,note\r\nfe80::1,fe80::a,3,\"moved to the rack\n7\"\r\n"
+	 "fe80::1,fe80::b,12,\"\n\n# \"\"a\"\"\nsgid,dgid,sl\n\"\r\n"},
+	{"notes of two lines before the path",
+	 "host,note,sgid,dgid,sl\na,\"b\nc\",fe80::1,fe80::a,3\n"
+	 "#N/A,\"b,\nc\",fe80::1,fe80::b,12"},
+	{"a column's name of two lines",
+	 "sgid,dgid,sl,\"last\nseen\",by\nfe80::1,fe80::a,3,,\n"
+	 "fe80::1,fe80::b,12,,\n"},
+	{"quotes that open no cell",
+	 "\"Paths\nsgid,dgid,sl,note\n\"# a\nfe80::1,fe80::a,3,19\" rack\n"
+	 "fe80::1,fe80::b,12,b # ,\"c\n"},
+	{"a note that is like saquery's caption",
+	 "note,sgid,dgid,sl\nPath record for a -> b,fe80::1,fe80::a,3\n"
+	 ",fe80::1,fe80::b,12\n"},
+	{"joined outputs of saquery", CAPTIONED("a", "3") CAPTIONED("b", "c")},
+	{"saquery's output after a table", HEADER
+	 "fe80::1 fe80::a 3\nPath record for 1 -> 9\n" CAPTIONED("b", "c")},
 	{"joined files", HEADER "fe80::1 fe80::a 3\n\xef\xbb\xbfsl,sgid,dgid\n"
 				"12,fe80::1,fe80::b\n"},
 };
@@ -253,6 +289,20 @@ static const struct refusal {
 	{"sgid dgid sl\r\n* * 1 2\r\n",
 	 ":2: the header has 3 columns, but this row has 4"},
 	{"sgid,dgid,sl\n\"*,*,1\n", ":2: the row has a stray quote"},
+	{"sgid,dgid,sl,note\n*,::1,1,\"\n*,::2,2,\"\n",
+	 ":2: the row has a stray quote, which would hide the row on line 3"},
+	{"note,sgid,dgid,sl\n\",*,::1,1\n\",*,::2,2\n",
+	 ":2: the row has a stray quote"},
+	{"sgid,dgid,sl,\"note\n*,::1,1,\"\n*,*,0,\n",
+	 ":1: the row has a stray quote"},
+	{"sgid,dgid,sl,note\n*,::1,1,\"a\nb\"\n*,*,16,\"c\nd\"\n",
+	 ":4: sl \"16\""},
+	{"sgid,dgid,sl\n*,*,\"1\n2\"\n", ":2: sl \"1 2\" is not valid"},
+	{"sgid,dgid,sl\n#N/A,::2,3\n*,*,0\n", ":2: sgid \"#N/A\" is not valid"},
+	{"sgid,dgid,sl\n#REF!,#REF!,3\n*,*,0\n",
+	 ":2: sgid \"#REF!\" is not valid"},
+	{"sl,sgid,dgid\n#NUM!,::1,::2\n0,*,*\n",
+	 ":2: sl \"#NUM!\" is not valid"},
 	{"sgid,dgid,sl\n*,*,\n", ":2: sl is missing"},
 	{HEADER "* * 16\n",
 	 ":2: sl \"16\" is not valid: it must be a number from 0 to 15"},
@@ -304,6 +354,16 @@ static void a_refusal_names_file_line_and_cause(void **state)
 	}
 }
 
+static const char *file_with_open_quote(const char *rest, size_t size)
+{
+	static const char start[] = HEADER "* * \"";
+	char *text = scratch(sizeof(start) + size);
+
+	memcpy(text, start, sizeof(start));
+	memcpy(text + strlen(start), rest, size);
+	return file_with(text, strlen(start) + size);
+}
+
 static void what_is_not_a_text_file_is_refused(void **state)
 {
 	char line[SL_LINE_MAX + 1];
@@ -311,6 +371,9 @@ static void what_is_not_a_text_file_is_refused(void **state)
 	memset(line, 'x', sizeof(line));
 	expect_refusal(file_with(line, sizeof(line)), -FI_EINVAL,
 		       ":1: the line is longer than 4096 bytes");
+	memset(line, '\n', sizeof(line));
+	expect_refusal(file_with_open_quote(line, sizeof(line)), -FI_EINVAL,
+		       ":2: the line is longer than 4096 bytes");
 	expect_refusal(file_with("PK\3\4\0", 5), -FI_EINVAL, "is not text");
 	expect_refusal(sample("absent"), -FI_ENOENT, "No such file");
 	expect_refusal(sample(""), -FI_EINVAL, "cannot be a directory");

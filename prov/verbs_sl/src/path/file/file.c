@@ -2,6 +2,7 @@
 /*
  * Reads a path file, which holds a table under a header, or saquery's output.
  */
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -38,6 +39,7 @@ struct reader {
 	char separator;
 	size_t width;
 	enum sl_column columns[SL_CELLS_MAX];
+	char unquoted[SL_LINE_SIZE];
 
 	/*
 	 * These hold the record that saquery's output has given so far, and the
@@ -69,6 +71,81 @@ static bool cells_have_gap(const struct sl_cells *cells)
 	return false;
 }
 
+static bool cell_is_address(const char *text)
+{
+	union ibv_gid gid;
+
+	return !strcmp(text, "*") || sl_gid_parse(text, &gid);
+}
+
+/* Returns "" if the line that was split last has no cell in @column. */
+static const char *reader_get_cell(const struct reader *reader,
+				   enum sl_column column)
+{
+	for (size_t i = 0; i < MIN(reader->cells.count, reader->width); i++) {
+		if (reader->columns[i] == column)
+			return reader->cells.cell[i];
+	}
+	return "";
+}
+
+static int reader_count_addresses(const struct reader *reader)
+{
+	return cell_is_address(reader_get_cell(reader, SL_COLUMN_SGID)) +
+	       cell_is_address(reader_get_cell(reader, SL_COLUMN_DGID));
+}
+
+/* Returns true if @line, but for its quotes, would be a row by itself. */
+static bool reader_line_is_like_row(struct reader *reader, const char *line)
+{
+	char *out = reader->unquoted;
+
+	for (; *line; line++) {
+		if (*line != '"')
+			*out++ = *line;
+	}
+	*out = '\0';
+	sl_cells_split_sheet(&reader->cells, reader->unquoted,
+			     reader->separator, reader->width);
+	return reader_count_addresses(reader) == 2;
+}
+
+static bool reader_quote_is_open(struct reader *reader)
+{
+	sl_cells_split_sheet(&reader->cells, reader->lines.text,
+			     reader->separator, reader->width);
+	return reader->cells.quote_open;
+}
+
+/*
+ * Appends lines until the open quote is closed. Two stray quotes would hide the
+ * rows between them, so at most @rows_allowed of the lines may look like rows.
+ */
+static int reader_join_quoted_lines(struct reader *reader, int rows_allowed)
+{
+	const char *text = reader->lines.text, *line = text;
+	int ret;
+
+	for (;;) {
+		rows_allowed -= reader_line_is_like_row(reader, line);
+		if (rows_allowed < 0)
+			return sl_fail(&reader->why, -FI_EINVAL,
+				       "the row has a stray quote, which would "
+				       "hide the row on line %u",
+				       reader->lines.number);
+		if (strchr(line, '"') && !reader_quote_is_open(reader))
+			return 0;
+		line += strlen(line) + 1;
+		ret = sl_lines_append_next(&reader->lines, &reader->why);
+		if (ret < 0)
+			return ret;
+		if (!ret)
+			return sl_fail(&reader->why, -FI_EINVAL,
+				       "the row has a stray quote, which is "
+				       "never closed");
+	}
+}
+
 static int reader_use_header(struct reader *reader, char separator)
 {
 	const struct sl_cells *cells = &reader->cells;
@@ -96,6 +173,21 @@ static int reader_use_header(struct reader *reader, char separator)
 	return 1;
 }
 
+/* The cells before the header's open quote have named the required columns. */
+static int reader_use_wrapped_header(struct reader *reader, char separator)
+{
+	int ret = reader_use_header(reader, separator);
+
+	if (ret > 0)
+		ret = reader_join_quoted_lines(reader, 0);
+	if (ret)
+		return ret;
+	if (!sl_cells_split(&reader->cells, reader->lines.text, separator))
+		return sl_fail(&reader->why, -FI_EINVAL,
+			       "the header has a stray quote");
+	return reader_use_header(reader, separator);
+}
+
 /*
  * Returns 1 if the line is a header, 0 if not, or an error. Joined files have
  * several headers.
@@ -112,14 +204,13 @@ static int reader_parse_header(struct reader *reader)
 		    !(*separator == '\t' && cells_have_gap(cells)))
 			return reader_use_header(reader, *separator);
 	}
+	for (const char *separator = separators; *separator; separator++) {
+		sl_cells_split(cells, reader->lines.text, *separator);
+		if (cells->quote_open &&
+		    (cells_named_columns(cells) & REQUIRED) == REQUIRED)
+			return reader_use_wrapped_header(reader, *separator);
+	}
 	return 0;
-}
-
-static bool cell_is_address(const char *text)
-{
-	union ibv_gid gid;
-
-	return !strcmp(text, "*") || sl_gid_parse(text, &gid);
 }
 
 static void reader_note_partial_header(struct reader *reader)
@@ -163,11 +254,13 @@ static int reader_parse_title(struct reader *reader)
 	return 0;
 }
 
-static bool reader_try_split(struct reader *reader, char separator)
+static bool reader_try_split(struct reader *reader, char separator,
+			     size_t error_cells)
 {
 	struct sl_cells *cells = &reader->cells;
 
-	if (!sl_cells_split(cells, reader->lines.text, separator))
+	if (!sl_cells_split_sheet(cells, reader->lines.text, separator,
+				  error_cells))
 		return false;
 	while (cells->count > reader->width && !*cells->cell[cells->count - 1])
 		cells->count--;
@@ -175,16 +268,16 @@ static bool reader_try_split(struct reader *reader, char separator)
 }
 
 /* A row added by hand may be spaced differently from the header. */
-static int reader_split_row(struct reader *reader)
+static int reader_split_row(struct reader *reader, size_t error_cells)
 {
-	if (reader_try_split(reader, reader->separator))
+	if (reader_try_split(reader, reader->separator, error_cells))
 		return 0;
 	for (const char *separator = separators; *separator; separator++) {
-		if (reader_try_split(reader, *separator))
+		if (reader_try_split(reader, *separator, error_cells))
 			return 0;
 	}
-	if (!sl_cells_split(&reader->cells, reader->lines.text,
-			    reader->separator))
+	if (!sl_cells_split_sheet(&reader->cells, reader->lines.text,
+				  reader->separator, error_cells))
 		return sl_fail(
 			&reader->why, -FI_EINVAL,
 			"the row has a stray quote, or more than %d cells",
@@ -194,15 +287,58 @@ static int reader_split_row(struct reader *reader)
 		       reader->width, reader->cells.count);
 }
 
+static int reader_parse_cells(struct reader *reader, size_t error_cells,
+			      struct sl_row *row)
+{
+	int ret = reader_split_row(reader, error_cells);
+
+	*row = (struct sl_row){.line = row->line};
+	for (size_t i = 0; !ret && i < reader->width; i++)
+		ret = sl_row_parse(row, reader->columns[i],
+				   reader->cells.cell[i], &reader->why);
+	return ret;
+}
+
+/*
+ * A "#" starts a comment and a row ends with its line, unless the row is not
+ * valid when it is read that way.
+ */
 static int reader_parse_row(struct reader *reader)
 {
 	struct sl_row row = {.line = reader->lines.number};
-	int ret = reader_split_row(reader);
+	int ret = reader_parse_cells(reader, 0, &row);
 
-	for (size_t i = 0; !ret && i < reader->width; i++)
-		ret = sl_row_parse(&row, reader->columns[i],
-				   reader->cells.cell[i], &reader->why);
+	if (ret && reader_quote_is_open(reader)) {
+		ret = reader_join_quoted_lines(reader, 1);
+		if (ret)
+			return ret;
+		ret = reader_parse_cells(reader, 0, &row);
+	}
+	if (ret)
+		ret = reader_parse_cells(reader, reader->width, &row);
 	return ret ? ret : sl_table_add(reader->table, &row, &reader->why);
+}
+
+/*
+ * Tells a row that starts with a spreadsheet's error value from a comment. The
+ * row has the table's shape, and a part of a path.
+ */
+static bool reader_row_starts_with_error(struct reader *reader)
+{
+	const char *text = reader->lines.text;
+	bool spaced = reader->separator == ' ';
+
+	if (reader->state != IN_TABLE ||
+	    !sl_text_is_error_value(text + strspn(text, "\t \"")))
+		return false;
+	if (reader_quote_is_open(reader))
+		return reader_count_addresses(reader) ||
+		       (!spaced && reader->cells.count);
+	if (reader_split_row(reader, reader->width))
+		return false;
+	return reader_count_addresses(reader) ||
+	       (!spaced && isdigit((unsigned char) *reader_get_cell(
+				   reader, SL_COLUMN_SL)));
 }
 
 /* Parses a line of saquery's output, such as "dlid....50". */
@@ -256,12 +392,25 @@ static bool line_is_ignored(const char *text)
 	return !*rest || (*rest == '#' && rest == text + strspn(text, "\t \""));
 }
 
+/* "saquery --src-to-dst" prints this line above its records. */
+static bool line_is_dump_caption(const char *text)
+{
+	int end = 0;
+
+	if (text[strspn(text, " \t")] != 'P')
+		return false;
+	sscanf(text, " Path record for %*[^\t,;| ] -> %*[^\t,;| ] %n", &end);
+	return end && (!text[end] || text[end] == '#');
+}
+
 static int reader_parse_line(struct reader *reader)
 {
 	const char *text = reader->lines.text;
 	int ret;
 
-	if (line_is_ignored(text))
+	if (reader_row_starts_with_error(reader))
+		return reader_parse_row(reader);
+	if (line_is_ignored(text) || line_is_dump_caption(text))
 		return 0;
 	if (!strncasecmp(text + strspn(text, " \t"), DUMP_TITLE,
 			 strlen(DUMP_TITLE))) {

@@ -25,6 +25,7 @@ struct sl_lines {
 
 struct sl_cells {
 	size_t count;
+	bool quote_open; /* the line ended inside the cell after these */
 	const char *cell[SL_CELLS_MAX];
 	char text[SL_LINE_SIZE];
 };
@@ -36,11 +37,24 @@ struct sl_cells {
  */
 int sl_lines_next(struct sl_lines *lines, struct sl_reason *why);
 
+/* Does the same, but adds a space and the next line to @lines->text. */
+int sl_lines_append_next(struct sl_lines *lines, struct sl_reason *why);
+
+/* Returns true if @text starts with a spreadsheet's error value, like #N/A. */
+bool sl_text_is_error_value(const char *text);
+
 /*
  * Splits @line up to its comment, and trims and unquotes the cells. A space as
  * @separator stands for any run of blanks. Returns false if there are too many
  * cells, or if a quote is left open or is followed by text.
  */
 bool sl_cells_split(struct sl_cells *cells, const char *line, char separator);
+
+/*
+ * Does the same, but in the first @error_cells cells a spreadsheet's error
+ * value is text, and does not start a comment.
+ */
+bool sl_cells_split_sheet(struct sl_cells *cells, const char *line,
+			  char separator, size_t error_cells);
 
 #endif /* SL_LINES_H */
