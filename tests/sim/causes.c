@@ -107,6 +107,44 @@ static void a_path_that_stopped_is_reported_with_all_its_facts(void **state)
 	assert_int_equal(seen->path.retry_count, 2);
 	CONTAINS(seen->text, "the SA now has no path");
 	CONTAINS(seen->text, "fi_sl explain");
+	assert_null(strstr(seen->text, "congestion"));
+}
+
+static const char *report_of_a_lost_send(const char *timeout,
+					 const char *retries)
+{
+	struct pair pair;
+
+	set_env("FI_OFI_SL_ACK_TIMEOUT", timeout);
+	set_env("FI_OFI_SL_RETRY_COUNT", retries);
+	capture_start();
+	pair = hosts_pair(NULL, NULL);
+	transfer(pair.client, pair.server, 0, 1);
+	lose_next_send(0);
+	return expect_silence(pair.client, FI_SL_CAUSE_STOPPED)->text;
+}
+
+static void a_short_timeout_is_blamed_before_the_link(void **state)
+{
+	const char *text = report_of_a_lost_send("8", "2");
+
+	CONTAINS(text, "likely:   congestion");
+	CONTAINS(text,
+		 "FI_OFI_SL_ACK_TIMEOUT (8) and FI_OFI_SL_RETRY_COUNT (2) "
+		 "give up after only 3.1 ms; else a link");
+	CONTAINS(text,
+		 "raise those two settings; if it still fails, fi_sl explain");
+}
+
+static void a_lack_of_retries_is_blamed_before_the_link(void **state)
+{
+	CONTAINS(report_of_a_lost_send("18", "0"), "FI_OFI_SL_RETRY_COUNT (0)");
+}
+
+static void an_ordinary_timeout_is_not_blamed(void **state)
+{
+	CONTAINS(report_of_a_lost_send("14", "7"),
+		 "likely:   a link on the route");
 }
 
 /* The injects made no completion to show that the QP worked. */
@@ -203,7 +241,7 @@ static void counters_that_rose_or_are_saturated_blame_the_cable(void **state)
 	CONTAINS(seen->report.counters, "PortRcvErrors +125");
 	CONTAINS(seen->report.counters, "SymbolErrors (saturated)");
 	assert_null(strstr(seen->report.counters, "Discards"));
-	CONTAINS(seen->text, "own cable");
+	CONTAINS(seen->text, "likely:   this port's own cable");
 }
 
 static void a_link_counter_that_rose_outweighs_a_changed_sl(void **state)
@@ -313,6 +351,9 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		SIM_TEST(a_path_that_never_worked_is_told_so),
 		SIM_TEST(a_path_that_stopped_is_reported_with_all_its_facts),
+		SIM_TEST(a_short_timeout_is_blamed_before_the_link),
+		SIM_TEST(a_lack_of_retries_is_blamed_before_the_link),
+		SIM_TEST(an_ordinary_timeout_is_not_blamed),
 		SIM_TEST(a_path_that_carried_only_injects_has_worked),
 		SIM_TEST(a_path_that_only_brought_messages_has_worked),
 		SIM_TEST_WITH(an_sl_that_the_sa_has_changed_is_named,

@@ -6,6 +6,9 @@
 #define REJECT_NO_LISTENER 8
 #define REJECT_BY_CONSUMER 28
 
+/* Congestion alone can delay an acknowledgement for this long. */
+#define CONGESTION_US 250000
+
 static const struct {
 	int err;
 	enum fi_sl_cause cause;
@@ -197,6 +200,21 @@ enum fi_sl_cause sl_report_cause(const struct sl_report *report)
 	    !sl_report_shows(report, SL_SYMPTOM_LINK))
 		return FI_SL_CAUSE_PATH_CHANGED;
 	return facts->worked ? FI_SL_CAUSE_STOPPED : FI_SL_CAUSE_NEVER_WORKED;
+}
+
+bool sl_report_gave_up_early(const struct sl_report *report)
+{
+	uint64_t patience_us = sl_report_patience_us(report);
+
+	if (report->kind != SL_FAILURE_COMPLETION ||
+	    report->facts.prov_errno != IBV_WC_RETRY_EXC_ERR || !patience_us)
+		return false;
+	/* Evidence of a real fault outweighs the settings. */
+	if (report->facts.cause == FI_SL_CAUSE_PORT_DOWN ||
+	    report->sa == SL_SA_NO_PATH ||
+	    sl_report_shows(report, SL_SYMPTOM_LINK))
+		return false;
+	return patience_us < CONGESTION_US || !report->path.retry_count;
 }
 
 struct sl_advice sl_report_advice(const struct sl_report *report)

@@ -184,15 +184,31 @@ static void report_add_history(struct sl_report *report)
 			      report->facts.worked ? "" : "never ");
 }
 
+static void report_add_short_wait(struct sl_report *report)
+{
+	report_printf(report,
+		      "congestion or a lost packet, as FI_OFI_SL_ACK_TIMEOUT "
+		      "(%u) and FI_OFI_SL_RETRY_COUNT (%u) give up after only ",
+		      report->path.ack_timeout, report->path.retry_count);
+	report_add_time(report, sl_report_patience_us(report));
+	report_printf(report, "; else ");
+}
+
 static void report_add_advice(struct sl_report *report)
 {
 	struct sl_advice advice = sl_report_advice(report);
 	const struct fi_sl_path *path = &report->path;
+	bool early = sl_report_gave_up_early(report);
 	char local[INET6_ADDRSTRLEN], peer[INET6_ADDRSTRLEN];
 
 	report_start_line(report, "likely:");
+	if (early)
+		report_add_short_wait(report);
 	report_printf(report, "%s", advice.likely);
 	report_start_line(report, "next:");
+	if (early)
+		report_printf(report,
+			      "raise those two settings; if it still fails, ");
 	if (advice.next)
 		report_printf(report, "%s", advice.next);
 	else if (report->facts.cause == FI_SL_CAUSE_PORT_DOWN)

@@ -49,6 +49,15 @@ struct sl_advice {
 enum fi_sl_cause sl_report_cause(const struct sl_report *report);
 struct sl_advice sl_report_advice(const struct sl_report *report);
 
+/* Returns true if the QP gave up so soon that a sound path could fail too. */
+bool sl_report_gave_up_early(const struct sl_report *report);
+
+/* Returns how long the QP waits for an answer in all, or 0 if for ever. */
+static inline uint64_t sl_report_patience_us(const struct sl_report *report)
+{
+	return report->facts.ack_timeout_us * (report->path.retry_count + 1);
+}
+
 static inline bool sl_report_shows(const struct sl_report *report,
 				   enum sl_symptom symptom)
 {
