@@ -20,6 +20,17 @@ static int one_sl(int from, int to, const struct ibv_path_record *asked)
 	return 0;
 }
 
+/* Every port gets these two entries in its partition table. */
+static void set_pkeys(uint16_t first, uint16_t second)
+{
+	for (int host = 0; host < sim_hosts(); host++) {
+		for (int port = 1; port <= SIM_MAX_PORTS; port++) {
+			sim_set_pkey(host, port, 0, first);
+			sim_set_pkey(host, port, 1, second);
+		}
+	}
+}
+
 static __attribute__((constructor)) void set_scene(void)
 {
 	sim_setup(&(struct sim_config){.unprivileged = !has("root")});
@@ -27,6 +38,11 @@ static __attribute__((constructor)) void set_scene(void)
 		.frozen = has("frozen-sa"),
 		.sl = has("one-level") ? one_sl : NULL,
 	});
+	/* IPoIB is in the partition of the first entry. */
+	if (has("limited-default"))
+		set_pkeys(0x8005, 0x7fff);
+	if (has("limited-only"))
+		set_pkeys(0x7fff, 0);
 	if (has("link-down"))
 		sim_set_link(0, 1, false);
 	if (has("bad-cable")) {

@@ -56,6 +56,20 @@ passes_a_working_host() {
 	found levels skipped 'name some hosts'
 }
 
+passes_a_limited_member() {
+	run_check limited-default "${peers[@]}" "$SL_ADDRESS"
+	holds '[.checks[] | select(.result != "ok") | .name] - ["memlock"] == []'
+	found levels ok 'SL 1, 3, 5'
+	scene limited-default 1 check --pkey 0x8006
+	found sa failed
+}
+
+finds_no_full_membership() {
+	scene limited-only 1 check
+	found sa warning 'limited member of partition 0x7fff'
+	found connection failed 'full member'
+}
+
 finds_a_down_port() {
 	scene link-down 1 check --device sim000 --port 1
 	found port failed 'sim000 port 1 is down.*cable'
@@ -114,6 +128,10 @@ check "paths starts at the port that reaches the address" uses_port_two
 check "paths adds the kernel's route to a fixed SL" completes_a_fixed_sl
 check "paths names the permission that it lacks" names_the_permission
 check "check passes a working host, and counts its SLs" passes_a_working_host
+check "check passes a limited member of the default partition" \
+	passes_a_limited_member
+check "check finds a port that is a full member of no partition" \
+	finds_no_full_membership
 check "check finds a port that is down" finds_a_down_port
 check "check finds a silent SA" finds_a_silent_sa
 check "check finds a source that needs privileges" finds_a_forbidden_source

@@ -26,7 +26,29 @@ static const char *lookup_error_fix(const struct cli_check_run *run, int error)
 	       "\"fi_sl explain\" looks further.";
 }
 
-/* Asks the SA for the path from the local port to itself, which must exist. */
+/*
+ * A query that names no partition may be made in the default one. If the port
+ * is not a full member of that, jobs run in another. This returns each of the
+ * candidates in turn, and then 0. @next starts at 0.
+ */
+static uint16_t run_next_job_pkey(const struct cli_check_run *run, size_t *next)
+{
+	const struct cli_port *port = &run->fabric.port;
+
+	if (run->settings.pkey != SL_UNSET ||
+	    cli_port_membership(port, SL_PKEY_DEFAULT) == CLI_FULL_MEMBER)
+		return 0;
+	while (*next < port->pkey_count) {
+		uint16_t pkey = port->pkeys[(*next)++];
+
+		if (pkey > SL_PKEY_BASE)
+			return pkey;
+	}
+	return 0;
+}
+
+/* Asks the SA for the path to the local port itself, which a full member has.
+ */
 static void check_sa(struct cli_check_run *run)
 {
 	const struct cli_port *port = &run->fabric.port;
@@ -34,6 +56,8 @@ static void check_sa(struct cli_check_run *run)
 	struct cli_host here;
 	struct cli_path path = {.from = &here, .to = &here};
 	struct sl_reason why;
+	size_t next = 0;
+	uint16_t pkey;
 	int ret;
 
 	if (port->link != SL_LINK_INFINIBAND) {
@@ -46,6 +70,9 @@ static void check_sa(struct cli_check_run *run)
 					       ? SL_SOURCE_AUTO
 					       : settings.path_source);
 	cli_host_init_local(port, &here);
+	here.query.pkey = run_next_job_pkey(run, &next);
+	pkey = settings.pkey != SL_UNSET ? settings.pkey : here.query.pkey;
+	pkey = pkey ? pkey : SL_PKEY_DEFAULT;
 	ret = cli_batch_run(&path, 1, port, &settings, &why);
 	if (!ret && !path.status)
 		cli_check_record(
@@ -53,6 +80,15 @@ static void check_sa(struct cli_check_run *run)
 			"the subnet administrator at LID %u answers the %s "
 			"source",
 			port->sm_lid, path.source);
+	else if (path.status == -FI_EHOSTUNREACH &&
+		 cli_port_membership(port, pkey) == CLI_LIMITED_MEMBER)
+		cli_check_record(
+			run, CLI_CHECK_SA, CLI_WARNING,
+			"Make the job's hosts full members of a partition, in "
+			"the subnet manager's configuration.",
+			"the port is a limited member of partition 0x%04x, so "
+			"it has paths only to full members, and none to itself",
+			pkey & SL_PKEY_BASE);
 	else
 		cli_check_record(run, CLI_CHECK_SA,
 				 cli_settings_bypass_sa(&run->settings)
@@ -83,6 +119,38 @@ static unsigned int paths_list_sls(const struct cli_path *paths, size_t count,
 	return sl_mask;
 }
 
+/*
+ * Looks up the @paths to @hosts. A host that was named without a partition, and
+ * is refused, is tried in each one that a job may use.
+ */
+static int dests_look_up(const struct cli_check_run *run,
+			 const struct sl_settings *settings,
+			 struct cli_host *hosts, struct cli_path *paths,
+			 size_t count, struct sl_reason *why)
+{
+	const struct cli_port *port = &run->fabric.port;
+	int ret = cli_batch_run(paths, count, port, settings, why);
+	size_t next = 0;
+	uint16_t pkey;
+
+	while (!ret && (pkey = run_next_job_pkey(run, &next))) {
+		bool again = false;
+
+		for (size_t i = 0; i < count; i++) {
+			if (paths[i].status != -FI_EHOSTUNREACH ||
+			    hosts[i].query.dst.sa.sa_family != AF_UNSPEC)
+				continue;
+			hosts[i].query.pkey = pkey;
+			again = true;
+		}
+		if (!again)
+			break;
+		cli_batch_free(paths, count);
+		ret = cli_batch_run(paths, count, port, settings, why);
+	}
+	return ret;
+}
+
 static void check_dest_paths(struct cli_check_run *run, struct cli_host *hosts,
 			     struct cli_path *paths, size_t count)
 {
@@ -102,7 +170,7 @@ static void check_dest_paths(struct cli_check_run *run, struct cli_host *hosts,
 	/* A fallback SL would hide a failed lookup. */
 	settings.fallback_level = SL_UNSET;
 	if (!ret)
-		ret = cli_batch_run(paths, count, port, &settings, &why);
+		ret = dests_look_up(run, &settings, hosts, paths, count, &why);
 	for (size_t i = 0; i < count && !ret; i++) {
 		if (paths[i].status)
 			ret = sl_fail(&why, paths[i].status, "%s",

@@ -267,7 +267,9 @@ static void check_connection(struct cli_check_run *run, struct probe *probe)
 		cli_check_record(
 			run, CLI_CHECK_CONNECTION, CLI_FAILED,
 			"Processes on this host must be able to connect to "
-			"each other: a path file needs a row for that. "
+			"each other: a path file needs a row for that, and "
+			"FI_VERBS_IFACE must choose an interface in whose "
+			"partition the port is a full member. "
 			"FI_LOG_LEVEL=warn says more.",
 			"%s", probe_failure_reason(probe).text);
 	else

@@ -201,6 +201,8 @@ free_batch:
 
 void cli_batch_free(struct cli_path *paths, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		free(paths[i].error);
+		paths[i].error = NULL;
+	}
 }

@@ -6,6 +6,7 @@
 
 #include <infiniband/umad.h>
 
+#include "path/gid.h"
 #include "port.h"
 
 static int ports_append(struct cli_ports *ports, const struct cli_port *port)
@@ -20,12 +21,19 @@ static int ports_append(struct cli_ports *ports, const struct cli_port *port)
 	return 0;
 }
 
+static void port_add_pkey(struct cli_port *port, uint16_t pkey)
+{
+	if (pkey & SL_PKEY_BASE && port->pkey_count < CLI_PKEYS_MAX)
+		port->pkeys[port->pkey_count++] = pkey;
+}
+
 static int ports_add_from_verbs(struct cli_ports *ports,
 				struct ibv_context *context, uint8_t number)
 {
 	const struct ibv_device *device = context->device;
 	struct cli_port port = {.verbs = true, .number = number};
 	struct ibv_port_attr attr;
+	__be16 pkey;
 
 	if (ibv_query_port(context, number, &attr) ||
 	    ibv_query_gid(context, number, 0, &port.gid))
@@ -37,6 +45,10 @@ static int ports_add_from_verbs(struct cli_ports *ports,
 	port.lid = attr.lid;
 	port.sm_lid = attr.sm_lid;
 	port.sm_sl = attr.sm_sl;
+	for (int i = 0; i < attr.pkey_tbl_len; i++) {
+		if (!ibv_query_pkey(context, number, i, &pkey))
+			port_add_pkey(&port, be16toh(pkey));
+	}
 	return ports_append(ports, &port);
 }
 
@@ -80,6 +92,8 @@ static int ports_add_from_umad(struct cli_ports *ports, const umad_port_t *from)
 	snprintf(port.device, sizeof(port.device), "%s", from->ca_name);
 	snprintf(port.ibdev_path, sizeof(port.ibdev_path), "%s/%s",
 		 SYS_INFINIBAND, from->ca_name);
+	for (unsigned int i = 0; i < from->pkeys_size; i++)
+		port_add_pkey(&port, from->pkeys[i]);
 	return ports_append(ports, &port);
 }
 
@@ -156,6 +170,21 @@ int cli_port_choose(struct cli_port *port, const char *device, int number,
 			       number, device ? device : "any RDMA device");
 	return sl_fail(why, -FI_ENODEV, "this machine has no RDMA device%s%s",
 		       device ? " named " : "", device ? device : "");
+}
+
+enum cli_membership cli_port_membership(const struct cli_port *port,
+					uint16_t pkey)
+{
+	enum cli_membership membership = CLI_NO_MEMBER;
+
+	for (size_t i = 0; i < port->pkey_count; i++) {
+		if ((port->pkeys[i] ^ pkey) & SL_PKEY_BASE)
+			continue;
+		if (port->pkeys[i] > SL_PKEY_BASE)
+			return CLI_FULL_MEMBER;
+		membership = CLI_LIMITED_MEMBER;
+	}
+	return membership;
 }
 
 const char *cli_port_state(enum ibv_port_state state)

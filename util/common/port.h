@@ -5,6 +5,8 @@
 
 #include "path/path.h"
 
+#define CLI_PKEYS_MAX 128
+
 struct cli_port {
 	char device[IBV_SYSFS_NAME_MAX];
 	char ibdev_path[IBV_SYSFS_PATH_MAX];
@@ -16,6 +18,16 @@ struct cli_port {
 	uint16_t lid, sm_lid;
 	uint8_t sm_sl;
 	union ibv_gid gid;
+	/* These are the partition table's entries that are in use. */
+	uint16_t pkeys[CLI_PKEYS_MAX];
+	size_t pkey_count;
+};
+
+enum cli_membership {
+	CLI_NO_MEMBER,
+	CLI_LIMITED_MEMBER, /* has paths only to full members, so not to itself
+			     */
+	CLI_FULL_MEMBER,
 };
 
 struct cli_ports {
@@ -35,6 +47,10 @@ void cli_ports_free(struct cli_ports *ports);
  */
 int cli_port_choose(struct cli_port *port, const char *device, int number,
 		    const union ibv_gid *gid, struct sl_reason *why);
+
+/* Ignores the membership bit of @pkey. */
+enum cli_membership cli_port_membership(const struct cli_port *port,
+					uint16_t pkey);
 
 const char *cli_port_state(enum ibv_port_state state);
 const char *cli_link_name(enum sl_link link);
