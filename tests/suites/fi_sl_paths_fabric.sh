@@ -103,9 +103,27 @@ has_no_credit_loop() {
 	on_h1 fi_sl paths --from all --format tsv | levels | ctl credit-loops
 }
 
+# The status is 1 because ibsim has no verbs device.
+accepts_each_valid_sl() {
+	local host
+	on_h1 fi_sl paths --from all --format tsv >fresh.tsv
+	ends 1 on_h1 fi_sl check --format json --file fresh.tsv
+	found levels ok 'more than one service level'
+	for host in H{30..35}; do
+		ends 0 on_h1 fi_sl explain --format json --file fresh.tsv H1 "$host"
+		holds 'all(.routes[]; .sl == .sa_sl)'
+	done
+
+	awk -v OFS='\t' 'NR == 9 { $3 = 15 } { print $1, $2, $3 }' fresh.tsv >wrong.tsv
+	ends 1 on_h1 fi_sl check --format json --file wrong.tsv
+	found levels warning 'gives 1 of them another'
+}
+
 dfsssp() {
 	check "under dfsssp the SLs differ by direction, and cannot deadlock" \
 		has_no_credit_loop
+	check "under dfsssp a file may hold any of a path's valid SLs" \
+		accepts_each_valid_sl
 }
 
 check_sees_one_level() {

@@ -187,12 +187,10 @@ static void check_dest_paths(struct cli_check_run *run, struct cli_host *hosts,
 			 paths->source, list.text);
 }
 
-/*
- * Counts the @paths for which the job's settings give another SL than the SA.
- */
+/* Counts the @paths to which the job gives an SL that the SA does not. */
 static size_t paths_count_sl_mismatches(struct cli_check_run *run,
-					const struct cli_path *paths,
-					size_t count)
+					const struct sl_settings *sa_settings,
+					struct cli_path *paths, size_t count)
 {
 	struct cli_path *job = calloc(count + 1, sizeof(*job));
 	struct sl_reason why;
@@ -205,9 +203,10 @@ static size_t paths_count_sl_mismatches(struct cli_check_run *run,
 					   .to = paths[i].to};
 	if (cli_batch_run(job, count, &run->fabric.port, &run->settings, &why))
 		count = 0;
+	cli_batch_confirm_sls(paths, job, count, &run->fabric.port,
+			      sa_settings);
 	for (size_t i = 0; i < count; i++)
-		mismatches += !paths[i].status && !job[i].status &&
-			      cli_path_sl(&job[i]) != cli_path_sl(&paths[i]);
+		mismatches += cli_path_sls_differ(&paths[i], &job[i]);
 	cli_batch_free(job, count);
 	free(job);
 	return mismatches;
@@ -231,7 +230,8 @@ static void check_sls_of_paths(struct cli_check_run *run,
 	if (!cli_batch_run(paths, count, &run->fabric.port, &settings, &why))
 		sl_mask = paths_list_sls(paths, count, &list);
 	if (sl_mask && cli_settings_bypass_sa(&run->settings))
-		mismatches = paths_count_sl_mismatches(run, paths, count);
+		mismatches =
+			paths_count_sl_mismatches(run, &settings, paths, count);
 
 	if (!sl_mask)
 		cli_check_record(run, CLI_CHECK_LEVELS, CLI_SKIPPED, NULL, "%s",
@@ -247,10 +247,6 @@ static void check_sls_of_paths(struct cli_check_run *run,
 			"here must use each path's own, as ofi_sl does",
 			list.text, scope);
 	else
-		/*
-		 * A file only gets a warning, because dfsssp can have several
-		 * valid SLs for one path.
-		 */
 		cli_check_record(
 			run, CLI_CHECK_LEVELS,
 			source == SL_SOURCE_FIXED ? CLI_FAILED : CLI_WARNING,

@@ -7,6 +7,8 @@
 
 #define IN_FLIGHT 64
 #define PROGRESS_POLL_MS 200
+/* So many answers miss one of 8 equally likely SLs once in 26 million times. */
+#define ANSWERS_WITHOUT_NEWS 128
 
 struct batch {
 	const struct cli_port *port;
@@ -205,4 +207,47 @@ void cli_batch_free(struct cli_path *paths, size_t count)
 		free(paths[i].error);
 		paths[i].error = NULL;
 	}
+}
+
+void cli_batch_confirm_sls(struct cli_path *sa, const struct cli_path *job,
+			   size_t count, const struct cli_port *port,
+			   const struct sl_settings *settings)
+{
+	struct cli_path *again = calloc(count + 1, sizeof(*again));
+	uint16_t *seen = calloc(count + 1, sizeof(*seen));
+	bool failed = !again || !seen;
+	struct sl_reason why;
+
+	for (size_t repeats = 0; !failed && repeats < ANSWERS_WITHOUT_NEWS;) {
+		const struct cli_path *answer = again;
+		bool news = false;
+		size_t asked = 0;
+
+		for (size_t i = 0; i < count; i++) {
+			if (cli_path_sls_differ(&sa[i], &job[i]))
+				again[asked++] = (struct cli_path){
+					.from = sa[i].from, .to = sa[i].to};
+		}
+		failed = !asked ||
+			 cli_batch_run(again, asked, port, settings, &why);
+		for (size_t i = 0; i < count && !failed; i++) {
+			int sl;
+
+			if (!cli_path_sls_differ(&sa[i], &job[i]))
+				continue;
+			sl = cli_path_sl(answer++);
+			failed = sl < 0;
+			if (failed || sl == cli_path_sl(&sa[i]))
+				continue;
+			news |= !(seen[i] >> sl & 1);
+			seen[i] |= 1U << sl;
+			if (sl == cli_path_sl(&job[i]))
+				sl_record_set(&sa[i].row.record, SL_RECORD_SL,
+					      sl);
+		}
+		cli_batch_free(again, asked);
+		repeats = news ? 0 : repeats + asked;
+	}
+	free(seen);
+	free(again);
 }

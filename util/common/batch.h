@@ -30,6 +30,16 @@ int cli_batch_run(struct cli_path *paths, size_t count,
 		  const struct sl_settings *settings, struct sl_reason *why);
 void cli_batch_free(struct cli_path *paths, size_t count);
 
+/*
+ * dfsssp answers with any of a path's valid SLs, at random. So an SL of @job
+ * that differs from the answer in @sa may still be right. This asks again with
+ * @settings until the SA gives that SL, or gives no more new ones. Each SL that
+ * is confirmed replaces the one in @sa.
+ */
+void cli_batch_confirm_sls(struct cli_path *sa, const struct cli_path *job,
+			   size_t count, const struct cli_port *port,
+			   const struct sl_settings *settings);
+
 /* Changes @settings so that every path comes from the SA through @source. */
 static inline void cli_settings_ask_sa(struct sl_settings *settings, int source)
 {
@@ -55,6 +65,12 @@ static inline int cli_path_sl(const struct cli_path *path)
 	return path->status
 		       ? -1
 		       : (int) sl_record_get(&path->row.record, SL_RECORD_SL);
+}
+
+static inline bool cli_path_sls_differ(const struct cli_path *a,
+				       const struct cli_path *b)
+{
+	return !a->status && !b->status && cli_path_sl(a) != cli_path_sl(b);
 }
 
 #endif /* CLI_BATCH_H */

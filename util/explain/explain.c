@@ -187,19 +187,23 @@ static int explain_find_sls(struct cli_explanation *found,
 			    struct sl_reason *why)
 {
 	struct sl_settings sa = *settings;
-	struct cli_path paths[2];
+	struct cli_path answers[2], paths[2];
 	int ret;
 
 	cli_settings_ask_sa(&sa, SL_SOURCE_UMAD);
-	ret = explain_look_up_paths(found, &sa, paths, why);
+	ret = explain_look_up_paths(found, &sa, answers, why);
 	for (int side = 0; !ret && side < 2; side++)
-		explain_record_sa_path(found, side, &paths[side]);
-	cli_batch_free(paths, 2);
+		explain_record_sa_path(found, side, &answers[side]);
+	cli_batch_free(answers, 2);
 	if (ret || !cli_settings_bypass_sa(settings))
 		return ret;
 
 	ret = explain_look_up_paths(found, settings, paths, why);
+	if (!ret)
+		cli_batch_confirm_sls(answers, paths, 2, &found->fabric.port,
+				      &sa);
 	for (int side = 0; !ret && side < 2; side++) {
+		found->from[side].sa_sl = cli_path_sl(&answers[side]);
 		found->from[side].sl = cli_path_sl(&paths[side]);
 		found->from[side].source = paths[side].source;
 		if (paths[side].status)
