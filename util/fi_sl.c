@@ -63,6 +63,7 @@ int main(int argc, char **argv)
 		cli_print_usage(stderr);
 		return CLI_USAGE;
 	}
+	cli_hide_library_warnings();
 	status = cli_run_command(argc - 1, argv + 1);
 
 	/* The command fails if a full disk has truncated its output. */

@@ -182,6 +182,14 @@ walks_without_an_sm() {
 		.routes[0].sl == null and (.unseen[0] | test("service level"))'
 }
 
+# The SM is still stopped, so libibmad's path queries fail.
+hides_library_warnings() {
+	explain 3 --timeout 200ms H1 H2
+	[[ $err != *ibwarn* ]]
+	FI_LOG_LEVEL=warn explain 3 --timeout 200ms H1 H2
+	[[ $err == *ibwarn* ]]
+}
+
 torus() {
 	check "explain follows both routes as ibtracert does" follows_the_tables
 	check "each hop has the SL and the switch's VL" shows_sls_and_vls
@@ -198,6 +206,7 @@ torus() {
 	check "a pulled cable is a broken route until the sweep" finds_a_pulled_cable
 	check "a lost host is traced to its switch port" finds_a_lost_host
 	check "with no SM the route is traced, and the SL is unknown" walks_without_an_sm
+	check "libibmad's warnings appear only with FI_LOG_LEVEL" hides_library_warnings
 }
 
 escapes_names() {

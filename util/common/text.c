@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -53,6 +54,30 @@ void cli_warn(const char *fmt, ...)
 	vsnprintf(message.text, sizeof(message.text), fmt, args);
 	va_end(args);
 	fprintf(stderr, "fi_sl: %s\n", cli_escape(message.text).text);
+}
+
+/* The stream is unbuffered, so each message arrives by itself. */
+static ssize_t stderr_filter_write(void *real, const char *text, size_t size)
+{
+	static const char prefix[] = "ibwarn: ";
+
+	if (size >= strlen(prefix) && !memcmp(text, prefix, strlen(prefix)))
+		return (ssize_t) size;
+	return (ssize_t) fwrite(text, 1, size, real);
+}
+
+void cli_hide_library_warnings(void)
+{
+	cookie_io_functions_t calls = {.write = stderr_filter_write};
+	FILE *filter;
+
+	if (getenv("FI_LOG_LEVEL"))
+		return;
+	filter = fopencookie(stderr, "w", calls);
+	if (!filter)
+		return;
+	setvbuf(filter, NULL, _IONBF, 0);
+	stderr = filter;
 }
 
 void cli_print_paragraph(const char *lead, const char *text)

@@ -23,6 +23,13 @@ struct cli_text cli_gid_text(const union ibv_gid *gid);
 /* Prints one escaped line on stderr. */
 void cli_warn(const char *fmt, ...) SL_PRINTF(1, 2);
 
+/*
+ * libibmad and libibumad print an "ibwarn" line for each call that fails, and
+ * have no switch for that. fi_sl reports those failures itself, so this drops
+ * the lines, unless FI_LOG_LEVEL is set. Call it before any thread starts.
+ */
+void cli_hide_library_warnings(void);
+
 /* Prints @lead and then @text, which it escapes and wraps. */
 void cli_print_paragraph(const char *lead, const char *text);
 
