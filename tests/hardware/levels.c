@@ -64,6 +64,13 @@ static int path_find_reference_sl(const struct fi_sl_path *path,
 	return ret;
 }
 
+/* On RoCE, which has no LIDs, mlx5 reports SL 0 whatever it was given. */
+static bool path_device_agrees(const struct fi_sl_path *path)
+{
+	return path->device_sl == path->sl ||
+	       (!path->local.lid && !path->device_sl);
+}
+
 static int link_compare_sl(struct conn *conn, const char *port)
 {
 	struct fi_sl_path path;
@@ -74,7 +81,7 @@ static int link_compare_sl(struct conn *conn, const char *port)
 		ret = path_find_reference_sl(&path, port, &sl);
 	if (ret)
 		return ret;
-	agree = path.sl == sl && path.device_sl == sl;
+	agree = path.sl == sl && path_device_agrees(&path);
 	printf("%s end, %s to %s, %s port %u: SL %u from the %s source, %u on "
 	       "the QP, %d by the kernel's route: %s\n",
 	       conn->listener ? "accepting" : "connecting", path.local.address,
