@@ -41,6 +41,41 @@ static void an_insert_keeps_many_queries_in_flight(void **state)
 	expect_sa_sls(star);
 }
 
+static void an_sa_that_takes_150_ms_is_asked_once(void **state)
+{
+	struct star *star;
+	int64_t start;
+
+	use_source(state);
+	star = star_open(2);
+	SET_SA(.latency_us = 150000);
+	start = now_ms();
+	RETURNS(star_insert(star), 1);
+	expect_queries(1, start);
+}
+
+/* Only the first packet is answered, and only after several more were sent. */
+static void a_reply_counts_after_the_query_was_repeated(void **state)
+{
+	struct thread *thread;
+	struct star *star;
+
+	use_source(state);
+	set_env("FI_OFI_SL_PATH_TIMEOUT", "30s");
+	star = star_open(2);
+	SET_SA(.frozen = true);
+	thread = thread_start(insert, star);
+	WAIT_UNTIL(sim_sa_counts().in_flight);
+	SET_SA(.frozen = true, .drop_percent = 100);
+	WAIT_UNTIL(sim_sa_counts().dropped >= 2);
+	SET_SA(.drop_percent = 100);
+	/* After a stall, the kernel may have given up on that packet. */
+	WAIT_UNTIL(!sim_sa_counts().in_flight);
+	if (sim_sa_counts().queries > 10)
+		SET_SA(0);
+	RETURNS(thread_result(thread), 1);
+}
+
 static void every_lookup_ends_right_with_30_percent_lost(void **state)
 {
 	use_source(state);
@@ -270,6 +305,8 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		EACH_SOURCE(an_insert_keeps_many_queries_in_flight),
+		EACH_SOURCE(an_sa_that_takes_150_ms_is_asked_once),
+		EACH_SOURCE(a_reply_counts_after_the_query_was_repeated),
 		EACH_SOURCE(every_lookup_ends_right_with_30_percent_lost),
 		EACH_SOURCE(every_lookup_ends_right_with_30_percent_busy),
 		EACH_SOURCE(duplicate_and_foreign_replies_change_nothing),

@@ -21,6 +21,8 @@
 #define TICK_MS 4
 /* A source is reopened, or asked whether the SM moved, at most this often. */
 #define REOPEN_MS 250
+/* An attempt that the kernel repeats is looked at this often. */
+#define RECHECK_MS 250
 /* Retries leave room, so that dead peers cannot delay first attempts. */
 #define RETRY_WINDOW (SL_QUERY_WINDOW * 3 / 4)
 
@@ -312,6 +314,25 @@ static void source_port_send(struct sl_source_port *source_port,
 	}
 }
 
+static bool request_is_repeating(const struct sl_path_request *request)
+{
+	struct sl_source *source = request->source_port->source;
+
+	return request->state == SL_REQUEST_SENT && source->ops->is_repeating &&
+	       source->ops->is_repeating(source, request);
+}
+
+/* The request keeps its place in the window, as it still loads the SA. */
+static void request_extend_wait(struct sl_path_request *request, int64_t now)
+{
+	struct sl_worker *worker = request->source_port->worker;
+
+	if (request_free_if_unwanted(request))
+		return;
+	request->due = MIN(now + RECHECK_MS, request->deadline);
+	worker->next_tick = MIN(worker->next_tick, request->due);
+}
+
 /*
  * Runs the timers of the requests in @state. Returns whether an attempt timed
  * out.
@@ -327,6 +348,9 @@ static bool source_port_run_timers(struct sl_source_port *source_port,
 	DL_FOREACH_SAFE(source_port->lists[state], request, next) {
 		if (request->deadline <= now) {
 			request_time_out(request);
+		} else if (request->due <= now &&
+			   request_is_repeating(request)) {
+			request_extend_wait(request, now);
 		} else if (request->due <= now) {
 			timed_out = state == SL_REQUEST_SENT;
 			request->timeouts += timed_out;

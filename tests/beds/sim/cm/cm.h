@@ -56,6 +56,7 @@ struct cm_id {
 	uint8_t tos;
 	int ack_timeout; /* -1 leaves it to the path */
 	uint64_t query;
+	int resends, resend_ms; /* of the query */
 	struct sim_timer timer;
 	struct cm_id *peer;
 	struct cm_id *listener; /* until the request has been read */

@@ -5,6 +5,7 @@
 #include "cm/cm.h"
 
 #define SLOW_ROUTE_MS 60000
+#define SA_RETRIES 10
 #define WHOLE_PATH                                                             \
 	(IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY |                           \
 	 IBV_PATH_FLAG_BIDIRECTIONAL)
@@ -45,9 +46,16 @@ static void no_route(struct cm_id *id, int error)
 	cm_post(id, RDMA_CM_EVENT_ROUTE_ERROR, -error);
 }
 
+static void send_query(struct cm_id *id);
+
 static void timed_out(struct sim_timer *timer)
 {
-	no_route(SIM_OWNER(timer, struct cm_id, timer), ETIMEDOUT);
+	struct cm_id *id = SIM_OWNER(timer, struct cm_id, timer);
+
+	if (id->resends-- > 0)
+		send_query(id);
+	else
+		no_route(id, ETIMEDOUT);
 }
 
 /* The kernel reports BUSY and "no such path" alike. */
@@ -66,17 +74,14 @@ static void take_reply(struct sim_port *port, uint64_t requester,
 		set_path(id, &reply->path);
 }
 
-static int ask(struct cm_id *id, int timeout_ms)
+/* Every copy has the same transaction ID, so a reply to any of them counts. */
+static void send_query(struct cm_id *id)
 {
-	static uint64_t last_query;
 	const struct rdma_ib_addr *ends = &id->addr.addr.ibaddr;
 	const struct sockaddr *to = &id->addr.dst_addr;
 	struct sim_mad mad;
 
-	if (id->state != CM_ADDR_RESOLVED || timeout_ms <= 0)
-		return EINVAL;
 	sim_path_query(&mad, &ends->sgid, &ends->dgid);
-	id->query = ++last_query;
 	mad.header.tid = htobe64(id->query);
 	mad.path.pkey = ends->pkey;
 	mad.path.service_id = htobe64(cm_service_id(id, to));
@@ -90,12 +95,25 @@ static int ask(struct cm_id *id, int timeout_ms)
 			be32toh(id->addr.src_sin6.sin6_flowinfo) >> 20;
 		mad.mask |= htobe64(SIM_ASK_TRAFFIC_CLASS);
 	}
-	id->state = CM_ROUTE_QUERY;
-	if (sim_config.slow_routes)
-		timeout_ms = MAX(timeout_ms, SLOW_ROUTE_MS);
 	/* In this order, a prompt reply is due before the timeout. */
 	sim_sa_ask(id->port, &mad, take_reply, 0);
-	sim_timer_start(&id->timer, timeout_ms * SIM_MS, timed_out);
+	sim_timer_start(&id->timer, id->resend_ms * SIM_MS, timed_out);
+}
+
+/* The kernel spreads its retries over the caller's timeout. */
+static int ask(struct cm_id *id, int timeout_ms)
+{
+	static uint64_t last_query;
+
+	if (id->state != CM_ADDR_RESOLVED || timeout_ms <= 0)
+		return EINVAL;
+	id->state = CM_ROUTE_QUERY;
+	id->query = ++last_query;
+	id->resends = MIN(timeout_ms, SA_RETRIES);
+	id->resend_ms = MAX(timeout_ms / SA_RETRIES, 1);
+	if (sim_config.slow_routes)
+		id->resend_ms = MAX(id->resend_ms, SLOW_ROUTE_MS);
+	send_query(id);
 	return 0;
 }
 

@@ -20,6 +20,11 @@
  * fails only after this many.
  */
 #define REFUSALS_MAX 12
+/*
+ * The kernel's SA client divides a route's timeout by this, and sends the query
+ * again after each part.
+ */
+#define KERNEL_RETRIES 10
 #define CLOSE_WAIT_NS 100000000L
 
 /* Each attempt has its own id. */
@@ -28,6 +33,7 @@ struct attempt {
 	struct rdma_cm_id *id;
 	struct sl_path_request *request; /* is NULL once it is released */
 	int wait, error;
+	bool awaits_route; /* only the worker uses this */
 	enum {
 		ATTEMPT_IN_KERNEL, /* it waits for an event */
 		ATTEMPT_QUEUED,	   /* it is in the list for the router */
@@ -72,6 +78,7 @@ static void cm_free(struct cm_source *cm)
 /* The caller holds the lock. It is released while the route is resolved. */
 static void router_resolve(struct cm_source *cm, struct attempt *attempt)
 {
+	int timeout = attempt->wait * KERNEL_RETRIES;
 	int ret;
 
 	SL_ASSERT(attempt->state == ATTEMPT_QUEUED && attempt->request);
@@ -79,7 +86,7 @@ static void router_resolve(struct cm_source *cm, struct attempt *attempt)
 	attempt->state = ATTEMPT_IN_ROUTER;
 	cm->routing = true;
 	pthread_mutex_unlock(&cm->lock);
-	ret = rdma_resolve_route(attempt->id, attempt->wait) ? sl_errno() : 0;
+	ret = rdma_resolve_route(attempt->id, timeout) ? sl_errno() : 0;
 	pthread_mutex_lock(&cm->lock);
 
 	cm->routing = false;
@@ -314,6 +321,17 @@ static bool attempt_awaits_router(struct cm_source *cm,
 	return waiting;
 }
 
+/* Destroying the id would discard the reply that a slow SA is about to send. */
+static bool cm_is_repeating(struct sl_source *source,
+			    const struct sl_path_request *request)
+{
+	struct cm_source *cm = container_of(source, struct cm_source, source);
+	const struct attempt *attempt = request->priv;
+
+	return attempt && attempt->awaits_route &&
+	       !attempt_awaits_router(cm, attempt);
+}
+
 static int cm_send_query(struct sl_source *source,
 			 struct sl_path_request *request, int wait,
 			 struct sl_reason *why)
@@ -413,9 +431,11 @@ static void request_handle_route_error(struct sl_path_request *request,
 {
 	static const char refusal[] =
 		"the subnet administrator knows no such path, or stayed busy";
+	struct attempt *attempt = request->priv;
 	struct sl_reason why;
 
-	/* The worker's timer expires at about the same time, and retries. */
+	attempt->awaits_route = false;
+	/* The worker retries when its timer next expires. */
 	if (error == -ETIMEDOUT)
 		return;
 	if (request->query.link != SL_LINK_INFINIBAND) {
@@ -460,6 +480,7 @@ static void cm_handle_event(struct cm_source *cm, struct rdma_cm_event *event)
 	request = attempt->request;
 	if (request && type == RDMA_CM_EVENT_ADDR_RESOLVED) {
 		attempt->state = ATTEMPT_QUEUED;
+		attempt->awaits_route = true;
 		DL_APPEND(cm->queued, attempt);
 		pthread_cond_signal(&cm->changed);
 	}
@@ -507,14 +528,11 @@ static int cm_progress(struct sl_source *source)
 	return errno == EAGAIN || errno == EINTR ? 0 : sl_errno();
 }
 
-/*
- * A new attempt destroys the last one's id and loses its reply. So a slow SA
- * needs a longer wait here than with the other sources.
- */
 const struct sl_source_ops sl_cm_source_ops = {
 	.open = cm_open,
 	.close = cm_close,
 	.send_query = cm_send_query,
+	.is_repeating = cm_is_repeating,
 	.release = cm_release,
 	.progress = cm_progress,
 	.max_wait_ms = 2000,

@@ -65,6 +65,12 @@ struct sl_source_ops {
 	int (*send_query)(struct sl_source *source,
 			  struct sl_path_request *request, int wait,
 			  struct sl_reason *why);
+	/*
+	 * Returns whether the kernel is still repeating the last attempt. The
+	 * worker then leaves it in flight. This may be NULL.
+	 */
+	bool (*is_repeating)(struct sl_source *source,
+			     const struct sl_path_request *request);
 	/* Frees @request->priv. Later replies to the request are ignored. */
 	void (*release)(struct sl_source *source,
 			struct sl_path_request *request);
