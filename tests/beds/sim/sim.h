@@ -148,7 +148,8 @@ struct sim_sa {
 	unsigned int drop_percent, busy_percent;
 	/* The same for the next so many queries. */
 	unsigned int drop_next, busy_next;
-	bool frozen;	/* queries wait until this is cleared */
+	bool frozen;  /* queries wait until this is cleared */
+	bool stopped; /* the SM's host answers that nothing serves the query */
 	bool duplicate; /* each reply comes twice */
 	bool foreign;	/* after one with another transaction ID and SL */
 	/* Queries about a destination for which this is true are lost. */

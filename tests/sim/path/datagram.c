@@ -192,6 +192,62 @@ static void datagrams_keep_their_path_while_the_sm_is_silent(void **state)
 	EXPECT_SA_SL(0, 1);
 }
 
+/* The lookups are short, so a stall may fail the first ones. */
+static struct star *star_with_short_lookups(void)
+{
+	struct star *star;
+
+	set_env("FI_OFI_SL_PATH_TIMEOUT", "200ms");
+	star = star_open(2);
+	WAIT_UNTIL(star_insert(star) == 1);
+	return star;
+}
+
+/* Makes the path to host 1 stale, and sends until its lookup has failed. */
+static void send_until_the_path_is_kept(struct star *star)
+{
+	capture_start();
+	sim_raise_port_event(0, 1, IBV_EVENT_SM_CHANGE);
+	WAIT_WHILE(!capture_has("stay on their last path"))
+		star_send(star, 1);
+	capture_stop();
+}
+
+static void datagrams_keep_their_path_while_the_sm_is_stopped(void **state)
+{
+	struct star *star;
+
+	use_source(state);
+	star = star_with_short_lookups();
+	SET_SA(.stopped = true);
+	send_until_the_path_is_kept(star);
+	star_send(star, 1);
+	EXPECT_SA_SL(0, 1);
+}
+
+static int no_path(int from, int to, const struct ibv_path_record *asked)
+{
+	return -1;
+}
+
+static void datagrams_fail_once_the_sa_denies_their_path(void **state)
+{
+	struct node *sender;
+	struct star *star;
+
+	use_source(state);
+	star = star_with_paths(2);
+	sender = star->nodes[0];
+	SET_SA(.sl = no_path);
+	capture_start();
+	sim_raise_port_event(0, 1, IBV_EVENT_SM_CHANGE);
+	WAIT_WHILE(fi_inject(sender->ep, sender->tx,
+			     sender->info->ep_attr->msg_prefix_size + WORD,
+			     star->addresses[1]) != -FI_EHOSTUNREACH)
+		fi_cq_read(sender->tx_cq, NULL, 0);
+	CONTAINS(capture_stop(), "knows no such path");
+}
+
 static void an_address_vector_closes_in_the_middle_of_a_lookup(void **state)
 {
 	struct node *sender;
@@ -315,6 +371,9 @@ int main(int argc, char **argv)
 		EACH_SOURCE(the_fallback_sl_serves_while_the_sm_is_frozen),
 		EACH_SOURCE(after_a_resweep_datagrams_use_the_new_sls),
 		EACH_SOURCE(a_resweep_without_an_event_is_seen_with_age),
+		EACH_SOURCE(datagrams_keep_their_path_while_the_sm_is_stopped),
+		SIM_TEST_WITH(datagrams_fail_once_the_sa_denies_their_path,
+			      "umad", "umad"),
 		EACH_SOURCE(an_address_vector_closes_in_the_middle_of_a_lookup),
 		EACH_SOURCE(datagrams_keep_their_path_while_the_sm_is_silent),
 		EACH_SOURCE(lids_path_bits_and_rate_are_the_records),

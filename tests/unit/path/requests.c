@@ -29,6 +29,12 @@ static bool is_busy(struct umad_sa_packet *mad)
 	return true;
 }
 
+static bool is_stopped(struct umad_sa_packet *mad)
+{
+	mad_refuse(mad, UMAD_STATUS_ATTR_NOT_SUPPORTED);
+	return true;
+}
+
 static bool knows_no_path(struct umad_sa_packet *mad)
 {
 	mad_refuse(mad, 0x0300);
@@ -120,6 +126,13 @@ static void busy_gets_back_off_and_then_a_timeout(void **state)
 	open_with(is_busy);
 	expect_timeout(start(QUERY(2)), "stayed busy");
 	expect_pauses(8, 500);
+}
+
+static void a_stopped_sa_is_asked_like_a_silent_one(void **state)
+{
+	open_with(is_stopped);
+	expect_timeout(start(QUERY(2)), "is not running");
+	expect_pauses(500, 1000);
 }
 
 static void a_lookup_that_joins_late_ends_with_the_first(void **state)
@@ -282,6 +295,7 @@ int main(int argc, char **argv)
 		TEST(a_new_request_does_not_queue_behind_retries),
 		TEST(silence_gets_back_off_and_then_a_timeout),
 		TEST(busy_gets_back_off_and_then_a_timeout),
+		TEST(a_stopped_sa_is_asked_like_a_silent_one),
 		TEST(a_lookup_that_joins_late_ends_with_the_first),
 		TEST(requests_beyond_the_window_time_out_too),
 		TEST(a_reply_to_an_earlier_attempt_counts),

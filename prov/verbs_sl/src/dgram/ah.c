@@ -177,19 +177,20 @@ static int peer_start_lookup(struct sl_av *av, struct sl_peer *peer)
 	return 0;
 }
 
-/* The fabric goes on forwarding without its SA, so silence ends no traffic. */
+/* The fabric goes on forwarding without its SA, so only a refusal ends traffic.
+ */
 static int peer_take_answer(struct sl_av *av, struct sl_peer *peer, int ret)
 {
-	bool silent = ret == -FI_ETIMEDOUT;
+	bool keeps_path = sl_lookup_is_inconclusive(peer->lookup);
 
 	if (!ret)
 		ret = sl_av_set_path(av, peer, peer->lookup);
 	if (ret && !peer->lookup_failed)
 		sl_alert(FI_LOG_AV, "%s%s", peer->lookup->why.text,
-			 silent ? "; its datagrams stay on their last path"
-				: "");
+			 keeps_path ? "; its datagrams stay on their last path"
+				    : "");
 	peer->lookup_failed = ret;
-	if (!silent)
+	if (!keeps_path)
 		peer->refused = ret;
 	peer_end_lookup(peer);
 	if (peer->refused)

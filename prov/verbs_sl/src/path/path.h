@@ -184,6 +184,19 @@ static inline int sl_lookup_status(struct sl_lookup *lookup)
 }
 
 /*
+ * Returns whether @lookup failed without showing that its path is gone. That
+ * includes the cm source's refusals, which a stopped SA causes too.
+ */
+static inline bool sl_lookup_is_inconclusive(struct sl_lookup *lookup)
+{
+	int ret = sl_lookup_status(lookup);
+
+	return ret == -FI_ETIMEDOUT ||
+	       (ret == -FI_EHOSTUNREACH &&
+		lookup->path.source == SL_PATH_SOURCE_CM);
+}
+
+/*
  * After this call, the resolver uses neither @lookup nor its wake. Call it
  * before freeing either of them or putting the resolver, even if the lookup has
  * ended. It accepts a zeroed lookup.

@@ -81,16 +81,25 @@ static void finish(struct query *query)
 	free(query);
 }
 
+static void refuse(struct query *query, uint16_t status)
+{
+	query->mad.header.method = UMAD_METHOD_GET_RESP;
+	query->mad.header.status = htobe16(status);
+	finish(query);
+}
+
 static void serve(struct sim_timer *timer)
 {
 	struct query *query = SIM_OWNER(timer, struct query, timer);
 	struct umad_hdr *header = &query->mad.header;
 
+	if (query->counted && sa.stopped) {
+		refuse(query, UMAD_STATUS_ATTR_NOT_SUPPORTED);
+		return;
+	}
 	if (query->counted && happens(sa.busy_percent, &sa.busy_next)) {
 		counts.busy++;
-		header->method = UMAD_METHOD_GET_RESP;
-		header->status = htobe16(UMAD_STATUS_BUSY);
-		finish(query);
+		refuse(query, UMAD_STATUS_BUSY);
 		return;
 	}
 	/* Requesters on different hosts may have chosen the same ID. */

@@ -16,8 +16,8 @@
 #include "path/resolver.h"
 
 /*
- * The kernel reports BUSY and "no such path" with the same error, so a request
- * fails only after this many.
+ * The kernel reports BUSY, "no such path" and a stopped SA with the same error,
+ * so a request fails only after this many.
  */
 #define REFUSALS_MAX 12
 /*
@@ -429,8 +429,8 @@ static void request_handle_route(struct sl_path_request *request,
 static void request_handle_route_error(struct sl_path_request *request,
 				       int error)
 {
-	static const char refusal[] =
-		"the subnet administrator knows no such path, or stayed busy";
+	static const char refusal[] = "the subnet administrator knows no such "
+				      "path, stayed busy, or is not running";
 	struct attempt *attempt = request->priv;
 	struct sl_reason why;
 

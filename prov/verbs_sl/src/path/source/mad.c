@@ -90,6 +90,11 @@ static enum sl_reply_kind reply_set_from_status(struct sl_reply *reply,
 		return reply_set(reply, SL_REPLY_REFUSED, -FI_EOPNOTSUPP,
 				 "the subnet administrator redirects queries, "
 				 "which this source cannot follow");
+	/* The kernel gives this answer to a query that no program takes. */
+	if (status == UMAD_STATUS_ATTR_NOT_SUPPORTED)
+		return reply_set(reply, SL_REPLY_NO_SA, -FI_ETIMEDOUT,
+				 "the subnet administrator is not running, "
+				 "though its host answers");
 	switch (status >> 8) {
 	case UMAD_SA_STATUS_NO_RECORDS:
 		return reply_set(reply, SL_REPLY_REFUSED, -FI_EHOSTUNREACH,

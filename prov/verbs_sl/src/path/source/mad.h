@@ -11,6 +11,7 @@ enum sl_reply_kind {
 	SL_REPLY_PATH,
 	SL_REPLY_REFUSED, /* asking again would not help */
 	SL_REPLY_RETRY,
+	SL_REPLY_NO_SA, /* the SM's host answered, but no SA runs there */
 };
 
 struct sl_reply {

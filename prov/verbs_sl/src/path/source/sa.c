@@ -106,6 +106,11 @@ bool sl_sa_receive(struct sl_sa *sa, const void *data, size_t len)
 		sl_path_request_retry(transaction->request, reply.error,
 				      reply.cause);
 		break;
+	case SL_REPLY_NO_SA:
+		/* As after silence, the worker waits and looks for a new SM. */
+		transaction->request->error = reply.error;
+		transaction->request->cause = reply.cause;
+		break;
 	}
 	return true;
 }
