@@ -248,6 +248,18 @@ static void datagrams_fail_once_the_sa_denies_their_path(void **state)
 	CONTAINS(capture_stop(), "knows no such path");
 }
 
+static void a_path_is_asked_for_again_after_a_timeout(void **state)
+{
+	struct star *star;
+
+	use_source(state);
+	star = star_with_short_lookups();
+	SET_SA(.drop_percent = 100);
+	send_until_the_path_is_kept(star);
+	SET_SA(.sl = swept_sl);
+	WAIT_UNTIL(star_send(star, 1).sl == swept_sl(0, 1, NULL));
+}
+
 static void an_address_vector_closes_in_the_middle_of_a_lookup(void **state)
 {
 	struct node *sender;
@@ -374,6 +386,7 @@ int main(int argc, char **argv)
 		EACH_SOURCE(datagrams_keep_their_path_while_the_sm_is_stopped),
 		SIM_TEST_WITH(datagrams_fail_once_the_sa_denies_their_path,
 			      "umad", "umad"),
+		EACH_SOURCE(a_path_is_asked_for_again_after_a_timeout),
 		EACH_SOURCE(an_address_vector_closes_in_the_middle_of_a_lookup),
 		EACH_SOURCE(datagrams_keep_their_path_while_the_sm_is_silent),
 		EACH_SOURCE(lids_path_bits_and_rate_are_the_records),

@@ -452,9 +452,11 @@ static int64_t resolver_expire_caches(struct sl_resolver *resolver, int64_t now)
 	int64_t next;
 
 	sl_mutex_lock(&resolver->lock);
-	/* When a failure expires, a fallback path that replaced it is stale. */
-	stale = sl_cache_expire(&resolver->failures, now) &&
-		resolver->settings.fallback_level != SL_UNSET;
+	/*
+	 * When a failure expires, the path that stood in for it is stale: the
+	 * fallback, or a datagram's last one.
+	 */
+	stale = sl_cache_expire(&resolver->failures, now);
 	if (sl_cache_expire(&resolver->paths, now) || stale)
 		atomic_fetch_add(&resolver->epoch, 1);
 	next = MIN(sl_cache_next_expiry(&resolver->paths),
