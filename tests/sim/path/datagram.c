@@ -130,6 +130,32 @@ static void a_frozen_sm_fails_every_address(void **state)
 		RETURNS(star->errors[to], FI_ETIMEDOUT);
 }
 
+/*
+ * Each window of 256 addresses that got a timeout of its own would send 64
+ * queries or more. A stall only lowers the count.
+ */
+static void a_silent_sm_costs_a_long_insert_one_timeout(void **state)
+{
+	const uint32_t windows = 16, count = windows * 256;
+	char(*names)[NAME_SIZE] = scratch((size_t) count * NAME_SIZE);
+	struct star *star;
+
+	use_source(state);
+	set_env("FI_OFI_SL_PATH_TIMEOUT", "200ms");
+	star = star_open(2);
+	for (uint32_t i = 0; i < count; i++) {
+		memcpy(names[i], star->names[1], NAME_SIZE);
+		/* A name begins with its GID, and this is the GUID's start. */
+		memcpy(&names[i][8], &i, sizeof(i));
+	}
+	SET_SA(.drop_percent = 100);
+	capture_start();
+	RETURNS(fi_av_insert(star->nodes[0]->av, names, count, NULL, 0, NULL),
+		0);
+	CONTAINS(capture_stop(), "4096 of 4096 addresses");
+	assert_in_range(sim_sa_counts().queries, 0, windows * 64 / 2);
+}
+
 static void the_fallback_sl_serves_while_the_sm_is_frozen(void **state)
 {
 	struct star *star;
@@ -380,6 +406,8 @@ int main(int argc, char **argv)
 		EACH_SOURCE(duplicate_and_foreign_replies_change_nothing),
 		EACH_SOURCE(sync_err_tells_which_addresses_failed),
 		EACH_SOURCE(a_frozen_sm_fails_every_address),
+		SIM_TEST_WITH(a_silent_sm_costs_a_long_insert_one_timeout,
+			      "umad", "umad"),
 		EACH_SOURCE(the_fallback_sl_serves_while_the_sm_is_frozen),
 		EACH_SOURCE(after_a_resweep_datagrams_use_the_new_sls),
 		EACH_SOURCE(a_resweep_without_an_event_is_seen_with_age),

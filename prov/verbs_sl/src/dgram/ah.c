@@ -46,7 +46,8 @@ static int av_use_kernel_path(const struct sl_av *av,
 }
 
 int sl_av_start_lookup(struct sl_av *av, const struct sl_ud_name *name,
-		       struct sl_lookup *lookup, struct sl_wake *wake)
+		       struct sl_lookup *lookup, struct sl_wake *wake,
+		       int64_t deadline)
 {
 	struct sl_resolver *resolver = av->domain->fabric->resolver;
 	const struct sl_ud_port *port = sl_domain_ud_port(av->domain);
@@ -65,7 +66,7 @@ int sl_av_start_lookup(struct sl_av *av, const struct sl_ud_name *name,
 	if (!sl_resolver_serves(resolver, port->link, &lookup->why))
 		return av_use_kernel_path(av, name, lookup);
 	memcpy(query.device, port->context->device->name, sizeof(query.device));
-	return sl_lookup_start(lookup, resolver, &query, wake);
+	return sl_lookup_start_until(lookup, resolver, &query, wake, deadline);
 }
 
 /* Writes the padding too, so that two results can be compared. */
@@ -173,7 +174,7 @@ static int peer_start_lookup(struct sl_av *av, struct sl_peer *peer)
 	peer->hold_until = peer->lookup_failed || peer_uses_fallback(peer)
 				   ? 0
 				   : sl_deadline(HOLD_MS);
-	sl_av_start_lookup(av, &peer->name, peer->lookup, NULL);
+	sl_av_start_lookup(av, &peer->name, peer->lookup, NULL, SL_NEVER);
 	return 0;
 }
 

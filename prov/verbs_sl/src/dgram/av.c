@@ -4,15 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "dgram/av.h"
 #include "fid/nosys.h"
 
 /* How many lookups an insert keeps going; the resolver paces the SA. */
 #define WINDOW 256
+/* After a timeout, the SA has this part of another to show that it is there. */
+#define GRACE_DIVISOR 8
 
 struct slot {
 	struct sl_ud_name name;
 	unsigned int epoch;
+	bool asked; /* the lookup did not end at once */
 	struct sl_lookup lookup;
 };
 
@@ -54,12 +58,13 @@ static int av_add_peer(struct sl_av *av, struct slot *slot, fi_addr_t *addr)
 }
 
 static void av_start_slot(struct sl_av *av, struct slot *slot, const void *name,
-			  struct sl_wake *wake)
+			  struct sl_wake *wake, int64_t deadline)
 {
 	memcpy(&slot->name, name, sizeof(slot->name));
 	sl_domain_lock(av->domain);
 	slot->epoch = av->port_epoch;
-	sl_av_start_lookup(av, &slot->name, &slot->lookup, wake);
+	slot->asked = sl_av_start_lookup(av, &slot->name, &slot->lookup, wake,
+					 deadline) == -FI_EINPROGRESS;
 	sl_domain_unlock(av->domain);
 }
 
@@ -82,12 +87,29 @@ static int av_finish_slot(struct sl_av *av, struct slot *slot,
 	return ret;
 }
 
+/*
+ * Returns the deadline for the lookups that start after @slot has ended. While
+ * the SA is silent they share one, or each window would wait a whole timeout.
+ */
+static int64_t av_next_deadline(const struct sl_av *av, const struct slot *slot,
+				int64_t deadline)
+{
+	int timeout = av->domain->fabric->settings.path_timeout;
+
+	if (!slot->asked)
+		return deadline;
+	if (!slot->lookup.timed_out)
+		return SL_NEVER;
+	return MIN(deadline, sl_deadline(timeout / GRACE_DIVISOR));
+}
+
 /* Lookups overlap, but addresses are given out in order. */
 static int av_insert_all(struct sl_av *av, struct slot *slots,
 			 struct sl_wake *wake, const char *names, size_t count,
 			 fi_addr_t *addrs, int *errors)
 {
 	size_t started = 0, failed = 0;
+	int64_t deadline = SL_NEVER;
 
 	for (size_t i = 0; i < count; i++) {
 		struct slot *slot = &slots[i % WINDOW];
@@ -98,8 +120,9 @@ static int av_insert_all(struct sl_av *av, struct slot *slots,
 			av_start_slot(av, &slots[started % WINDOW],
 				      names + started *
 						      sizeof(struct sl_ud_name),
-				      wake);
+				      wake, deadline);
 		ret = av_finish_slot(av, slot, wake, &addr);
+		deadline = av_next_deadline(av, slot, deadline);
 		if (ret && !failed++)
 			sl_alert(FI_LOG_AV, "%s", slot->lookup.why.text);
 		else if (ret)

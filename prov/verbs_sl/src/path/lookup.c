@@ -124,6 +124,7 @@ static int lookup_fail(struct sl_lookup *lookup, int error, const char *cause)
 	const struct sl_path_query *query = &lookup->query;
 	struct sl_gid_text from, to;
 
+	lookup->timed_out = error == -FI_ETIMEDOUT;
 	return sl_fail(&lookup->why, error,
 		       "no path from %s to %s (%s source): %s",
 		       sl_port_format(&query->sgid, query->slid, &from),
@@ -382,8 +383,10 @@ static int lookup_resolve(struct sl_lookup *lookup)
 	return lookup_try_fallback(lookup, ret);
 }
 
-int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
-		    const struct sl_path_query *query, struct sl_wake *wake)
+int sl_lookup_start_until(struct sl_lookup *lookup,
+			  struct sl_resolver *resolver,
+			  const struct sl_path_query *query,
+			  struct sl_wake *wake, int64_t deadline)
 {
 	int source = sl_resolver_source(resolver, query->link, &lookup->why);
 	int ret = source;
@@ -393,9 +396,11 @@ int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
 	lookup->request = NULL;
 	lookup->row = NULL;
 	lookup->falling_back = false;
+	lookup->timed_out = false;
 	lookup->query = *query;
 	lookup->started = sl_now_ms();
-	lookup->deadline = lookup->started + resolver->settings.path_timeout;
+	lookup->deadline = MIN(
+		lookup->started + resolver->settings.path_timeout, deadline);
 	if (source == SL_SOURCE_AUTO)
 		ret = sl_fail(&lookup->why, -FI_ENODATA,
 			      "no path source is set for this link, so the "
@@ -414,6 +419,12 @@ int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
 		lookup->resolver = NULL;
 	sl_mutex_unlock(&resolver->lock);
 	return ret;
+}
+
+int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
+		    const struct sl_path_query *query, struct sl_wake *wake)
+{
+	return sl_lookup_start_until(lookup, resolver, query, wake, SL_NEVER);
 }
 
 void sl_lookup_cancel(struct sl_lookup *lookup)

@@ -100,6 +100,7 @@ struct sl_path {
 struct sl_lookup {
 	struct sl_path path;  /* is set if the lookup succeeded */
 	struct sl_reason why; /* is set if it failed */
+	bool timed_out; /* is also set if the fallback SL then served it */
 
 	/* Only the resolver uses the rest. */
 	struct sl_resolver *resolver;
@@ -176,6 +177,15 @@ void sl_resolver_forget(struct sl_resolver *resolver,
  */
 int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
 		    const struct sl_path_query *query, struct sl_wake *wake);
+
+/*
+ * Like sl_lookup_start(), but a query that it causes ends at @deadline, if that
+ * comes before its timeout.
+ */
+int sl_lookup_start_until(struct sl_lookup *lookup,
+			  struct sl_resolver *resolver,
+			  const struct sl_path_query *query,
+			  struct sl_wake *wake, int64_t deadline);
 
 /* Returns 0, -FI_EINPROGRESS, or the error that the lookup failed with. */
 static inline int sl_lookup_status(struct sl_lookup *lookup)
