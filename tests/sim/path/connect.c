@@ -111,6 +111,41 @@ static void the_way_back_is_for_the_lids_of_the_request(void **state)
 	EXPECT_SL(1, 0, 7);
 }
 
+static int leave_partition(void *unused)
+{
+	sim_set_pkey(0, 1, 1, 0);
+	sim_set_pkey(1, 1, 1, 0);
+	return 0;
+}
+
+static void a_partition_other_than_the_ip_addresses_is_named(void **state)
+{
+	struct node *client;
+	const char *message;
+
+	use_source(state);
+	set_env("FI_OFI_SL_PKEY", "0x8005");
+	defer(leave_partition, NULL);
+	sim_set_pkey(0, 1, 1, 0x8005);
+	sim_set_pkey(1, 1, 1, 0x8005);
+	client = on_host(0);
+	capture_start();
+	connect_start(client, on_host(1));
+	RETURNS(-event_expect(client, EVENT_ERROR)->error.err, -FI_EINVAL);
+	message = capture_stop();
+	CONTAINS(message, "FI_OFI_SL_PKEY is 0x8005");
+	CONTAINS(message, "in partition 0xffff");
+	CONTAINS(message, "FI_VERBS_IFACE");
+}
+
+static void the_ip_addresses_own_partition_may_be_set(void **state)
+{
+	use_source(state);
+	set_env("FI_OFI_SL_PKEY", "0x7fff");
+	connect_and_talk(on_host(0), on_host(1));
+	EXPECT_SA_SL(0, 1);
+}
+
 static void a_thousand_connections_cost_one_query_each_way(void **state)
 {
 	struct node *client, *server;
@@ -392,6 +427,8 @@ int main(int argc, char **argv)
 		EACH_SOURCE(a_services_sl_holds_in_both_directions),
 		EACH_SOURCE(the_qos_class_reaches_the_sa),
 		EACH_SOURCE(the_way_back_is_for_the_lids_of_the_request),
+		EACH_SOURCE(a_partition_other_than_the_ip_addresses_is_named),
+		EACH_SOURCE(the_ip_addresses_own_partition_may_be_set),
 		EACH_SOURCE(a_thousand_connections_cost_one_query_each_way),
 		SIM_TEST_WITH(a_file_with_whole_records_needs_no_sa, "file",
 			      "file"),

@@ -6,6 +6,7 @@
 #include <infiniband/ib.h>
 
 #include "conn/route.h"
+#include "path/gid.h"
 
 static void ip_copy(union sl_ip *ip, const struct sockaddr *addr)
 {
@@ -63,6 +64,28 @@ static int conn_make_query(struct sl_conn *conn, enum sl_path_use use)
 	return 0;
 }
 
+/*
+ * The listener's kernel finds the IPoIB interface by the request's partition,
+ * and rejects the request if the IP address is not that interface's.
+ */
+static int conn_check_partition(const struct sl_conn *conn,
+				struct sl_reason *why)
+{
+	const struct sl_path_query *query = &conn->query;
+	int pkey = conn->settings->pkey;
+
+	if (pkey == SL_UNSET || query->use != SL_PATH_CONNECT ||
+	    query->link != SL_LINK_INFINIBAND ||
+	    query->dst.sa.sa_family == AF_UNSPEC ||
+	    !((pkey ^ query->pkey) & SL_PKEY_BASE))
+		return 0;
+	return sl_fail(why, -FI_EINVAL,
+		       "FI_OFI_SL_PKEY is 0x%04x, but the connection's IP "
+		       "address is in partition 0x%04x: unset it, and choose "
+		       "the partition's IPoIB interface with FI_VERBS_IFACE",
+		       pkey, query->pkey);
+}
+
 int sl_conn_start_lookup(struct sl_conn *conn, enum sl_path_use use)
 {
 	struct sl_report_store *store = conn->diag->health->store;
@@ -84,8 +107,12 @@ int sl_conn_start_lookup(struct sl_conn *conn, enum sl_path_use use)
 	if (!conn->lookup)
 		return -FI_ENOMEM;
 	DL_APPEND(conn->wake->waiters, &conn->waiter);
-	sl_lookup_start(conn->lookup, store->resolver, &conn->query,
-			conn->wake);
+	ret = conn_check_partition(conn, &conn->lookup->why);
+	if (ret)
+		atomic_store(&conn->lookup->status, ret);
+	else
+		sl_lookup_start(conn->lookup, store->resolver, &conn->query,
+				conn->wake);
 	return 0;
 }
 

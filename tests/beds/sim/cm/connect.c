@@ -221,6 +221,13 @@ static int request(struct cm_id *id, const struct rdma_conn_param *param)
 		reject(id, NO_SUCH_SERVICE, NULL);
 		return 0;
 	}
+	/* The kernel looks for the IP address in the request's partition. */
+	if (id->addr.dst_addr.sa_family != AF_IB &&
+	    !sim_pkeys_match(be16toh(id->path.pkey),
+			     to->pkeys[0] | SIM_PKEY_FULL)) {
+		reject(id, BY_CONSUMER, NULL);
+		return 0;
+	}
 	child = cm_new_child(listener);
 	child->state = CM_REQUEST_RECEIVED;
 	child->port = to;
