@@ -146,6 +146,15 @@ static void the_ip_addresses_own_partition_may_be_set(void **state)
 	EXPECT_SA_SL(0, 1);
 }
 
+static void a_routed_request_is_accepted_without_its_lids(void **state)
+{
+	use_source(state);
+	SET_SA(.hop_limit = 2, .path_bits = 2);
+	connect_and_talk(on_host(0), on_host(1));
+	EXPECT_SA_SL(0, 1);
+	EXPECT_SA_SL(1, 0);
+}
+
 static void a_thousand_connections_cost_one_query_each_way(void **state)
 {
 	struct node *client, *server;
@@ -429,6 +438,7 @@ int main(int argc, char **argv)
 		EACH_SOURCE(the_way_back_is_for_the_lids_of_the_request),
 		EACH_SOURCE(a_partition_other_than_the_ip_addresses_is_named),
 		EACH_SOURCE(the_ip_addresses_own_partition_may_be_set),
+		EACH_SOURCE(a_routed_request_is_accepted_without_its_lids),
 		EACH_SOURCE(a_thousand_connections_cost_one_query_each_way),
 		SIM_TEST_WITH(a_file_with_whole_records_needs_no_sa, "file",
 			      "file"),

@@ -85,7 +85,7 @@ static bool find_path(struct sim_mad *mad, const struct sim_sa *sa)
 		    : sim_default_sl(from->host->index, to->host->index);
 	path->qosclass_sl =
 		htobe16((be16toh(path->qosclass_sl) & ~0xf) | (sl & 0xf));
-	path->flowlabel_hoplimit = 0;
+	path->flowlabel_hoplimit = htobe32(sa->hop_limit);
 	path->reversible_numpath = IBV_PATH_RECORD_REVERSIBLE;
 	path->mtu = EXACTLY | IBV_MTU_4096;
 	path->rate = EXACTLY | (sa->rate ? sa->rate : IBV_RATE_100_GBPS);
