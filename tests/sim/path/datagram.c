@@ -318,6 +318,21 @@ static void lids_path_bits_and_rate_are_the_records(void **state)
 	REQUIRE(!packet.global);
 }
 
+static void a_hop_limit_of_1_gives_a_grh(void **state)
+{
+	use_source(state);
+	SET_SA(.hop_limit = 1);
+	REQUIRE(star_send(star_with_paths(2), 1).global);
+}
+
+static void a_datagram_has_a_grh_if_no_sa_was_asked(void **state)
+{
+	use_source(state);
+	set_env("FI_OFI_SL_SERVICE_LEVEL", "5");
+	REQUIRE(star_send(star_with_paths(2), 1).global);
+	EXPECT_SL(0, 1, 5);
+}
+
 static void the_second_port_serves_when_the_first_is_down(void **state)
 {
 	struct sim_packet packet;
@@ -418,6 +433,9 @@ int main(int argc, char **argv)
 		EACH_SOURCE(an_address_vector_closes_in_the_middle_of_a_lookup),
 		EACH_SOURCE(datagrams_keep_their_path_while_the_sm_is_silent),
 		EACH_SOURCE(lids_path_bits_and_rate_are_the_records),
+		EACH_SOURCE(a_hop_limit_of_1_gives_a_grh),
+		SIM_TEST_WITH(a_datagram_has_a_grh_if_no_sa_was_asked, "fixed",
+			      "fixed"),
 		EACH_SOURCE(the_second_port_serves_when_the_first_is_down),
 		EACH_SOURCE(a_limited_member_sends_in_its_partition),
 		SIM_TEST_WITH(the_qp_source_keeps_its_receives_posted, "qp",

@@ -83,7 +83,7 @@ static void av_make_ah_attr(const struct sl_av *av, const struct sl_path *path,
 		be16toh(record->slid) & ((1U << av->port.lmc) - 1);
 	attr->static_rate = umad_sa_get_rate_mtu_or_life(record->rate);
 	attr->port_num = sl_domain_ud_port(av->domain)->number;
-	if (!av->port.needs_grh && (flow & 0xff) <= 1)
+	if (!av->port.needs_grh && !(flow & 0xff))
 		return;
 
 	attr->is_global = 1;

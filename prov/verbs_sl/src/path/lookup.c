@@ -10,6 +10,9 @@
 #include "base/clock.h"
 #include "path/resolver.h"
 
+/* Stock verbs gives every datagram a GRH with this hop limit. */
+#define DATAGRAM_HOP_LIMIT 64
+
 #define CHILD_CAUSE                                                            \
 	"the endpoint was opened before fork(); open a new one in the child"
 
@@ -170,6 +173,10 @@ static bool lookup_build_record(struct sl_lookup *lookup)
 	if (roce) {
 		sl_record_set(record, SL_RECORD_TCLASS, query->qos_class);
 		sl_record_set(record, SL_RECORD_HOP_LIMIT, SL_ROCE_HOP_LIMIT);
+	} else if (query->use == SL_PATH_DATAGRAM &&
+		   !sl_gid_is_zero(&query->dgid)) {
+		/* The peer may be a virtual port that shares its LID. */
+		sl_record_set(record, SL_RECORD_HOP_LIMIT, DATAGRAM_HOP_LIMIT);
 	}
 	lookup_apply_overrides(lookup);
 
