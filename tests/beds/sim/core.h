@@ -31,7 +31,7 @@
 struct sim_port {
 	struct sim_host *host;
 	uint8_t number;
-	bool up;
+	bool up, requires_grh;
 	uint16_t lid;
 	uint16_t pkeys[SIM_PKEYS];
 	union ibv_gid gid;

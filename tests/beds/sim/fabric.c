@@ -254,6 +254,15 @@ void sim_set_pkey(int host, int port, int index, uint16_t pkey)
 	sim_unlock();
 }
 
+void sim_require_grh(int host, int port, bool required)
+{
+	struct sim_port *it = look_at(host, port);
+
+	sim_lock();
+	it->requires_grh = required;
+	sim_unlock();
+}
+
 struct sim_counts sim_counts(int host)
 {
 	struct sim_counts counts;

@@ -51,6 +51,9 @@ void sim_set_link(int host, int port, bool up);
 void sim_set_lid(int host, int port, uint16_t lid);
 void sim_set_pkey(int host, int port, int index, uint16_t pkey);
 
+/* As on a virtual port, no address handle or MAD may then lack a GRH. */
+void sim_require_grh(int host, int port, bool required);
+
 /* Sets the vendor that ibv_query_device() gives. It starts as 0. */
 void sim_set_vendor(int host, uint32_t vendor_id);
 

@@ -333,6 +333,21 @@ static void a_datagram_has_a_grh_if_no_sa_was_asked(void **state)
 	EXPECT_SL(0, 1, 5);
 }
 
+static int stop_requiring_grh(void *unused)
+{
+	sim_require_grh(0, 1, false);
+	return 0;
+}
+
+static void a_port_that_requires_a_grh_reaches_the_sa(void **state)
+{
+	use_source(state);
+	defer(stop_requiring_grh, NULL);
+	sim_require_grh(0, 1, true);
+	REQUIRE(star_send(star_with_paths(2), 1).global);
+	EXPECT_SA_SL(0, 1);
+}
+
 static void the_second_port_serves_when_the_first_is_down(void **state)
 {
 	struct sim_packet packet;
@@ -436,6 +451,10 @@ int main(int argc, char **argv)
 		EACH_SOURCE(a_hop_limit_of_1_gives_a_grh),
 		SIM_TEST_WITH(a_datagram_has_a_grh_if_no_sa_was_asked, "fixed",
 			      "fixed"),
+		SIM_TEST_WITH(a_port_that_requires_a_grh_reaches_the_sa, "cm",
+			      "cm"),
+		SIM_TEST_WITH(a_port_that_requires_a_grh_reaches_the_sa, "umad",
+			      "umad"),
 		EACH_SOURCE(the_second_port_serves_when_the_first_is_down),
 		EACH_SOURCE(a_limited_member_sends_in_its_partition),
 		SIM_TEST_WITH(the_qp_source_keeps_its_receives_posted, "qp",

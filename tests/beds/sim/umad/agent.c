@@ -203,6 +203,8 @@ int umad_send(int portid, int agentid, void *umad, int length, int timeout_ms,
 	*tid = htobe64((uint64_t) message->agent->serial << 32 |
 		       (uint32_t) be64toh(*tid));
 	valid = message->agent->registered && !agentid &&
+		(message->address.grh_present ||
+		 !message->agent->port->requires_grh) &&
 		!find_query(message->agent, *tid);
 	if (valid)
 		transmit(message);

@@ -139,8 +139,10 @@ int ibv_query_port(struct ibv_context *context, uint8_t port_num,
 	attr.state = port->up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
 	attr.phys_state = port->up ? 5 : 2; /* link up, or polling */
 	attr.lid = port->lid;
+	attr.flags = port->requires_grh ? IBV_QPF_GRH_REQUIRED : 0;
 	sim_unlock();
-	memcpy(port_attr, &attr, offsetof(struct ibv_port_attr, flags));
+	memcpy(port_attr, &attr,
+	       offsetof(struct ibv_port_attr, port_cap_flags2));
 	return 0;
 }
 

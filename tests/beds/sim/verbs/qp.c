@@ -169,7 +169,9 @@ void sim_silence_qps(struct sim_host *host)
 
 bool sim_valid_ah(struct sim_host *host, const struct ibv_ah_attr *attr)
 {
-	return sim_port_of(host, attr->port_num) && attr->dlid &&
+	const struct sim_port *port = sim_port_of(host, attr->port_num);
+
+	return port && attr->dlid && (attr->is_global || !port->requires_grh) &&
 	       attr->sl < 16 &&
 	       attr->src_path_bits == sim_path_bits(attr->src_path_bits) &&
 	       attr->static_rate != 1 && attr->static_rate < 32 &&

@@ -13,6 +13,9 @@
 /* A reply to any attempt counts, so even a slow SA needs no longer wait. */
 #define SL_SA_MAX_WAIT_MS 1000
 
+/* A port that requires a GRH addresses the SA by this GUID. */
+#define SL_SA_GUID 0x0200000000000002ULL
+
 struct sl_sa {
 	struct sl_source source;
 	/*

@@ -16,7 +16,6 @@
 /* There is room for a window of replies, and for as many late ones. */
 #define RECEIVES (2 * SL_QUERY_WINDOW)
 #define POLL_BATCH 16
-#define SA_WELL_KNOWN_GUID 0x0200000000000002ULL
 
 struct qp_buffers {
 	struct umad_sa_packet sends[SENDS];
@@ -283,7 +282,7 @@ static int qp_source_create_ah(struct qp_source *qp, struct sl_reason *why)
 	if (!qp->address.lid)
 		return 0;
 	attr.grh.dgid.global.subnet_prefix = qp->sa.gid.global.subnet_prefix;
-	attr.grh.dgid.global.interface_id = htobe64(SA_WELL_KNOWN_GUID);
+	attr.grh.dgid.global.interface_id = htobe64(SL_SA_GUID);
 	qp->ah = ibv_create_ah(qp->pd, &attr);
 	return qp->ah ? 0 : reason_from_call(why, "ibv_create_ah", sl_errno());
 }

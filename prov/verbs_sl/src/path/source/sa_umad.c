@@ -4,6 +4,7 @@
 
 #include <infiniband/umad.h>
 
+#include "path/device.h"
 #include "path/source/sa.h"
 
 /* Reads are limited, so that a flood of replies cannot delay the timers. */
@@ -14,6 +15,7 @@ struct umad_source {
 	char device[UMAD_CA_NAME_LEN];
 	int port, handle, agent;
 	struct sl_sa_address address;
+	bool needs_grh;
 	void *buffer;
 };
 
@@ -54,6 +56,31 @@ static bool umad_source_sm_moved(struct sl_source *source)
 	       !sl_sa_address_equal(&address, &umad->address);
 }
 
+/* libibumad does not tell this. A port without a verbs device needs none. */
+static bool umad_source_needs_grh(const struct umad_source *umad)
+{
+	struct ibv_context *context = sl_device_open(umad->device);
+	struct ibv_port_attr attr;
+	bool required;
+
+	if (!context)
+		return false;
+	required = !ibv_query_port(context, umad->port, &attr) &&
+		   (attr.flags & IBV_QPF_GRH_REQUIRED);
+	ibv_close_device(context);
+	return required;
+}
+
+static void umad_source_set_grh(struct umad_source *umad)
+{
+	ib_mad_addr_t *address = umad_get_mad_addr(umad->buffer);
+	union ibv_gid gid = umad->sa.gid;
+
+	gid.global.interface_id = htobe64(SL_SA_GUID);
+	address->grh_present = 1;
+	memcpy(address->gid, gid.raw, sizeof(gid.raw));
+}
+
 static int umad_source_send_mad(struct sl_sa *sa,
 				const struct umad_sa_packet *mad, int wait)
 {
@@ -66,6 +93,8 @@ static int umad_source_send_mad(struct sl_sa *sa,
 	umad_set_addr(umad->buffer, umad->address.lid, 1, umad->address.sl,
 		      (int) UMAD_QKEY);
 	umad_set_pkey(umad->buffer, umad->address.pkey_index);
+	if (umad->needs_grh)
+		umad_source_set_grh(umad);
 	return umad_send(umad->handle, umad->agent, umad->buffer, sizeof(*mad),
 			 wait, 0)
 		       ? -FI_EAGAIN
@@ -151,6 +180,7 @@ static int umad_source_open(struct sl_source **source, const char *device,
 	}
 	umad->sa.source = (struct sl_source){&sl_umad_source_ops,
 					     umad_get_fd(umad->handle)};
+	umad->needs_grh = umad_source_needs_grh(umad);
 	umad->sa.send = umad_source_send_mad;
 	*source = &umad->sa.source;
 	return 0;
