@@ -165,6 +165,7 @@ struct sim_sa {
 	int (*sl)(int from, int to, const struct ibv_path_record *asked);
 	uint8_t path_bits;  /* added to both LIDs, unless the query has them */
 	uint8_t hop_limit;  /* above 1, as for a path through a router */
+	uint8_t mtu;	    /* the code; that of 4096 bytes */
 	enum ibv_rate rate; /* 100 Gb/s */
 };
 

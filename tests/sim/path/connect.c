@@ -155,6 +155,16 @@ static void a_routed_request_is_accepted_without_its_lids(void **state)
 	EXPECT_SA_SL(1, 0);
 }
 
+static void omni_paths_large_mtus_are_valid(void **state)
+{
+	use_source(state);
+	for (int host = 1; host <= 2; host++) {
+		SET_SA(.mtu = IBV_MTU_4096 + host);
+		connect_and_talk(on_host(0), on_host(host));
+		EXPECT_SA_SL(0, host);
+	}
+}
+
 static void a_thousand_connections_cost_one_query_each_way(void **state)
 {
 	struct node *client, *server;
@@ -439,6 +449,7 @@ int main(int argc, char **argv)
 		EACH_SOURCE(a_partition_other_than_the_ip_addresses_is_named),
 		EACH_SOURCE(the_ip_addresses_own_partition_may_be_set),
 		EACH_SOURCE(a_routed_request_is_accepted_without_its_lids),
+		EACH_SOURCE(omni_paths_large_mtus_are_valid),
 		EACH_SOURCE(a_thousand_connections_cost_one_query_each_way),
 		SIM_TEST_WITH(a_file_with_whole_records_needs_no_sa, "file",
 			      "file"),

@@ -102,7 +102,7 @@ static void every_field_of_a_record_is_checked(void **state)
 		{51, 6, "another partition"},
 		{53, 0x63, "another QoS class"},
 		{54, 0x80, "no valid MTU"},
-		{54, 0x86, "no valid MTU"},
+		{54, 0x88, "no valid MTU"},
 		{55, 0x81, "no valid rate"},
 		{55, 0xbf, "no valid rate"},
 	};

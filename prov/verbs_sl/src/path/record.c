@@ -6,6 +6,9 @@
 
 #define EXACTLY (UMAD_SA_SELECTOR_EXACTLY << UMAD_SA_SELECTOR_SHIFT)
 
+#define OPA_MTU_8192 6
+#define OPA_MTU_10240 7
+
 #define MEMBER(name)                                                           \
 	offsetof(struct ibv_path_record, name),                                \
 		sizeof(((struct ibv_path_record *) NULL)->name)
@@ -85,6 +88,14 @@ void sl_record_set_selectors(struct ibv_path_record *record)
 			sl_record_set(record, field,
 				      sl_record_get(record, field));
 	}
+}
+
+void sl_record_limit_mtu(struct ibv_path_record *record)
+{
+	uint64_t mtu = sl_record_get(record, SL_RECORD_MTU);
+
+	if (mtu == OPA_MTU_8192 || mtu == OPA_MTU_10240)
+		sl_record_set(record, SL_RECORD_MTU, IBV_MTU_4096);
 }
 
 uint64_t sl_record_strip_selector(enum sl_record_field field, uint64_t value)

@@ -37,6 +37,9 @@ void sl_record_set(struct ibv_path_record *record, enum sl_record_field field,
 /* Makes all three selectors "exactly". */
 void sl_record_set_selectors(struct ibv_path_record *record);
 
+/* Lowers Omni-Path's MTUs of 8 and 10 KiB to 4096, the most that verbs has. */
+void sl_record_limit_mtu(struct ibv_path_record *record);
+
 /* Removes an "exactly" selector from @value, if @field has a selector. */
 uint64_t sl_record_strip_selector(enum sl_record_field field, uint64_t value);
 

@@ -87,7 +87,7 @@ static bool find_path(struct sim_mad *mad, const struct sim_sa *sa)
 		htobe16((be16toh(path->qosclass_sl) & ~0xf) | (sl & 0xf));
 	path->flowlabel_hoplimit = htobe32(sa->hop_limit);
 	path->reversible_numpath = IBV_PATH_RECORD_REVERSIBLE;
-	path->mtu = EXACTLY | IBV_MTU_4096;
+	path->mtu = EXACTLY | (sa->mtu ? sa->mtu : IBV_MTU_4096);
 	path->rate = EXACTLY | (sa->rate ? sa->rate : IBV_RATE_100_GBPS);
 	path->packetlifetime = EXACTLY | PACKET_LIFE;
 	return pkey && sl >= 0;

@@ -384,6 +384,7 @@ static void record_from_kernel(struct ibv_path_record *record,
 	};
 	sl_record_set(record, SL_RECORD_SL, path->sl);
 	sl_record_set(record, SL_RECORD_MTU, path->mtu);
+	sl_record_limit_mtu(record);
 	sl_record_set(record, SL_RECORD_RATE, path->rate);
 	sl_record_set(record, SL_RECORD_PKT_LIFE, path->packet_life_time);
 	sl_record_set(record, SL_RECORD_HOP_LIMIT, path->hop_limit);

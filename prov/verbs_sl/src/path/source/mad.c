@@ -150,6 +150,7 @@ enum sl_reply_kind sl_mad_parse(const void *data, size_t len,
 		return reply_set(reply, SL_REPLY_RETRY, -FI_EIO,
 				 "the answer is cut short");
 	memcpy(record, (const char *) data + RECORD_OFFSET, sizeof(*record));
+	sl_record_limit_mtu(record);
 	mismatch = reply_check_record(record, query);
 	if (mismatch)
 		return reply_set(reply, SL_REPLY_RETRY, -FI_EIO, mismatch);
