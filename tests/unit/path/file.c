@@ -112,6 +112,9 @@ static const struct form {
 	{"quoted and translated error values",
 	 "host;sgid;dgid;sl\n\"#NAME?\";fe80::1;fe80::a;3\n"
 	 "#\u00a1REF!;fe80::1;fe80::b;12\n#NV;#NV;#NV;#NV\n"},
+	{"error values in an optional last column",
+	 "host,sgid,dgid,sl,mtu\n#N/A,fe80::1,fe80::a,3,#N/A\n"
+	 "b,fe80::1,fe80::b,12,#N/A\n"},
 	{"error values between spaces",
 	 "host sgid dgid sl\n#REF! fe80::1 fe80::a 3 #CHECK!\n"
 	 "  #N/A fe80::1 fe80::b 12\n"},

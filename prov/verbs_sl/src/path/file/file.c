@@ -291,9 +291,14 @@ static int reader_parse_cells(struct reader *reader, size_t error_cells,
 			      struct sl_row *row)
 {
 	int ret = reader_split_row(reader, error_cells);
+	size_t count = reader->width;
 
+	/* An optional last cell is empty, as when it is read as a comment. */
+	if (!ret && error_cells && reader->columns[count - 1] > SL_COLUMN_SL &&
+	    sl_text_is_error_value(reader->cells.cell[count - 1]))
+		count--;
 	*row = (struct sl_row){.line = row->line};
-	for (size_t i = 0; !ret && i < reader->width; i++)
+	for (size_t i = 0; !ret && i < count; i++)
 		ret = sl_row_parse(row, reader->columns[i],
 				   reader->cells.cell[i], &reader->why);
 	return ret;
