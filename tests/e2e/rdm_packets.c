@@ -51,6 +51,7 @@ struct request {
 	uint64_t id;
 };
 
+#define WITH_CREDITS 1
 #define NO_CREDITS 2
 
 static struct request good_request(void)
@@ -140,6 +141,22 @@ static const struct bad_packet {
 	ROW("atomic", HEADER + 8, .type = ATOMIC, .op = 6),
 };
 
+/*
+ * A packet can overtake the message that completes the connection, and then the
+ * target rejects it in place of ending it. Its first credits show that it is
+ * past that.
+ */
+static void connect_and_await_credits(struct node *raw, struct node *target)
+{
+	struct request request = good_request();
+
+	request.credits = WITH_CREDITS;
+	request_connection(raw, target, &request, sizeof(request));
+	await_event(raw, FI_CONNECTED);
+	OK(fi_recv(raw->ep, raw->rx, HEADER, raw->desc, 0, context(0)));
+	expect_entry(raw->rx_cq, 0);
+}
+
 static void a_bad_packet_ends_only_its_connection(void **state)
 {
 	struct pair pair = rdm_pair(NULL);
@@ -157,7 +174,7 @@ static void a_bad_packet_ends_only_its_connection(void **state)
 		const struct bad_packet *bad = &bad_packets[i];
 		struct fi_sl_report report = {0};
 
-		connect_by_hand(raw, target);
+		connect_and_await_credits(raw, target);
 		if (bad->follows_first_segment)
 			OK(send_packet(raw, first, HEADER + 8));
 		OK(send_packet(raw, bad->packet, bad->len));

@@ -135,8 +135,8 @@ static void rdm_reports_a_killed_peer_and_serves_the_others(void **state)
 	struct pair pair;
 	struct node *a;
 	fi_addr_t living;
+	ssize_t ret;
 
-	set_env("FI_OFI_SL_STALL_TIMEOUT", "1s");
 	pair = pair_open(RDM, RDM);
 	a = pair.client;
 	living = a->peer;
@@ -145,11 +145,11 @@ static void rdm_reports_a_killed_peer_and_serves_the_others(void **state)
 	send_the_one_message(a, peer);
 	kill_peer(peer);
 
-	/* Until rxm hears of it, a send is still accepted, and then fails. */
+	/*
+	 * Until this end hears of it, a send is still accepted, and then fails.
+	 */
 	capture_start();
-	WAIT_WHILE(!capture_has("refused every connection")) {
-		ssize_t ret = send_word(a, 1, 0);
-
+	WAIT_WHILE((ret = send_word(a, 1, 0)) != -FI_ECONNREFUSED) {
 		if (ret)
 			RETURNS(ret, -FI_EAGAIN);
 		else

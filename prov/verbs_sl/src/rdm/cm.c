@@ -24,6 +24,42 @@ struct cm_event {
 	uint8_t len;
 };
 
+struct sl_rdm_ended_id {
+	struct rdma_cm_id *id;
+	struct sl_rdm_ended_id *next;
+};
+
+static bool id_port_is_down(const struct rdma_cm_id *id)
+{
+	struct ibv_port_attr port;
+
+	return !ibv_query_port(id->verbs, id->port_num, &port) &&
+	       port.state < IBV_PORT_ACTIVE;
+}
+
+void sl_rdm_cm_disconnect(struct sl_rdm_ep *ep, struct rdma_cm_id *id)
+{
+	struct sl_rdm_ended_id *ended =
+		id_port_is_down(id) ? malloc(sizeof(*ended)) : NULL;
+
+	if (!ended) {
+		rdma_destroy_id(id);
+		return;
+	}
+	id->context = NULL;
+	ended->id = id;
+	LL_PREPEND(ep->ended_ids, ended);
+}
+
+static void cm_destroy_first_ended_id(struct sl_rdm_ep *ep)
+{
+	struct sl_rdm_ended_id *ended = ep->ended_ids;
+
+	ep->ended_ids = ended->next;
+	rdma_destroy_id(ended->id);
+	free(ended);
+}
+
 int sl_rdm_cm_bind(struct sl_rdm_ep *ep, const struct sockaddr *addr)
 {
 	struct rdma_cm_id *id;
@@ -66,6 +102,8 @@ int sl_rdm_cm_open(struct sl_rdm_ep *ep, const struct sockaddr *addr)
 
 void sl_rdm_cm_close(struct sl_rdm_ep *ep)
 {
+	while (ep->ended_ids)
+		cm_destroy_first_ended_id(ep);
 	rdma_destroy_id(ep->listener);
 	rdma_destroy_event_channel(ep->cm_channel);
 }
@@ -379,6 +417,8 @@ void sl_rdm_cm_progress(struct sl_rdm_ep *ep)
 {
 	struct cm_event event;
 
+	while (ep->ended_ids && !id_port_is_down(ep->ended_ids->id))
+		cm_destroy_first_ended_id(ep);
 	sl_wake_resume_waiters(&ep->cq.wake);
 	while (cm_take_event(ep, &event)) {
 		struct sl_rdm_conn *conn = event.id->context;

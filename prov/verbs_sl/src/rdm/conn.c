@@ -294,7 +294,10 @@ static void conn_destroy_qp(struct sl_rdm_conn *conn)
 	sl_seam_release(&conn->seam);
 	if (id->qp)
 		rdma_destroy_qp(id);
-	rdma_destroy_id(id);
+	if (conn->established)
+		sl_rdm_cm_disconnect(conn->ep, id);
+	else
+		rdma_destroy_id(id);
 	sl_qp_cleanup(&conn->qp);
 }
 

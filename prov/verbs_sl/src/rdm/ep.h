@@ -119,6 +119,7 @@ struct sl_rdm_ep {
 
 	struct rdma_event_channel *cm_channel;
 	struct rdma_cm_id *listener;
+	struct sl_rdm_ended_id *ended_ids; /* they wait for their port */
 	int polls_until_cm;
 	int64_t last_cm_us, cm_interval_us;
 	int64_t last_probe_ms;
@@ -186,6 +187,13 @@ SL_INLINE void sl_rdm_receives_top_up(struct sl_rdm_ep *ep)
 int sl_rdm_cm_open(struct sl_rdm_ep *ep, const struct sockaddr *addr);
 int sl_rdm_cm_bind(struct sl_rdm_ep *ep, const struct sockaddr *addr);
 void sl_rdm_cm_close(struct sl_rdm_ep *ep);
+
+/*
+ * Destroys an @id without a QP, which tells its peer. While the port is down,
+ * that is put off: the message would be lost, and on Soft-RoCE it would end the
+ * port's connection manager for good.
+ */
+void sl_rdm_cm_disconnect(struct sl_rdm_ep *ep, struct rdma_cm_id *id);
 
 /* Goes on with the connections whose lookups have ended, and takes events. */
 void sl_rdm_cm_progress(struct sl_rdm_ep *ep);

@@ -34,7 +34,8 @@ static void choose_settings(uint64_t *random)
 		set_number("FI_OFI_RXM_SAR_LIMIT",
 			   eager_size * draw(random, 4));
 	if (draw(random, 3))
-		set_number("FI_OFI_RXM_MSG_TX_SIZE", 1 + draw(random, 12));
+		set_number("FI_AV_REMOVE_CLEANUP", draw(random, 2));
+	set_number("FI_OFI_RXM_MSG_TX_SIZE", 1 + draw(random, 12));
 	if (draw(random, 3))
 		set_number("FI_OFI_RXM_MSG_RX_SIZE", 1 + draw(random, 16));
 	set_number("FI_OFI_RXM_USE_RNDV_WRITE", !draw(random, 3));
