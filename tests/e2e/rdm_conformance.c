@@ -162,6 +162,50 @@ static void a_threshold_holds_no_entry_back(void **state)
 	assert_true(now_ms() - start < PATIENCE_MS / 2);
 }
 
+static void a_counter_may_be_bound_to_an_enabled_endpoint(void **state)
+{
+	const struct node_options *options = OPTIONS(.type = FI_EP_RDM);
+	struct node *a = node_open(options), *b = node_open(options);
+	struct fid_cntr *counter;
+
+	OK(fi_cntr_open(a->domain, &(struct fi_cntr_attr){0}, &counter, NULL));
+	own(&counter->fid);
+	node_endpoint(a, a->info);
+	node_introduce(a, b);
+	transfer(a, b, 0, 2);
+	OK(fi_ep_bind(a->ep, &counter->fid, FI_SEND));
+	transfer(a, b, 2, 3);
+	assert_int_equal(fi_cntr_read(counter), 3);
+}
+
+static void the_options_of_buffered_receives_are_kept(void **state)
+{
+	struct node *node = node_open(OPTIONS(.type = FI_EP_RDM));
+	struct fid *ep = &node_bind_endpoint(node, node->info)->fid;
+	size_t limit = 4000, len = sizeof(limit);
+
+	OK(fi_setopt(ep, FI_OPT_ENDPOINT, FI_OPT_BUFFERED_LIMIT, &limit, len));
+	limit = 0;
+	OK(fi_getopt(ep, FI_OPT_ENDPOINT, FI_OPT_BUFFERED_LIMIT, &limit, &len));
+	assert_int_equal(limit, 4000);
+}
+
+static void an_atomics_result_buffer_may_be_larger(void **state)
+{
+	const struct node_options *options = OPTIONS(.type = FI_EP_RDM);
+	struct pair pair = pair_open(options, options);
+	struct node *a = pair.client, *b = pair.server;
+	struct fi_ioc operand = {a->tx, 1}, result = {a->rx, 2};
+
+	b->rx[0] = 7;
+	OK(RETRY(fi_fetch_atomicv(a->ep, &operand, &a->desc, 1, &result,
+				  &a->desc, 1, a->peer, remote(b->rx), b->key,
+				  FI_UINT64, FI_SUM, context(0))));
+	expect_entry(a->tx_cq, 0);
+	assert_int_equal(a->rx[0], 7);
+	assert_int_equal(a->rx[1], 0);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -172,6 +216,9 @@ int main(int argc, char **argv)
 		TEST(a_write_with_data_gives_its_length),
 		TEST(an_insert_may_give_a_user_id),
 		TEST(a_threshold_holds_no_entry_back),
+		TEST(a_counter_may_be_bound_to_an_enabled_endpoint),
+		TEST(the_options_of_buffered_receives_are_kept),
+		TEST(an_atomics_result_buffer_may_be_larger),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

@@ -47,7 +47,8 @@ static uint16_t run_next_job_pkey(const struct cli_check_run *run, size_t *next)
 	return 0;
 }
 
-/* Asks the SA for the path to the local port itself, which a full member has.
+/*
+ * Asks the SA for the path to the local port itself, which a full member has.
  */
 static void check_sa(struct cli_check_run *run)
 {

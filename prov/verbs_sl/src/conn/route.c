@@ -55,7 +55,8 @@ static int conn_make_query(struct sl_conn *conn, enum sl_path_use use)
 	if (!conn->omits_service_id)
 		query.service_id =
 			listener_service_id(id, use == SL_PATH_ACCEPT);
-	/* A routed request has no LIDs, and the kernel only fills in a guess.
+	/*
+	 * A routed request has no LIDs, and the kernel only fills in a guess.
 	 */
 	if (use == SL_PATH_ACCEPT && id->route.num_paths &&
 	    id->route.path_rec->hop_limit <= 1) {

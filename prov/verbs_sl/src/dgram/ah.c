@@ -178,7 +178,8 @@ static int peer_start_lookup(struct sl_av *av, struct sl_peer *peer)
 	return 0;
 }
 
-/* The fabric goes on forwarding without its SA, so only a refusal ends traffic.
+/*
+ * The fabric goes on forwarding without its SA, so only a refusal ends traffic.
  */
 static int peer_take_answer(struct sl_av *av, struct sl_peer *peer, int ret)
 {

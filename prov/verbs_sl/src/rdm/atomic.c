@@ -51,19 +51,24 @@ int sl_rdm_query_atomic(struct fid_domain *domain, enum fi_datatype datatype,
 			    attr ? attr : &unused);
 }
 
-/* Makes a list of bytes from one of elements, which must number @elements. */
+/*
+ * Makes a list of bytes from one of elements, which must number @elements. With
+ * @may_be_more, it leaves out those beyond that.
+ */
 static int iov_of_iocs(struct sl_iov *iov, struct ioc_list list, size_t size,
-		       size_t elements)
+		       size_t elements, bool may_be_more)
 {
-	*iov = (struct sl_iov){.count = MIN(list.count, SL_WIRE_IOV_MAX)};
-	for (size_t i = 0; i < iov->count && list.ioc[i].count <= elements;
-	     i++) {
-		iov->iov[i] = (struct iovec){list.ioc[i].addr,
-					     list.ioc[i].count * size};
-		elements -= list.ioc[i].count;
-		list.count--;
+	bool fits = list.count <= SL_WIRE_IOV_MAX;
+
+	*iov = (struct sl_iov){.count = fits ? list.count : 0};
+	for (size_t i = 0; i < iov->count; i++) {
+		size_t count = MIN(list.ioc[i].count, elements);
+
+		fits &= may_be_more || count == list.ioc[i].count;
+		iov->iov[i] = (struct iovec){list.ioc[i].addr, count * size};
+		elements -= count;
 	}
-	if (!list.count && !elements)
+	if (fits && !elements)
 		return 0;
 	SL_WARN(FI_LOG_EP_DATA,
 		"an atomic has more than %d buffers, or they do not hold as "
@@ -109,13 +114,13 @@ static int atomic_check(const struct sl_rdm_ep *ep, enum sl_wire_op kind,
 		ret = atomic_count_targets(msg, attr.count, &elements);
 	if (!ret && msg->op != FI_ATOMIC_READ)
 		ret = iov_of_iocs(&buffers->operands, operands, attr.size,
-				  elements);
+				  elements, false);
 	if (!ret && kind == SL_WIRE_ATOMIC_COMPARE)
 		ret = iov_of_iocs(&buffers->compares, compares, attr.size,
-				  elements);
+				  elements, false);
 	if (!ret && kind != SL_WIRE_ATOMIC_WRITE)
 		ret = iov_of_iocs(&buffers->results, results, attr.size,
-				  elements);
+				  elements, true);
 	return ret;
 }
 

@@ -118,7 +118,8 @@ static int av_insert(struct fid_av *fid, const void *addrs, size_t count,
 	int inserted = 0;
 	size_t size;
 
-	if (flags & ~(FI_MORE | FI_SYNC_ERR | SL_CAP_AV_USER_ID))
+	if (flags & ~(FI_MORE | FI_SYNC_ERR | SL_CAP_AV_USER_ID |
+		      SL_FLAG_FIREWALL_ADDR))
 		return -FI_EBADFLAGS;
 	if (av->uses_events && !av->eq)
 		return -FI_ENOEQ;
@@ -389,7 +390,7 @@ int sl_rdm_av_open(struct fid_domain *domain_fid, struct fi_av_attr *attr,
 			"an address vector cannot be shared by name\n");
 		return -FI_ENOSYS;
 	}
-	if (attr->flags & ~(FI_EVENT | FI_SYMMETRIC)) {
+	if (attr->flags & ~(FI_EVENT | FI_SYMMETRIC | FI_READ)) {
 		SL_WARN(FI_LOG_AV,
 			"an address vector has no flags but FI_EVENT "
 			"and FI_SYMMETRIC\n");

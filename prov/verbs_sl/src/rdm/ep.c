@@ -50,6 +50,16 @@ static size_t ep_waitables(struct sl_rdm_ep *ep,
 	return count;
 }
 
+static void ep_list_unusual_flags(struct sl_rdm_ep *ep)
+{
+	ep->unusual_op_flags =
+		SL_OP_HAS_WR | SL_OP_HAS_BUFFER | SL_OP_NO_COMPLETION | FI_RMA;
+	if (!ep->tx_cq || ep->cntrs[SL_COUNT_SEND])
+		ep->unusual_op_flags |= FI_SEND;
+	if (!ep->rx_cq || ep->cntrs[SL_COUNT_RECV])
+		ep->unusual_op_flags |= FI_RECV;
+}
+
 static int ep_bind_cq(struct sl_rdm_ep *ep, struct sl_rdm_cq *cq,
 		      uint64_t flags)
 {
@@ -79,6 +89,7 @@ static int ep_bind_cntr(struct sl_rdm_ep *ep, struct sl_rdm_cntr *cntr,
 			uint64_t flags)
 {
 	uint64_t unknown = flags;
+	int ret;
 
 	for (size_t i = 0; i < SL_RDM_COUNTERS; i++) {
 		if ((flags & counter_flags[i]) && ep->cntrs[i])
@@ -87,12 +98,17 @@ static int ep_bind_cntr(struct sl_rdm_ep *ep, struct sl_rdm_cntr *cntr,
 	}
 	if (unknown)
 		return -FI_EBADFLAGS;
+	ret = ep->enabled && flags ? sl_waitable_add_ep(&cntr->waitable, ep)
+				   : 0;
+	if (ret)
+		return ret;
 	for (size_t i = 0; i < SL_RDM_COUNTERS; i++) {
 		if (flags & counter_flags[i]) {
 			ep->cntrs[i] = cntr;
 			cntr->waitable.users++;
 		}
 	}
+	ep_list_unusual_flags(ep);
 	return 0;
 }
 
@@ -115,7 +131,8 @@ static int ep_bind_locked(struct sl_rdm_ep *ep, struct fid *other,
 
 	if (sl_is_eq(other))
 		return 0;
-	if (ep->enabled)
+	/* rxm takes a counter at any time. */
+	if (ep->enabled && !sl_rdm_cntr_of(other))
 		return -FI_EOPBADSTATE;
 	if (sl_rdm_av_of(other))
 		return ep_bind_av(ep, sl_rdm_av_of(other));
@@ -151,16 +168,6 @@ static void ep_leave_waitables(struct sl_rdm_ep *ep)
 
 	while (count--)
 		sl_waitable_remove_ep(waitables[count], ep);
-}
-
-static void ep_list_unusual_flags(struct sl_rdm_ep *ep)
-{
-	ep->unusual_op_flags =
-		SL_OP_HAS_WR | SL_OP_HAS_BUFFER | SL_OP_NO_COMPLETION | FI_RMA;
-	if (!ep->tx_cq || ep->cntrs[SL_COUNT_SEND])
-		ep->unusual_op_flags |= FI_SEND;
-	if (!ep->rx_cq || ep->cntrs[SL_COUNT_RECV])
-		ep->unusual_op_flags |= FI_RECV;
 }
 
 static int ep_start(struct sl_rdm_ep *ep)
@@ -203,11 +210,30 @@ static int ep_control(struct fid *fid, int command, void *arg)
 	return ret;
 }
 
+/* The last two mean nothing without buffered receives, but rxm takes them. */
+static size_t *ep_option(struct sl_rdm_ep *ep, int level, int name)
+{
+	if (level != FI_OPT_ENDPOINT)
+		return NULL;
+	switch (name) {
+	case FI_OPT_MIN_MULTI_RECV:
+		return &ep->min_multi_recv;
+	case FI_OPT_BUFFERED_MIN:
+		return &ep->buffered_min;
+	case FI_OPT_BUFFERED_LIMIT:
+		return &ep->buffered_limit;
+	default:
+		return NULL;
+	}
+}
+
 static int ep_getopt(fid_t fid, int level, int name, void *value, size_t *len)
 {
-	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+	const size_t *option = ep_option(ep_of(fid), level, name);
+
+	if (!option)
 		return -FI_ENOPROTOOPT;
-	*(size_t *) value = ep_of(fid)->min_multi_recv;
+	*(size_t *) value = *option;
 	*len = sizeof(size_t);
 	return 0;
 }
@@ -216,13 +242,14 @@ static int ep_setopt(fid_t fid, int level, int name, const void *value,
 		     size_t len)
 {
 	struct sl_rdm_ep *ep = ep_of(fid);
+	size_t *option = ep_option(ep, level, name);
 
-	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+	if (!option)
 		return -FI_ENOPROTOOPT;
 	if (len < sizeof(size_t))
 		return -FI_EINVAL;
 	sl_progress_lock(ep->progress);
-	ep->min_multi_recv = *(const size_t *) value;
+	*option = *(const size_t *) value;
 	sl_progress_unlock(ep->progress);
 	return 0;
 }
@@ -446,7 +473,7 @@ static void ep_init(struct sl_rdm_ep *ep, struct sl_rdm_domain *domain,
 	ep->rx_flags = info->rx_attr->op_flags;
 	ep->directed = info->caps & FI_DIRECTED_RECV;
 	ep->max_size = domain->max_size;
-	ep->inject_size = ep->min_multi_recv = eager_size;
+	ep->inject_size = ep->min_multi_recv = ep->buffered_limit = eager_size;
 	ep->cm_interval_us = MIN(domain->config.cm_interval_us, INT32_MAX);
 	ep->tos = domain->domain.tos;
 	/*

@@ -116,6 +116,7 @@ struct sl_rdm_ep {
 	struct sl_rdm_conn *ended_conns; /* they wait to be closed */
 	unsigned int conn_count, connecting;
 	struct sl_match_msg *claimed;
+	size_t buffered_min, buffered_limit; /* only for fi_getopt() */
 
 	struct rdma_event_channel *cm_channel;
 	struct rdma_cm_id *listener;

@@ -19,6 +19,7 @@
 
 /* Not every release's headers have these, but the values have never changed. */
 #define SL_CAP_AV_USER_ID (1ULL << 41)
+#define SL_FLAG_FIREWALL_ADDR (1ULL << 42)
 #define SL_CAP_PEER (1ULL << 43)
 #define SL_MODE_BUFFERED_RECV (1ULL << 51)
 #define SL_MODE_LOCAL_MR (1ULL << 55)

@@ -145,8 +145,10 @@ static void mirror(struct cm_id *child, const struct cm_id *id)
 	path->dgid = id->path.sgid;
 	path->slid = id->path.dlid;
 	path->dlid = id->path.slid;
-	/* A routed request has no LIDs. Of its own, the port sees the path
-	 * bits. */
+	/*
+	 * A routed request has no LIDs. Of its own, the port sees the path
+	 * bits.
+	 */
 	if (path->hop_limit > 1)
 		path->slid = htobe16(sim_path_bits(be16toh(path->slid)));
 	child->has_path = true;
