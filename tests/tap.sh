@@ -56,6 +56,14 @@ enter_guest() {
 	[ "${SL_BED-}" = guest ] || exec "$SL_SOURCE/tests/beds/guest/run" "$0"
 }
 
+# Starts the calling suite again on host 0 of the Soft-InfiniBand guest, where it
+# gets the functions of that bed's job.bash.
+enter_softib() {
+	[ "${SL_BED-}" = softib ] || exec "$SL_SOURCE/tests/beds/softib/run" "$0"
+	# shellcheck source=tests/beds/softib/job.bash
+	. "$SL_SOURCE/tests/beds/softib/job.bash"
+}
+
 # Starts the calling suite again on the simulated adapter.
 enter_sim() {
 	[ "${SL_BED-}" = sim ] || exec "$SL_SOURCE/tests/beds/sim/run" "$0"

@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# Debian's Open MPI across the hosts.
+
+# mpi_run HOSTS [MPIRUN-OPTION...] PROGRAM [ARGUMENT...]
+#
+# Starts a rank on each of the hosts, such as "h0,h1,h2", with this shell's FI_*
+# variables. All their traffic goes through libfabric. Open MPI's daemons talk
+# over IPoIB.
+mpi_run() {
+	local name settings=()
+	for name in $(compgen -e FI_); do
+		settings+=(-x "$name")
+	done
+	# To probe the machine and load unused components is slow in the guest.
+	HWLOC_COMPONENTS=-x86,-pci,-opencl,-gl timeout 600 mpirun.openmpi \
+		--host "$1" "${settings[@]}" --allow-run-as-root \
+		--mca plm_rsh_agent "$(command -v remote-shell)" \
+		--mca plm_rsh_no_tree_spawn 1 --mca pml cm --mca mtl ofi \
+		--mca btl self --mca osc pt2pt --mca coll basic,libnbc,tuned \
+		--bind-to none --mca mpi_yield_when_idle 1 "${@:2}" </dev/null
+}
