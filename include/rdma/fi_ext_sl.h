@@ -50,6 +50,8 @@ struct fi_sl_stats {
 	uint64_t rx_pool_copies; /* messages copied out of the pool */
 	uint64_t rdm_native;  /* RDM endpoints opened on ofi_sl's own engine */
 	uint64_t rdm_stacked; /* and on libfabric's rxm, stacked on ofi_sl */
+	uint64_t path_node_hits;  /* answers taken from the node's cache */
+	uint64_t path_node_waits; /* paths that waited for another process */
 };
 
 /*

@@ -175,6 +175,8 @@ int cli_batch_run(struct cli_path *paths, size_t count,
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
 	batch->port = port;
 	batch->settings = *settings;
+	/* The commands show what the SA answers now. */
+	batch->settings.node_cache = false;
 	ret = batch_choose_source(batch, paths, count, why);
 	if (!ret)
 		ret = sl_resolver_get(&batch->settings, &batch->resolver, why);

@@ -9,6 +9,7 @@
 #include "base/common.h"
 
 #define SL_NEVER INT64_MAX
+#define SL_NS_PER_MS 1000000
 
 static inline int64_t sl_now_ns(void)
 {
@@ -20,7 +21,7 @@ static inline int64_t sl_now_ns(void)
 
 static inline int64_t sl_now_ms(void)
 {
-	return sl_now_ns() / 1000000;
+	return sl_now_ns() / SL_NS_PER_MS;
 }
 
 /* This is cheaper, but moves only at the kernel's ticks. */

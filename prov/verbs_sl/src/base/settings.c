@@ -301,6 +301,9 @@ static const struct setting table[] = {
 	 "How long a path lookup may take"},
 	{FIELD(path_cache_age), TIME(10, 240 * 3600000), "5min",
 	 "How long a path is used before it is looked up again"},
+	{FIELD(node_cache), SWITCH, "1",
+	 "Share the subnet administrator's answers between one user's "
+	 "processes on a node"},
 	{FIELD(retry_count), NUMBER(0, 7), NULL,
 	 "How often an unacknowledged packet is sent again"},
 	{FIELD(ack_timeout), NUMBER(0, 31), NULL,

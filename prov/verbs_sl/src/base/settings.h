@@ -42,6 +42,7 @@ struct sl_settings {
 	uint64_t service_id; /* (uint64_t) SL_UNSET if not given */
 	int path_timeout;    /* ms */
 	int path_cache_age;  /* ms */
+	int node_cache;
 	int retry_count;
 	int ack_timeout;
 	int rnr_retry;

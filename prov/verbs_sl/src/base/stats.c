@@ -49,6 +49,8 @@ static const struct field {
 	{FIELD(rx_pool_copies), RX, COUNT},
 	{FIELD(rdm_native), DOMAIN, COUNT},
 	{FIELD(rdm_stacked), DOMAIN, COUNT},
+	{FIELD(path_node_hits), DOMAIN, COUNT},
+	{FIELD(path_node_waits), DOMAIN, COUNT},
 };
 
 _Static_assert(SL_COUNT(fields) * sizeof(uint64_t) ==

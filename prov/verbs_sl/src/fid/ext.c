@@ -135,6 +135,8 @@ static void domain_count(struct fid *fid, struct fi_sl_stats *stats)
 	stats->path_lookups = paths.lookups;
 	stats->path_queries = paths.queries;
 	stats->path_failures = paths.failures;
+	stats->path_node_hits = paths.node_hits;
+	stats->path_node_waits = paths.node_waits;
 }
 
 void sl_ext_start_domain(struct sl_domain *domain)

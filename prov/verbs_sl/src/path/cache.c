@@ -22,7 +22,7 @@ struct sl_cache_entry *sl_cache_find(struct sl_cache *cache,
 
 struct sl_cache_entry *sl_cache_add(struct sl_cache *cache,
 				    const struct sl_cache_key *key,
-				    const char *cause, int64_t now)
+				    const char *cause, int64_t since)
 {
 	size_t len = strlen(cause) + 1;
 	struct sl_cache_entry *entry = calloc(1, sizeof(*entry) + len);
@@ -31,13 +31,21 @@ struct sl_cache_entry *sl_cache_add(struct sl_cache *cache,
 	if (!entry)
 		return NULL;
 	entry->key = *key;
-	entry->expires = now + cache->age;
+	entry->expires = since + cache->age;
+	cache->next_expiry = MIN(sl_cache_next_expiry(cache), entry->expires);
 	memcpy(entry->cause, cause, len);
 	HASH_ADD(hh, cache->entries, key, sizeof(*key), entry);
 	if (entry->hh.tbl)
 		return entry;
 	free(entry);
 	return NULL;
+}
+
+/* An entry that the next batch would remove is included. */
+bool sl_cache_expires_soon(const struct sl_cache *cache, int64_t since,
+			   int64_t now)
+{
+	return since + cache->age <= now + cache->age / BATCHES * 2LL;
 }
 
 static void cache_remove_entry(struct sl_cache *cache,
@@ -73,28 +81,33 @@ bool sl_cache_remove_port(struct sl_cache *cache, uint32_t port)
 	return removed;
 }
 
-static void cache_remove_until(struct sl_cache *cache, int64_t time)
+static bool cache_remove_until(struct sl_cache *cache, int64_t time)
 {
 	struct sl_cache_entry *entry, *next;
+	bool removed = false;
 
+	cache->next_expiry = SL_NEVER;
 	HASH_ITER(hh, cache->entries, entry, next) {
-		if (entry->expires > time)
-			break;
-		cache_remove_entry(cache, entry);
+		if (entry->expires > time) {
+			cache->next_expiry =
+				MIN(cache->next_expiry, entry->expires);
+		} else {
+			cache_remove_entry(cache, entry);
+			removed = true;
+		}
 	}
+	return removed;
 }
 
 int64_t sl_cache_next_expiry(const struct sl_cache *cache)
 {
-	return cache->entries ? cache->entries->expires : SL_NEVER;
+	return cache->entries ? cache->next_expiry : SL_NEVER;
 }
 
 bool sl_cache_expire(struct sl_cache *cache, int64_t now)
 {
-	if (sl_cache_next_expiry(cache) > now)
-		return false;
-	cache_remove_until(cache, now + cache->age / BATCHES);
-	return true;
+	return sl_cache_next_expiry(cache) <= now &&
+	       cache_remove_until(cache, now + cache->age / BATCHES);
 }
 
 void sl_cache_clear(struct sl_cache *cache)

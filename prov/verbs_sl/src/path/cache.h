@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * A cache of paths or of failures. Its entries expire in the order in which
- * they were added. The resolver's lock guards it.
- */
+/* A cache of paths or of failures. The resolver's lock guards it. */
 #ifndef SL_CACHE_H
 #define SL_CACHE_H
 
@@ -31,16 +28,24 @@ struct sl_cache_entry {
 
 struct sl_cache {
 	struct sl_cache_entry *entries;
-	int age; /* an entry expires after this many ms */
+	int age;	     /* an entry expires after this many ms */
+	int64_t next_expiry; /* no entry expires before this time */
 };
 
 struct sl_cache_entry *sl_cache_find(struct sl_cache *cache,
 				     const struct sl_cache_key *key);
 
-/* Adds an entry for a key that has none. Returns NULL if memory is short. */
+/*
+ * Adds an entry, whose age counts from @since, for a key that has none. Returns
+ * NULL if memory is short.
+ */
 struct sl_cache_entry *sl_cache_add(struct sl_cache *cache,
 				    const struct sl_cache_key *key,
-				    const char *cause, int64_t now);
+				    const char *cause, int64_t since);
+
+/* Returns whether an entry that dates from @since is hardly worth adding. */
+bool sl_cache_expires_soon(const struct sl_cache *cache, int64_t since,
+			   int64_t now);
 
 /* These return whether they removed anything. */
 bool sl_cache_remove(struct sl_cache *cache, const struct sl_cache_key *key);

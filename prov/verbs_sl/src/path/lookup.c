@@ -230,6 +230,7 @@ static int request_create(struct sl_lookup *lookup,
 	if (!request)
 		return -FI_ENOMEM;
 	request->key = *key;
+	request->created = sl_now_ms();
 	request->deadline = lookup->deadline;
 	request->query = lookup->query;
 	request->query.slid = key->slid;
@@ -454,37 +455,48 @@ void sl_lookup_cancel(struct sl_lookup *lookup)
 	sl_mutex_unlock(&resolver->lock);
 }
 
-static struct sl_cache_entry *resolver_cache_outcome(
-	struct sl_resolver *resolver, const struct sl_cache_key *key,
-	const struct ibv_path_record *record, int error, const char *cause)
+/* Returns false if memory is short. */
+static bool resolver_cache_outcome(struct sl_resolver *resolver,
+				   const struct sl_cache_key *key,
+				   const struct sl_outcome *outcome)
 {
-	struct sl_cache_entry *entry =
-		sl_cache_add(record ? &resolver->paths : &resolver->failures,
-			     key, record ? "" : cause, sl_now_ms());
+	const struct ibv_path_record *record = outcome->record;
+	struct sl_cache_entry *entry;
 
+	/*
+	 * If the key was forgotten just as its answer was taken from the node's
+	 * cache, the lookups find nothing and make a new request.
+	 */
+	if (outcome->error == -FI_ECANCELED ||
+	    (outcome->asked &&
+	     sl_resolver_forgot_since(resolver, key, outcome->asked)))
+		return true;
+	entry = sl_cache_add(record ? &resolver->paths : &resolver->failures,
+			     key, record ? "" : outcome->cause,
+			     outcome->answered ? outcome->answered
+					       : sl_now_ms());
 	if (entry && record)
 		entry->record = *record;
 	else if (entry)
-		entry->error = error;
+		entry->error = outcome->error;
 	return entry;
 }
 
 void sl_path_request_end(struct sl_resolver *resolver,
 			 struct sl_path_request *request,
-			 const struct ibv_path_record *record, int error,
-			 const char *cause)
+			 const struct sl_outcome *outcome)
 {
+	const char *cause = outcome->cause;
+	int error = outcome->error;
 	struct sl_lookup *lookup, *next;
 	struct sl_wake *wake;
 	int ret;
 
 	SL_ASSERT_HELD(&resolver->lock);
-	SL_ASSERT(!record != !error && !request->priv);
+	SL_ASSERT(!outcome->record != !error && !request->priv);
 	HASH_DEL(resolver->requests, request);
-	if (error != -FI_ECANCELED &&
-	    !resolver_cache_outcome(resolver, &request->key, record, error,
-				    cause) &&
-	    record) {
+	if (!resolver_cache_outcome(resolver, &request->key, outcome) &&
+	    !error) {
 		error = -FI_ENOMEM;
 		cause = "out of memory";
 	}
@@ -520,6 +532,33 @@ void sl_lookups_fail_inherited(struct sl_resolver *resolver)
 	}
 }
 
+bool sl_resolver_forgot_since(struct sl_resolver *resolver,
+			      const struct sl_cache_key *key, int64_t time)
+{
+	const struct sl_cache_entry *entry =
+		sl_cache_find(&resolver->forgotten, key);
+
+	SL_ASSERT_HELD(&resolver->lock);
+	return resolver->all_forgotten >= time ||
+	       (entry && entry->expires - resolver->forgotten.age >= time);
+}
+
+/* Keeps the node's cache from giving the old answer back. */
+static void resolver_note_forgotten(struct sl_resolver *resolver,
+				    const struct sl_cache_key *key)
+{
+	int64_t now = sl_now_ms();
+
+	sl_cache_remove(&resolver->forgotten, key);
+	if (!sl_cache_add(&resolver->forgotten, key, "", now))
+		resolver->all_forgotten = now;
+	if (!resolver->worker || resolver->forked)
+		return;
+	sl_cache_remove(&resolver->newly_forgotten, key);
+	sl_cache_add(&resolver->newly_forgotten, key, "", now);
+	sl_worker_wake(resolver->worker);
+}
+
 void sl_resolver_forget(struct sl_resolver *resolver,
 			const struct sl_path_query *query)
 {
@@ -544,6 +583,9 @@ void sl_resolver_forget(struct sl_resolver *resolver,
 		if (sl_cache_remove(&resolver->paths, &key) +
 		    sl_cache_remove(&resolver->failures, &key))
 			atomic_fetch_add(&resolver->epoch, 1);
+		if (resolver->settings.node_cache &&
+		    query->link == SL_LINK_INFINIBAND)
+			resolver_note_forgotten(resolver, &key);
 	}
 	sl_mutex_unlock(&resolver->lock);
 }

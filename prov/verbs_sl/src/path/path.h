@@ -157,17 +157,22 @@ struct sl_path_counts {
 	uint64_t hits;	  /* lookups that the cache answered at once */
 	uint64_t queries; /* sent to the SA or the kernel, retries included */
 	uint64_t retries;
-	uint64_t ignored;   /* late, duplicate and foreign replies */
-	uint64_t failures;  /* lookups that failed */
-	uint64_t fallbacks; /* lookups that got the fallback SL */
-	uint64_t cached;    /* paths in the cache now */
+	uint64_t ignored;    /* late, duplicate and foreign replies */
+	uint64_t failures;   /* lookups that failed */
+	uint64_t fallbacks;  /* lookups that got the fallback SL */
+	uint64_t cached;     /* paths in the cache now */
+	uint64_t node_hits;  /* answers taken from the node's cache */
+	uint64_t node_waits; /* requests that waited for another process */
 };
 
 /* Gives the totals of all callers that share the resolver. */
 void sl_resolver_counts(struct sl_resolver *resolver,
 			struct sl_path_counts *counts);
 
-/* Removes the cached answer to @query, as after a retry-exceeded error. */
+/*
+ * Removes the cached answer to @query, as after a retry-exceeded error. No
+ * answer that the node's cache has by now replaces it.
+ */
 void sl_resolver_forget(struct sl_resolver *resolver,
 			const struct sl_path_query *query);
 

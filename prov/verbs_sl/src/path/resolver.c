@@ -65,7 +65,8 @@ static bool settings_give_same_paths(const struct sl_settings *a,
 	       a->fallback_level == b->fallback_level && a->pkey == b->pkey &&
 	       a->qos_class == b->qos_class && a->service_id == b->service_id &&
 	       a->path_timeout == b->path_timeout &&
-	       a->path_cache_age == b->path_cache_age;
+	       a->path_cache_age == b->path_cache_age &&
+	       a->node_cache == b->node_cache;
 }
 
 /* Finds or adds the resolver for @settings. Returns NULL if memory is short. */
@@ -85,6 +86,9 @@ static struct sl_resolver *resolvers_get(const struct sl_settings *settings)
 	resolver->settings = *settings;
 	resolver->paths.age = settings->path_cache_age;
 	resolver->failures.age = MIN(settings->path_cache_age, FAILURE_AGE_MS);
+	/* This outlasts every answer that was asked for before the entry. */
+	resolver->forgotten.age =
+		2 * (settings->path_cache_age + SL_LOOKUP_MAX_MS);
 	resolver->lock = (struct sl_mutex) SL_SHARED_MUTEX_INIT;
 	LL_PREPEND(resolvers, resolver);
 	return resolver;
@@ -144,6 +148,7 @@ static void resolver_stop_worker(struct sl_resolver *resolver)
 	resolver->worker = NULL;
 	sl_cache_clear(&resolver->paths);
 	sl_cache_clear(&resolver->failures);
+	sl_cache_clear(&resolver->newly_forgotten);
 	atomic_fetch_add(&resolver->epoch, 1);
 	sl_mutex_unlock(&resolver->lock);
 }
@@ -170,6 +175,7 @@ static void resolver_destroy(struct sl_resolver *resolver)
 
 	SL_ASSERT(!resolver->domains);
 	resolver_stop_worker(resolver);
+	sl_cache_clear(&resolver->forgotten);
 	LL_FOREACH_SAFE(resolver->ports, port, next)
 		free(port);
 	sl_table_free(&resolver->table);

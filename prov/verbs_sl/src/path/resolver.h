@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The resolver's internals. lookup.c answers what it can on the caller's
- * thread, and makes a request for the rest. worker.c sends the requests through
- * the sources.
+ * thread, and makes a request for the rest. The worker of worker.h sends the
+ * requests through the sources, unless share.c finds that another process has
+ * asked.
  */
 #ifndef SL_RESOLVER_H
 #define SL_RESOLVER_H
@@ -47,6 +48,12 @@ struct sl_resolver {
 	/* Every domain takes this, and it guards the rest. */
 	struct sl_mutex lock;
 	struct sl_cache paths, failures;
+	/*
+	 * These two have the keys that were forgotten. The worker empties the
+	 * second, and marks its keys in the node's cache.
+	 */
+	struct sl_cache forgotten, newly_forgotten;
+	int64_t all_forgotten; /* stands in for a key if memory was short */
 	struct sl_port *ports;
 	struct sl_path_request *requests; /* hashes all pending ones by key */
 	struct sl_path_request *incoming; /* the worker has yet to take these */
@@ -64,13 +71,25 @@ struct sl_resolver {
 int sl_resolver_source(const struct sl_resolver *resolver, enum sl_link link,
 		       struct sl_reason *why);
 
-/* The caller of the next three functions holds the resolver's lock. */
+/* How a request ended. It has either a record or an error with its cause. */
+struct sl_outcome {
+	const struct ibv_path_record *record;
+	int error;
+	const char *cause;
+	/* These are 0 unless it comes from the node's cache. */
+	int64_t asked, answered;
+};
+
+/* The caller of the next five functions holds the resolver's lock. */
 
 /* Caches the outcome, gives it to the waiting lookups, and frees @request. */
 void sl_path_request_end(struct sl_resolver *resolver,
 			 struct sl_path_request *request,
-			 const struct ibv_path_record *record, int error,
-			 const char *cause);
+			 const struct sl_outcome *outcome);
+
+/* Returns whether sl_resolver_forget() has named @key at @time or later. */
+bool sl_resolver_forgot_since(struct sl_resolver *resolver,
+			      const struct sl_cache_key *key, int64_t time);
 
 /* Fails the pending lookups that a child has inherited. */
 void sl_lookups_fail_inherited(struct sl_resolver *resolver);
@@ -78,6 +97,8 @@ void sl_lookups_fail_inherited(struct sl_resolver *resolver);
 /* Passes @request to the worker, and starts the worker if there is none. */
 int sl_worker_submit(struct sl_resolver *resolver,
 		     struct sl_path_request *request);
+
+void sl_worker_wake(struct sl_worker *worker);
 
 /* Cancels every request, waits for the thread to end, and frees @worker. */
 void sl_worker_stop(struct sl_worker *worker);

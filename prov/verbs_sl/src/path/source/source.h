@@ -18,6 +18,7 @@ enum sl_path_request_state {
 	SL_REQUEST_RETRY,   /* it waits for room to make another attempt */
 	SL_REQUEST_SENT,    /* it waits for a reply */
 	SL_REQUEST_BACKOFF, /* it pauses before the next attempt */
+	SL_REQUEST_WAITING, /* it waits for another process of the node */
 	SL_REQUEST_STATES
 };
 
@@ -37,9 +38,12 @@ struct sl_path_request {
 	struct sl_path_request *prev, *next;
 	struct sl_source_port *source_port;
 	enum sl_path_request_state state;
+	int64_t created;
 	int64_t deadline; /* the request fails at this time */
 	int64_t due;	  /* the present state ends at this time */
-	int attempts, timeouts, backoffs;
+	int64_t claimed; /* when its claim in the node's cache was made, or 0 */
+	int64_t asked;	 /* the sl_now_ns() of its first attempt, or 0 */
+	int attempts, timeouts, backoffs, waits;
 	/* The request fails with these if it reaches its deadline. */
 	int error;
 	const char *cause;
