@@ -88,6 +88,7 @@ static void a_path_that_stopped_is_reported_with_all_its_facts(void **state)
 
 	transfer(pair.client, pair.server, 0, 1);
 	OK(fi_sl_get_path(&pair.server->ep->fid, 0, &far));
+	let_answers_age();
 	sim_set_link(1, 1, false);
 	seen = expect_silence(pair.client, FI_SL_CAUSE_STOPPED);
 
@@ -177,6 +178,7 @@ static void an_sl_that_the_sa_has_changed_is_named(void **state)
 	struct failure *seen;
 
 	transfer(pair.client, pair.server, 0, 1);
+	let_answers_age();
 	SET_SA(.sl = swept_sl);
 	lose_next_send(host);
 	seen = expect_silence(host ? pair.server : pair.client,
@@ -191,6 +193,7 @@ static void a_frozen_sa_does_not_hold_the_report_back(void **state)
 	struct fi_sl_report report = {0};
 
 	transfer(pair.client, pair.server, 0, 1);
+	let_answers_age();
 	SET_SA(.frozen = true);
 	lose_next_send(0);
 	send_words(pair.client, 1, 1);
@@ -250,6 +253,7 @@ static void a_link_counter_that_rose_outweighs_a_changed_sl(void **state)
 
 	defer(clear_counters, NULL);
 	transfer(pair.client, pair.server, 0, 1);
+	let_answers_age();
 	SET_SA(.sl = swept_sl);
 	sim_set_counter(0, 1, "port_rcv_errors", 5);
 	lose_next_send(0);

@@ -29,6 +29,7 @@ static void a_new_connection_gets_the_new_sl_only_after_a_failure(void **state)
 	reconnect_and_send(a, b);
 	EXPECT_SA_SL(0, 1);
 
+	let_answers_age();
 	lose_next_send(0);
 	send_words(a, 0, 1);
 	expect_error(a->tx_cq, 0);
@@ -93,6 +94,7 @@ static void rdm_carries_on_by_itself_on_the_new_sl(void **state)
 	node_introduce(a, b);
 	transfer(a, b, 0, 1);
 
+	let_answers_age();
 	SET_SA(.sl = swept_sl);
 	sim_hold_sends(0, true);
 	send_words(a, 0, IN_FLIGHT);

@@ -3,6 +3,8 @@
 #ifndef SIM_FAILURES_H
 #define SIM_FAILURES_H
 
+#include <unistd.h>
+
 #include "hosts.h"
 
 /* The cause in an object's report, which must exist. */
@@ -18,6 +20,12 @@ static inline enum fi_sl_cause cause_at(struct fid *fid)
 static inline void lose_next_send(int host)
 {
 	sim_fail_completion(host, SIM_SEND_QUEUE, 1, IBV_WC_RETRY_EXC_ERR);
+}
+
+/* A failure does not drop an answer of the SA's that is under a second old. */
+static inline void let_answers_age(void)
+{
+	sleep(1);
 }
 
 #endif /* SIM_FAILURES_H */

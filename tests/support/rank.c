@@ -25,9 +25,10 @@ struct command {
 		RAISE_EVENT,
 		FORGET,
 		LOOK_UP,
+		KEEP,
 		END
 	} kind;
-	int value;
+	int value, sl;
 	struct sim_sa sa;
 };
 
@@ -104,6 +105,11 @@ static void obey(const struct command *command, struct sl_resolver *resolver,
 		query = query_to(command->value);
 		sl_lookup_cancel(lookup);
 		sl_lookup_start(lookup, resolver, &query, NULL);
+	} else if (command->kind == KEEP) {
+		query = query_to(command->value);
+		sl_lookup_cancel(lookup);
+		sl_lookup_start_keeping(lookup, resolver, &query, NULL,
+					command->sl);
 	}
 }
 
@@ -224,6 +230,11 @@ void rank_forget(struct rank *rank, int to)
 void rank_look_up(struct rank *rank, int to)
 {
 	order(rank, (struct command){.kind = LOOK_UP, .value = to});
+}
+
+void rank_look_up_keeping(struct rank *rank, int to, int sl)
+{
+	order(rank, (struct command){.kind = KEEP, .value = to, .sl = sl});
 }
 
 struct rank_state rank_state(struct rank *rank)

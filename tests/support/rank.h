@@ -46,6 +46,7 @@ void rank_forget(struct rank *rank, int to);
 
 /* Cancels the last lookup, and starts one for the path to host @to. */
 void rank_look_up(struct rank *rank, int to);
+void rank_look_up_keeping(struct rank *rank, int to, int sl);
 struct rank_state rank_state(struct rank *rank);
 
 /* Keeps the clock running until now_ms() reaches @time. */

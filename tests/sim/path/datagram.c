@@ -286,6 +286,19 @@ static void a_path_is_asked_for_again_after_a_timeout(void **state)
 	WAIT_UNTIL(star_send(star, 1).sl == swept_sl(0, 1, NULL));
 }
 
+static void the_fallback_sl_does_not_replace_one_that_works(void **state)
+{
+	struct star *star;
+
+	use_source(state);
+	set_env("FI_OFI_SL_FALLBACK_LEVEL", "12");
+	star = star_with_short_lookups();
+	WAIT_UNTIL(star_send(star, 1).sl == sim_default_sl(0, 1));
+	SET_SA(.frozen = true);
+	send_until_the_path_is_kept(star);
+	RETURNS(star_send(star, 1).sl, sim_default_sl(0, 1));
+}
+
 static void an_address_vector_closes_in_the_middle_of_a_lookup(void **state)
 {
 	struct node *sender;
@@ -439,6 +452,7 @@ int main(int argc, char **argv)
 		SIM_TEST_WITH(a_silent_sm_costs_a_long_insert_one_timeout,
 			      "umad", "umad"),
 		EACH_SOURCE(the_fallback_sl_serves_while_the_sm_is_frozen),
+		EACH_SOURCE(the_fallback_sl_does_not_replace_one_that_works),
 		EACH_SOURCE(after_a_resweep_datagrams_use_the_new_sls),
 		EACH_SOURCE(a_resweep_without_an_event_is_seen_with_age),
 		EACH_SOURCE(datagrams_keep_their_path_while_the_sm_is_stopped),

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A peer whose LID changes, which raises no event at the other hosts. */
 #include "support/paths.h"
+#include "support/failures.h"
 
 static void the_connection_after_a_failed_one_reaches_the_new_lid(void **state)
 {
@@ -8,6 +9,7 @@ static void the_connection_after_a_failed_one_reaches_the_new_lid(void **state)
 
 	use_source(state);
 	pair = hosts_pair(NULL, NULL);
+	let_answers_age();
 	sim_set_lid(1, 1, sim_lid(1, 1) + 100);
 	capture_start();
 	connect_start(pair.client, pair.server);

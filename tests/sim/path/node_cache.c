@@ -236,6 +236,11 @@ static void a_lost_watchers_answers_are_not_used(void **state)
 	RETURNS(rank_sl(rank_with_new_sls(), 1), NEW_SL(1));
 }
 
+static void let_answers_age(struct rank *rank)
+{
+	rank_wait_until(rank, now_ms() + SL_CACHE_MIN_AGE_MS);
+}
+
 static void a_forgotten_path_is_asked_for_again(void **state)
 {
 	struct rank *second;
@@ -243,19 +248,78 @@ static void a_forgotten_path_is_asked_for_again(void **state)
 	rank_with_old_path();
 	second = rank_with_new_sls();
 	RETURNS(rank_sl(second, 1), OLD_SL(1));
+	let_answers_age(second);
 	rank_forget(second, 1);
 	RETURNS(rank_sl(second, 1), NEW_SL(1));
 	RETURNS(rank_sl(rank_start(), 1), NEW_SL(1));
 }
 
-static void
-an_answer_that_was_asked_for_before_forgetting_is_stale(void **state)
+static void processes_that_forget_together_ask_once(void **state)
+{
+	struct rank *ranks[] = {rank_with_old_path(), rank_with_old_path(),
+				rank_with_old_path()};
+	uint64_t asked = 0;
+
+	let_answers_age(ranks[0]);
+	for (size_t i = 0; i < COUNT(ranks); i++) {
+		asked -= first_attempts(ranks[i]);
+		RANK_SA(ranks[i], .sl = swept_sl);
+		rank_forget(ranks[i], 1);
+		RETURNS(rank_sl(ranks[i], 1), NEW_SL(1));
+		asked += first_attempts(ranks[i]);
+	}
+	RETURNS(asked, 1);
+}
+
+static void a_port_event_drops_even_a_young_answer(void **state)
+{
+	struct rank *rank = rank_with_old_path();
+
+	RANK_SA(rank, .sl = swept_sl);
+	rank_forget(rank, 1);
+	RETURNS(rank_sl(rank, 1), OLD_SL(1));
+	rank_raise_event(rank, IBV_EVENT_CLIENT_REREGISTER);
+	/* The resolver's thread reads the events before it asks. */
+	rank_sl(rank, 2);
+	RETURNS(rank_sl(rank, 1), NEW_SL(1));
+}
+
+static void an_answer_asked_for_before_forgetting_soon_expires(void **state)
 {
 	struct rank *asker = rank_that_asks(1), *waiter = rank_that_waits(1);
 
 	rank_forget(waiter, 1);
 	RANK_SA(asker, 0);
-	RETURNS(rank_result(waiter).sl, NEW_SL(1));
+	rank_result(waiter);
+	WAIT_UNTIL(rank_sl(waiter, 1) == NEW_SL(1));
+}
+
+static void processes_share_the_answers_that_confirm_a_reroute(void **state)
+{
+	struct rank *ranks[RANKS];
+	uint64_t asked = 0;
+
+	for (int i = 0; i < RANKS; i++)
+		ranks[i] = rank_with_new_sls();
+	for (int i = 0; i < RANKS; i++)
+		rank_look_up_keeping(ranks[i], 1, OLD_SL(1));
+	for (int i = 0; i < RANKS; i++) {
+		RETURNS(rank_result(ranks[i]).sl, NEW_SL(1));
+		asked += first_attempts(ranks[i]);
+	}
+	RETURNS(asked, 24);
+}
+
+static void an_sl_that_another_process_was_given_is_kept(void **state)
+{
+	struct rank *first = rank_with_old_path(),
+		    *second = rank_with_new_sls();
+
+	rank_look_up_keeping(second, 1, NEW_SL(1));
+	RETURNS(rank_result(second).sl, NEW_SL(1));
+	rank_look_up_keeping(first, 1, NEW_SL(1));
+	RETURNS(rank_result(first).sl, NEW_SL(1));
+	RETURNS(first_attempts(first) + first_attempts(second), 2);
 }
 
 static void a_later_process_does_not_get_a_forgotten_path(void **state)
@@ -264,6 +328,7 @@ static void a_later_process_does_not_get_a_forgotten_path(void **state)
 
 	RETURNS(rank_sl(first, 2), OLD_SL(2));
 	RETURNS(rank_sl(second, 1), OLD_SL(1));
+	let_answers_age(second);
 	rank_forget(second, 1);
 	rank_end(second);
 	second = rank_with_new_sls();
@@ -361,7 +426,11 @@ int main(int argc, char **argv)
 		TEST(an_answer_that_was_asked_for_before_an_event_is_stale),
 		SIGNALS(a_lost_watchers_answers_are_not_used),
 		TEST(a_forgotten_path_is_asked_for_again),
-		TEST(an_answer_that_was_asked_for_before_forgetting_is_stale),
+		TEST(processes_that_forget_together_ask_once),
+		TEST(a_port_event_drops_even_a_young_answer),
+		TEST(an_answer_asked_for_before_forgetting_soon_expires),
+		TEST(processes_share_the_answers_that_confirm_a_reroute),
+		TEST(an_sl_that_another_process_was_given_is_kept),
 		TEST(a_later_process_does_not_get_a_forgotten_path),
 		TEST(a_path_ages_from_the_sas_answer),
 		TEST_WITH(a_damaged_file_costs_only_queries, "truncated", 0),

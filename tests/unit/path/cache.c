@@ -100,10 +100,43 @@ static void forgetting_a_path_leaves_the_others(void **state)
 	start(QUERY(2));
 	start(QUERY(3));
 	rig.sl = 4;
+	rig_advance(1000);
 	sl_resolver_forget(rig.resolver, QUERY(2));
 	RETURNS(epoch(), 1);
 	RETURNS(sl_of(start(QUERY(2))), 4);
 	RETURNS(sl_of(start(QUERY(3))), 3);
+}
+
+static void a_forgotten_answer_stays_until_it_is_a_second_old(void **state)
+{
+	RIG_OPEN({"path_source", "cm"});
+	start(QUERY(2));
+	rig_advance(500);
+	start(QUERY(3));
+	rig.sl = 4;
+	sl_resolver_forget(rig.resolver, QUERY(2));
+	sl_resolver_forget(rig.resolver, QUERY(3));
+	rig_advance(499);
+	RETURNS(sl_of(start(QUERY(2))), 3);
+	RETURNS(epoch(), 0);
+	rig_advance(1);
+	RETURNS(epoch(), 1);
+	RETURNS(sl_of(start(QUERY(2))), 4);
+	RETURNS(sl_of(start(QUERY(3))), 3);
+}
+
+static void connections_that_break_together_share_one_query(void **state)
+{
+	RIG_OPEN({"path_source", "cm"});
+	start(QUERY(2));
+	rig_advance(5000);
+	rig.sl = 4;
+	for (int i = 0; i < 1000; i++) {
+		sl_resolver_forget(rig.resolver, QUERY(2));
+		RETURNS(sl_of(start(QUERY(2))), 4);
+		rig_advance(i % 2);
+	}
+	RETURNS(rig.sent, 2);
 }
 
 static void silence_from_an_sm_that_moved_empties_the_cache(void **state)
@@ -147,6 +180,8 @@ int main(int argc, char **argv)
 		TEST(a_cached_path_takes_under_256_bytes),
 		TEST(a_path_goes_stale_with_age),
 		TEST(forgetting_a_path_leaves_the_others),
+		TEST(a_forgotten_answer_stays_until_it_is_a_second_old),
+		TEST(connections_that_break_together_share_one_query),
 		TEST(silence_from_an_sm_that_moved_empties_the_cache),
 		TEST(equal_settings_share_a_cache),
 	};

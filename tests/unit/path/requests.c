@@ -187,6 +187,7 @@ static void late_duplicate_and_foreign_replies_are_ignored(void **state)
 	answer_query(0, 9);
 	RETURNS(sl_of(start(QUERY(2))), 4);
 
+	rig_advance(1000);
 	sl_resolver_forget(rig.resolver, QUERY(2));
 	lookup = start(QUERY(2));
 	answer_query(0, 9);
@@ -213,12 +214,14 @@ static void a_refusal_is_final_and_remembered_briefly(void **state)
 	RETURNS(sl_of(start(QUERY(2))), 3);
 }
 
-static void a_forgotten_refusal_is_asked_again_at_once(void **state)
+static void a_forgotten_refusal_lasts_only_a_second(void **state)
 {
 	open_with(knows_no_path);
 	RETURNS(sl_lookup_status(start(QUERY(2))), -FI_EHOSTUNREACH);
 	rig.sa = rig_answers;
 	sl_resolver_forget(rig.resolver, QUERY(2));
+	RETURNS(sl_lookup_status(start(QUERY(2))), -FI_EHOSTUNREACH);
+	rig_advance(1000);
 	RETURNS(sl_of(start(QUERY(2))), 3);
 }
 
@@ -301,7 +304,7 @@ int main(int argc, char **argv)
 		TEST(a_reply_to_an_earlier_attempt_counts),
 		TEST(late_duplicate_and_foreign_replies_are_ignored),
 		TEST(a_refusal_is_final_and_remembered_briefly),
-		TEST(a_forgotten_refusal_is_asked_again_at_once),
+		TEST(a_forgotten_refusal_lasts_only_a_second),
 		TEST(a_source_that_cannot_open_says_why_and_is_tried_again),
 		TEST(cancelling_one_waiter_leaves_the_others),
 		TEST(a_request_that_nobody_wants_is_not_repeated),

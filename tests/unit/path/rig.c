@@ -229,6 +229,16 @@ struct sl_lookup *start(const struct sl_path_query *query)
 	return lookup;
 }
 
+struct sl_lookup *start_keeping(const struct sl_path_query *query, int sl)
+{
+	struct sl_lookup *lookup = scratch(sizeof(*lookup));
+
+	defer(cancel, lookup);
+	sl_lookup_start_keeping(lookup, rig.resolver, query, &rig.wake, sl);
+	rig_settle();
+	return lookup;
+}
+
 int sl_of(struct sl_lookup *lookup)
 {
 	if (sl_lookup_status(lookup))

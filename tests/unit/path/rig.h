@@ -42,6 +42,7 @@ void rig_open(const struct sl_override *overrides, size_t count);
 
 /* The lookup is cancelled when the test ends. */
 struct sl_lookup *start(const struct sl_path_query *query);
+struct sl_lookup *start_keeping(const struct sl_path_query *query, int sl);
 
 /* Returns the SL of a lookup that must have succeeded. */
 int sl_of(struct sl_lookup *lookup);

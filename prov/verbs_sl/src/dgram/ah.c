@@ -46,8 +46,8 @@ static int av_use_kernel_path(const struct sl_av *av,
 }
 
 int sl_av_start_lookup(struct sl_av *av, const struct sl_ud_name *name,
-		       struct sl_lookup *lookup, struct sl_wake *wake,
-		       int64_t deadline)
+		       bool has_last_path, struct sl_lookup *lookup,
+		       struct sl_wake *wake, int64_t deadline)
 {
 	struct sl_resolver *resolver = av->domain->fabric->resolver;
 	const struct sl_ud_port *port = sl_domain_ud_port(av->domain);
@@ -61,6 +61,7 @@ int sl_av_start_lookup(struct sl_av *av, const struct sl_ud_name *name,
 		.dlid = name->lid,
 		.pkey = be16toh(av->port.name.pkey),
 		.qos_class = MAX(av->tos, 0),
+		.has_last_path = has_last_path,
 	};
 
 	if (!sl_resolver_serves(resolver, port->link, &lookup->why))
@@ -174,7 +175,9 @@ static int peer_start_lookup(struct sl_av *av, struct sl_peer *peer)
 	peer->hold_until = peer->lookup_failed || peer_uses_fallback(peer)
 				   ? 0
 				   : sl_deadline(HOLD_MS);
-	sl_av_start_lookup(av, &peer->name, peer->lookup, NULL, SL_NEVER);
+	sl_av_start_lookup(av, &peer->name,
+			   !peer_uses_fallback(peer) && !peer->refused,
+			   peer->lookup, NULL, SL_NEVER);
 	return 0;
 }
 

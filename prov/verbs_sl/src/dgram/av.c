@@ -63,8 +63,8 @@ static void av_start_slot(struct sl_av *av, struct slot *slot, const void *name,
 	memcpy(&slot->name, name, sizeof(slot->name));
 	sl_domain_lock(av->domain);
 	slot->epoch = av->port_epoch;
-	slot->asked = sl_av_start_lookup(av, &slot->name, &slot->lookup, wake,
-					 deadline) == -FI_EINPROGRESS;
+	slot->asked = sl_av_start_lookup(av, &slot->name, false, &slot->lookup,
+					 wake, deadline) == -FI_EINPROGRESS;
 	sl_domain_unlock(av->domain);
 }
 

@@ -85,8 +85,8 @@ int sl_av_read_port(struct sl_av *av);
 
 /* Like sl_lookup_start_until(), but also where the paths are the kernel's. */
 int sl_av_start_lookup(struct sl_av *av, const struct sl_ud_name *name,
-		       struct sl_lookup *lookup, struct sl_wake *wake,
-		       int64_t deadline);
+		       bool has_last_path, struct sl_lookup *lookup,
+		       struct sl_wake *wake, int64_t deadline);
 
 /* Gives @peer a handle for @lookup's path, or writes why not to @lookup. */
 int sl_av_set_path(struct sl_av *av, struct sl_peer *peer,

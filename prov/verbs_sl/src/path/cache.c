@@ -20,19 +20,35 @@ struct sl_cache_entry *sl_cache_find(struct sl_cache *cache,
 	return entry;
 }
 
+static int entry_max_age(const struct sl_cache *cache,
+			 const struct sl_cache_entry *entry)
+{
+	return entry->forgotten ? MIN(cache->age, SL_CACHE_MIN_AGE_MS)
+				: cache->age;
+}
+
+static int64_t entry_expiry(const struct sl_cache *cache,
+			    const struct sl_cache_entry *entry)
+{
+	return entry->since + entry_max_age(cache, entry);
+}
+
 struct sl_cache_entry *sl_cache_add(struct sl_cache *cache,
 				    const struct sl_cache_key *key,
 				    const char *cause, int64_t since)
 {
 	size_t len = strlen(cause) + 1;
-	struct sl_cache_entry *entry = calloc(1, sizeof(*entry) + len);
+	struct sl_cache_entry *entry =
+		calloc(1, MAX(sizeof(*entry),
+			      offsetof(struct sl_cache_entry, cause) + len));
 
 	SL_ASSERT(!sl_cache_find(cache, key));
 	if (!entry)
 		return NULL;
 	entry->key = *key;
-	entry->expires = since + cache->age;
-	cache->next_expiry = MIN(sl_cache_next_expiry(cache), entry->expires);
+	entry->since = since;
+	cache->next_expiry =
+		MIN(sl_cache_next_expiry(cache), entry_expiry(cache, entry));
 	memcpy(entry->cause, cause, len);
 	HASH_ADD(hh, cache->entries, key, sizeof(*key), entry);
 	if (entry->hh.tbl)
@@ -46,6 +62,14 @@ bool sl_cache_expires_soon(const struct sl_cache *cache, int64_t since,
 			   int64_t now)
 {
 	return since + cache->age <= now + cache->age / BATCHES * 2LL;
+}
+
+void sl_cache_mark_forgotten(struct sl_cache *cache,
+			     struct sl_cache_entry *entry)
+{
+	entry->forgotten = true;
+	cache->next_expiry =
+		MIN(cache->next_expiry, entry_expiry(cache, entry));
 }
 
 static void cache_remove_entry(struct sl_cache *cache,
@@ -88,9 +112,10 @@ static bool cache_remove_until(struct sl_cache *cache, int64_t time)
 
 	cache->next_expiry = SL_NEVER;
 	HASH_ITER(hh, cache->entries, entry, next) {
-		if (entry->expires > time) {
-			cache->next_expiry =
-				MIN(cache->next_expiry, entry->expires);
+		int64_t expiry = entry_expiry(cache, entry);
+
+		if (expiry - entry_max_age(cache, entry) / BATCHES > time) {
+			cache->next_expiry = MIN(cache->next_expiry, expiry);
 		} else {
 			cache_remove_entry(cache, entry);
 			removed = true;
@@ -107,7 +132,7 @@ int64_t sl_cache_next_expiry(const struct sl_cache *cache)
 bool sl_cache_expire(struct sl_cache *cache, int64_t now)
 {
 	return sl_cache_next_expiry(cache) <= now &&
-	       cache_remove_until(cache, now + cache->age / BATCHES);
+	       cache_remove_until(cache, now);
 }
 
 void sl_cache_clear(struct sl_cache *cache)

@@ -5,7 +5,10 @@
 
 #include <infiniband/sa.h>
 
-#include "base/common.h"
+#include "path/tally.h"
+
+/* An entry that is forgotten stays until it is this old. */
+#define SL_CACHE_MIN_AGE_MS 1000
 
 /* The key is hashed as bytes, so it must have no padding. */
 struct sl_cache_key {
@@ -20,9 +23,11 @@ struct sl_cache_key {
 struct sl_cache_entry {
 	UT_hash_handle hh;
 	struct sl_cache_key key;
-	int64_t expires;
+	int64_t since; /* its age counts from this time */
 	struct ibv_path_record record;
+	struct sl_tally tally;
 	int error;
+	bool forgotten;
 	char cause[]; /* explains @error */
 };
 
@@ -46,6 +51,10 @@ struct sl_cache_entry *sl_cache_add(struct sl_cache *cache,
 /* Returns whether an entry that dates from @since is hardly worth adding. */
 bool sl_cache_expires_soon(const struct sl_cache *cache, int64_t since,
 			   int64_t now);
+
+/* Has @entry expire when it is SL_CACHE_MIN_AGE_MS old. */
+void sl_cache_mark_forgotten(struct sl_cache *cache,
+			     struct sl_cache_entry *entry);
 
 /* These return whether they removed anything. */
 bool sl_cache_remove(struct sl_cache *cache, const struct sl_cache_key *key);

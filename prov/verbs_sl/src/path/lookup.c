@@ -3,7 +3,7 @@
  * Takes a lookup from its query to its record. The cache holds only what the
  * sources returned. A fixed SL, a file's row or the fallback SL overrides
  * fields in the lookup's own copy. When a request ends, each of its lookups
- * searches the cache again, and may need a second request.
+ * searches the cache again, and may need another request.
  */
 #include <stdlib.h>
 
@@ -15,101 +15,6 @@
 
 #define CHILD_CAUSE                                                            \
 	"the endpoint was opened before fork(); open a new one in the child"
-
-static void gid_from_ip(union ibv_gid *gid, const union sl_ip *ip)
-{
-	if (!sl_gid_is_zero(gid))
-		return;
-	if (ip->sa.sa_family == AF_INET)
-		sl_gid_from_ipv4(gid, &ip->in.sin_addr);
-	else if (ip->sa.sa_family == AF_INET6)
-		memcpy(gid->raw, &ip->in6.sin6_addr, sizeof(gid->raw));
-}
-
-static bool source_sends_mads(int source)
-{
-	return source == SL_SOURCE_UMAD || source == SL_SOURCE_QP;
-}
-
-static void query_apply_settings(struct sl_resolver *resolver,
-				 struct sl_path_query *query, int source)
-{
-	const struct sl_settings *settings = &resolver->settings;
-
-	query->device[sizeof(query->device) - 1] = '\0';
-	if (query->link != SL_LINK_INFINIBAND) {
-		gid_from_ip(&query->sgid, &query->src);
-		gid_from_ip(&query->dgid, &query->dst);
-		query->slid = query->dlid = 0;
-		return;
-	}
-	if (settings->pkey != SL_UNSET)
-		query->pkey = settings->pkey;
-	if (settings->service_id != (uint64_t) SL_UNSET)
-		query->service_id = settings->service_id;
-	if (settings->qos_class != SL_UNSET) {
-		query->qos_class = settings->qos_class;
-	} else if (source == SL_SOURCE_CM && query->qos_class &&
-		   query->dst.sa.sa_family != AF_INET) {
-		/* tclass is only a hint, so ask the SA without it. */
-		query->qos_class = 0;
-		if (!atomic_exchange(&resolver->class_logged, true))
-			SL_WARN(FI_LOG_FABRIC,
-				"ignoring tclass: the cm source can ask with "
-				"it only between IPv4 addresses\n");
-	}
-}
-
-/* Finds or adds the local port of @query. Returns NULL if memory is short. */
-static struct sl_port *resolver_get_port(struct sl_resolver *resolver,
-					 const struct sl_path_query *query)
-{
-	struct sl_port *port;
-
-	SL_ASSERT_HELD(&resolver->lock);
-	LL_FOREACH(resolver->ports, port) {
-		if (port->port == query->port &&
-		    !strcmp(port->device, query->device))
-			return port;
-	}
-	port = calloc(1, sizeof(*port));
-	if (!port)
-		return NULL;
-	port->number = resolver->ports ? resolver->ports->number + 1 : 0;
-	port->port = query->port;
-	memcpy(port->device, query->device, sizeof(port->device));
-	LL_PREPEND(resolver->ports, port);
-	return port;
-}
-
-/*
- * The key matches any path between the two ends. With @exact, it matches only a
- * path between the query's LIDs.
- */
-static struct sl_cache_key query_make_key(const struct sl_path_query *query,
-					  const struct sl_port *port,
-					  int source, bool exact)
-{
-	/*
-	 * The fixed and file sources need only the kernel's route, and one
-	 * route serves every service ID.
-	 */
-	bool route_only = !source_sends_mads(source) && source != SL_SOURCE_CM;
-
-	return (struct sl_cache_key){
-		.sgid = query->sgid,
-		.dgid = query->dgid,
-		.service_id = route_only ? 0 : query->service_id,
-		.pkey = query->pkey & SL_PKEY_BASE,
-		.qos_class = route_only && query->link == SL_LINK_INFINIBAND
-				     ? 0
-				     : query->qos_class,
-		.slid = exact || sl_gid_is_zero(&query->sgid) ? query->slid : 0,
-		.dlid = exact || sl_gid_is_zero(&query->dgid) ? query->dlid : 0,
-		.port = port->number,
-		.source = route_only ? SL_SOURCE_CM : source,
-	};
-}
 
 /* An accepting end must use the LIDs of the connection request. */
 static bool record_lids_match(const struct ibv_path_record *record,
@@ -272,6 +177,28 @@ static int lookup_join_request(struct sl_lookup *lookup,
 	return -FI_EINPROGRESS;
 }
 
+/* Returns false if it takes more answers to know whether the kept SL is valid.
+ */
+static bool lookup_take_entry(struct sl_lookup *lookup,
+			      const struct sl_port *port,
+			      const struct sl_cache_entry *entry)
+{
+	/* Where the SL is not the SA's, there is nothing to confirm. */
+	bool keeps = lookup->kept_sl != SL_UNSET && !lookup->falling_back &&
+		     !lookup->row && lookup->source != SL_SOURCE_FIXED;
+	bool is_valid = keeps && entry->tally.sls >> lookup->kept_sl & 1;
+
+	if (keeps && !is_valid && lookup->answers < SL_TALLY_MAX &&
+	    !sl_tally_is_complete(&entry->tally, &port->streak, sl_now_ms()))
+		return false;
+	lookup->path.record = entry->record;
+	if (is_valid)
+		sl_record_set(&lookup->path.record, SL_RECORD_SL,
+			      lookup->kept_sl);
+	lookup_apply_overrides(lookup);
+	return true;
+}
+
 /*
  * Takes the path or the failure from the cache, or else joins a request.
  *
@@ -290,21 +217,18 @@ static int lookup_search_cache(struct sl_lookup *lookup)
 	SL_ASSERT_HELD(&resolver->lock);
 	if (resolver->forked)
 		return lookup_fail(lookup, -FI_EOPBADSTATE, CHILD_CAUSE);
-	port = resolver_get_port(resolver, &lookup->query);
+	port = sl_resolver_get_port(resolver, &lookup->query);
 	if (!port)
 		return lookup_fail(lookup, -FI_ENOMEM, "out of memory");
 
-	key = query_make_key(&lookup->query, port, source, false);
+	key = sl_query_make_key(&lookup->query, port, source, false);
 	entry = sl_cache_find(&resolver->paths, &key);
 	if (entry && !record_lids_match(&entry->record, &lookup->query)) {
-		key = query_make_key(&lookup->query, port, source, true);
+		key = sl_query_make_key(&lookup->query, port, source, true);
 		entry = sl_cache_find(&resolver->paths, &key);
 	}
-	if (entry) {
-		lookup->path.record = entry->record;
-		lookup_apply_overrides(lookup);
+	if (entry && lookup_take_entry(lookup, port, entry))
 		return 0;
-	}
 	entry = sl_cache_find(&resolver->failures, &key);
 	return entry ? lookup_fail(lookup, entry->error, entry->cause)
 		     : lookup_join_request(lookup, &key);
@@ -319,6 +243,9 @@ static int lookup_try_fallback(struct sl_lookup *lookup, int ret)
 
 	if (!ret || ret == -FI_EINPROGRESS || lookup->falling_back ||
 	    settings->fallback_level == SL_UNSET)
+		return ret;
+	if (lookup->query.has_last_path &&
+	    sl_path_error_is_inconclusive(ret, lookup->path.source))
 		return ret;
 	lookup->falling_back = true;
 	if (lookup_build_record(lookup))
@@ -391,10 +318,9 @@ static int lookup_resolve(struct sl_lookup *lookup)
 	return lookup_try_fallback(lookup, ret);
 }
 
-int sl_lookup_start_until(struct sl_lookup *lookup,
-			  struct sl_resolver *resolver,
-			  const struct sl_path_query *query,
-			  struct sl_wake *wake, int64_t deadline)
+static int lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
+			const struct sl_path_query *query, struct sl_wake *wake,
+			int64_t deadline, int kept_sl)
 {
 	int source = sl_resolver_source(resolver, query->link, &lookup->why);
 	int ret = source;
@@ -405,7 +331,10 @@ int sl_lookup_start_until(struct sl_lookup *lookup,
 	lookup->row = NULL;
 	lookup->falling_back = false;
 	lookup->timed_out = false;
+	lookup->kept_sl = kept_sl;
+	lookup->answers = 0;
 	lookup->query = *query;
+	lookup->query.has_last_path |= kept_sl != SL_UNSET;
 	lookup->started = sl_now_ms();
 	lookup->deadline = MIN(
 		lookup->started + resolver->settings.path_timeout, deadline);
@@ -419,7 +348,7 @@ int sl_lookup_start_until(struct sl_lookup *lookup,
 	if (ret >= 0) {
 		lookup->source = source;
 		lookup->path.source = (enum sl_path_source) source;
-		query_apply_settings(resolver, &lookup->query, source);
+		sl_query_apply_settings(resolver, &lookup->query, source);
 		ret = lookup_resolve(lookup);
 	}
 	/* An ended lookup may outlive the resolver. */
@@ -432,7 +361,23 @@ int sl_lookup_start_until(struct sl_lookup *lookup,
 int sl_lookup_start(struct sl_lookup *lookup, struct sl_resolver *resolver,
 		    const struct sl_path_query *query, struct sl_wake *wake)
 {
-	return sl_lookup_start_until(lookup, resolver, query, wake, SL_NEVER);
+	return lookup_start(lookup, resolver, query, wake, SL_NEVER, SL_UNSET);
+}
+
+int sl_lookup_start_until(struct sl_lookup *lookup,
+			  struct sl_resolver *resolver,
+			  const struct sl_path_query *query,
+			  struct sl_wake *wake, int64_t deadline)
+{
+	return lookup_start(lookup, resolver, query, wake, deadline, SL_UNSET);
+}
+
+int sl_lookup_start_keeping(struct sl_lookup *lookup,
+			    struct sl_resolver *resolver,
+			    const struct sl_path_query *query,
+			    struct sl_wake *wake, uint8_t sl)
+{
+	return lookup_start(lookup, resolver, query, wake, SL_NEVER, sl & 0xf);
 }
 
 void sl_lookup_cancel(struct sl_lookup *lookup)
@@ -455,31 +400,74 @@ void sl_lookup_cancel(struct sl_lookup *lookup)
 	sl_mutex_unlock(&resolver->lock);
 }
 
+/*
+ * Caches a path. If a lookup that keeps an SL has asked for it again, the new
+ * entry takes over the tally and the age of the old one.
+ */
+static struct sl_cache_entry *
+resolver_cache_path(struct sl_resolver *resolver,
+		    const struct sl_path_request *request,
+		    const struct sl_outcome *outcome, int64_t since)
+{
+	struct sl_cache *paths = &resolver->paths;
+	struct sl_cache_entry *entry = sl_cache_find(paths, &request->key);
+	struct sl_port *port = sl_resolver_get_port(resolver, &request->query);
+	struct sl_tally tally = entry ? entry->tally : (struct sl_tally){0};
+	bool forgotten = entry && entry->forgotten;
+
+	if (outcome->asked)
+		sl_tally_merge(&tally, &outcome->tally);
+	else
+		sl_tally_add(&tally,
+			     sl_record_get(outcome->record, SL_RECORD_SL));
+	if (entry && port)
+		sl_streak_note(&port->streak, &entry->tally, &tally,
+			       sl_now_ms());
+	if (entry)
+		since = MIN(since, entry->since);
+	sl_cache_remove(paths, &request->key);
+	entry = sl_cache_add(paths, &request->key, "", since);
+	if (!entry)
+		return NULL;
+	entry->record = *outcome->record;
+	entry->tally = tally;
+	if (forgotten)
+		sl_cache_mark_forgotten(paths, entry);
+	return entry;
+}
+
 /* Returns false if memory is short. */
 static bool resolver_cache_outcome(struct sl_resolver *resolver,
-				   const struct sl_cache_key *key,
+				   const struct sl_path_request *request,
 				   const struct sl_outcome *outcome)
 {
-	const struct ibv_path_record *record = outcome->record;
+	struct sl_cache *cache =
+		outcome->record ? &resolver->paths : &resolver->failures;
+	int64_t now = sl_now_ms();
+	int64_t since = outcome->answered ? outcome->answered : now;
+	bool forgotten = outcome->forgotten ||
+			 (outcome->asked &&
+			  sl_resolver_forgot_since(resolver, &request->key,
+						   outcome->asked));
 	struct sl_cache_entry *entry;
 
 	/*
-	 * If the key was forgotten just as its answer was taken from the node's
-	 * cache, the lookups find nothing and make a new request.
+	 * If the key was forgotten just as an old answer was taken from the
+	 * node's cache, the lookups find nothing and make a new request.
 	 */
 	if (outcome->error == -FI_ECANCELED ||
-	    (outcome->asked &&
-	     sl_resolver_forgot_since(resolver, key, outcome->asked)))
+	    (forgotten && now - since >= SL_CACHE_MIN_AGE_MS))
 		return true;
-	entry = sl_cache_add(record ? &resolver->paths : &resolver->failures,
-			     key, record ? "" : outcome->cause,
-			     outcome->answered ? outcome->answered
-					       : sl_now_ms());
-	if (entry && record)
-		entry->record = *record;
-	else if (entry)
-		entry->error = outcome->error;
-	return entry;
+	entry = outcome->record
+			? resolver_cache_path(resolver, request, outcome, since)
+			: sl_cache_add(cache, &request->key, outcome->cause,
+				       since);
+	if (!entry)
+		return false;
+	entry->error = outcome->error;
+	if (forgotten)
+		sl_cache_mark_forgotten(cache, entry);
+	return true;
 }
 
 void sl_path_request_end(struct sl_resolver *resolver,
@@ -495,14 +483,14 @@ void sl_path_request_end(struct sl_resolver *resolver,
 	SL_ASSERT_HELD(&resolver->lock);
 	SL_ASSERT(!outcome->record != !error && !request->priv);
 	HASH_DEL(resolver->requests, request);
-	if (!resolver_cache_outcome(resolver, &request->key, outcome) &&
-	    !error) {
+	if (!resolver_cache_outcome(resolver, request, outcome) && !error) {
 		error = -FI_ENOMEM;
 		cause = "out of memory";
 	}
 	DL_FOREACH_SAFE(request->waiters, lookup, next) {
 		SL_ASSERT(lookup->request == request);
 		lookup->request = NULL;
+		lookup->answers++;
 		wake = lookup->wake;
 		ret = error ? lookup_fail(lookup, error, cause)
 			    : lookup_search_cache(lookup);
@@ -530,62 +518,4 @@ void sl_lookups_fail_inherited(struct sl_resolver *resolver)
 		}
 		request->waiters = NULL;
 	}
-}
-
-bool sl_resolver_forgot_since(struct sl_resolver *resolver,
-			      const struct sl_cache_key *key, int64_t time)
-{
-	const struct sl_cache_entry *entry =
-		sl_cache_find(&resolver->forgotten, key);
-
-	SL_ASSERT_HELD(&resolver->lock);
-	return resolver->all_forgotten >= time ||
-	       (entry && entry->expires - resolver->forgotten.age >= time);
-}
-
-/* Keeps the node's cache from giving the old answer back. */
-static void resolver_note_forgotten(struct sl_resolver *resolver,
-				    const struct sl_cache_key *key)
-{
-	int64_t now = sl_now_ms();
-
-	sl_cache_remove(&resolver->forgotten, key);
-	if (!sl_cache_add(&resolver->forgotten, key, "", now))
-		resolver->all_forgotten = now;
-	if (!resolver->worker || resolver->forked)
-		return;
-	sl_cache_remove(&resolver->newly_forgotten, key);
-	sl_cache_add(&resolver->newly_forgotten, key, "", now);
-	sl_worker_wake(resolver->worker);
-}
-
-void sl_resolver_forget(struct sl_resolver *resolver,
-			const struct sl_path_query *query)
-{
-	struct sl_path_query completed = *query;
-	const struct sl_port *port;
-	struct sl_reason why;
-	struct sl_cache_key key;
-	int source = sl_resolver_source(resolver, query->link, &why);
-
-	if (source <= SL_SOURCE_AUTO)
-		return;
-	sl_mutex_lock(&resolver->lock);
-	query_apply_settings(resolver, &completed, source);
-	port = resolver_get_port(resolver, &completed);
-	/*
-	 * Remove three keys: without LIDs, with LIDs, and that of the kernel's
-	 * route, which a fallback may have used.
-	 */
-	for (int i = 0; port && i < 3; i++) {
-		key = query_make_key(&completed, port,
-				     i == 2 ? SL_SOURCE_FIXED : source, i == 1);
-		if (sl_cache_remove(&resolver->paths, &key) +
-		    sl_cache_remove(&resolver->failures, &key))
-			atomic_fetch_add(&resolver->epoch, 1);
-		if (resolver->settings.node_cache &&
-		    query->link == SL_LINK_INFINIBAND)
-			resolver_note_forgotten(resolver, &key);
-	}
-	sl_mutex_unlock(&resolver->lock);
 }

@@ -69,6 +69,11 @@ struct sl_path_query {
 	uint16_t qos_class; /* on RoCE, the traffic class */
 	uint64_t service_id;
 	union sl_ip src, dst;
+	/*
+	 * The caller has a path that works, so the fallback SL does not serve a
+	 * lookup that is inconclusive.
+	 */
+	bool has_last_path;
 };
 
 /*
@@ -111,6 +116,8 @@ struct sl_lookup {
 	const struct sl_row *row;
 	enum sl_source_id source;
 	bool falling_back;
+	int kept_sl; /* or SL_UNSET */
+	int answers; /* that it has waited for */
 	int64_t started, deadline;
 	atomic_int status;
 };
@@ -170,8 +177,10 @@ void sl_resolver_counts(struct sl_resolver *resolver,
 			struct sl_path_counts *counts);
 
 /*
- * Removes the cached answer to @query, as after a retry-exceeded error. No
- * answer that the node's cache has by now replaces it.
+ * Drops the answer to @query, as after a retry-exceeded error, from the caches
+ * of the process and of the node. An answer stays until it is 1 s old, so that
+ * connections that break together share the next query. A port event drops
+ * answers of any age.
  */
 void sl_resolver_forget(struct sl_resolver *resolver,
 			const struct sl_path_query *query);
@@ -192,6 +201,18 @@ int sl_lookup_start_until(struct sl_lookup *lookup,
 			  const struct sl_path_query *query,
 			  struct sl_wake *wake, int64_t deadline);
 
+/*
+ * Like sl_lookup_start(), for a caller that is using @sl. If the SA still gives
+ * that SL, the path has it, even if the SA also gives others. So a path with
+ * another SL shows a re-route. This may take up to 128 answers, which all the
+ * lookups of the path share, and all within one timeout. It implies
+ * @query->has_last_path.
+ */
+int sl_lookup_start_keeping(struct sl_lookup *lookup,
+			    struct sl_resolver *resolver,
+			    const struct sl_path_query *query,
+			    struct sl_wake *wake, uint8_t sl);
+
 /* Returns 0, -FI_EINPROGRESS, or the error that the lookup failed with. */
 static inline int sl_lookup_status(struct sl_lookup *lookup)
 {
@@ -199,16 +220,20 @@ static inline int sl_lookup_status(struct sl_lookup *lookup)
 }
 
 /*
- * Returns whether @lookup failed without showing that its path is gone. That
+ * Returns whether @error leaves it open that the path is still there. That
  * includes the cm source's refusals, which a stopped SA causes too.
  */
+static inline bool sl_path_error_is_inconclusive(int error,
+						 enum sl_path_source source)
+{
+	return error == -FI_ETIMEDOUT ||
+	       (error == -FI_EHOSTUNREACH && source == SL_PATH_SOURCE_CM);
+}
+
 static inline bool sl_lookup_is_inconclusive(struct sl_lookup *lookup)
 {
-	int ret = sl_lookup_status(lookup);
-
-	return ret == -FI_ETIMEDOUT ||
-	       (ret == -FI_EHOSTUNREACH &&
-		lookup->path.source == SL_PATH_SOURCE_CM);
+	return sl_path_error_is_inconclusive(sl_lookup_status(lookup),
+					     lookup->path.source);
 }
 
 /*

@@ -100,7 +100,8 @@ void sl_path_request_complete(struct sl_path_request *request,
 			      const struct ibv_path_record *record)
 {
 	if (request->source_port->node)
-		sl_share_publish(request->source_port->node, request, record,
+		sl_share_publish(request->source_port->worker->resolver,
+				 request->source_port->node, request, record,
 				 NULL);
 	request_end(request, &(struct sl_outcome){.record = record});
 }
@@ -110,7 +111,8 @@ void sl_path_request_fail(struct sl_path_request *request, int error,
 {
 	/* Other errors may be this process's own, such as a permission. */
 	if (request->source_port->node && error == -FI_EHOSTUNREACH)
-		sl_share_publish(request->source_port->node, request, NULL,
+		sl_share_publish(request->source_port->worker->resolver,
+				 request->source_port->node, request, NULL,
 				 cause);
 	request_end(request,
 		    &(struct sl_outcome){.error = error, .cause = cause});
@@ -208,6 +210,8 @@ static void request_take_answer(struct sl_path_request *request,
 	struct sl_outcome outcome = {
 		.asked = answer->asked / SL_NS_PER_MS,
 		.answered = answer->answered / SL_NS_PER_MS,
+		.tally = answer->tally,
+		.forgotten = answer->forgotten,
 	};
 
 	if (answer->refused) {

@@ -21,6 +21,7 @@ struct sl_port {
 	uint32_t number; /* identifies the port in cache keys */
 	char device[IBV_SYSFS_NAME_MAX];
 	uint8_t port;
+	struct sl_streak streak;
 };
 
 struct sl_resolver {
@@ -78,9 +79,27 @@ struct sl_outcome {
 	const char *cause;
 	/* These are 0 unless it comes from the node's cache. */
 	int64_t asked, answered;
+	struct sl_tally tally;
+	bool forgotten;
 };
 
-/* The caller of the next five functions holds the resolver's lock. */
+/* Fills in what the settings and the link decide. */
+void sl_query_apply_settings(struct sl_resolver *resolver,
+			     struct sl_path_query *query, int source);
+
+/*
+ * The key matches any path between the two ends. With @exact, it matches only a
+ * path between the query's LIDs.
+ */
+struct sl_cache_key sl_query_make_key(const struct sl_path_query *query,
+				      const struct sl_port *port, int source,
+				      bool exact);
+
+/* The caller of the next six functions holds the resolver's lock. */
+
+/* Finds or adds the local port of @query. Returns NULL if memory is short. */
+struct sl_port *sl_resolver_get_port(struct sl_resolver *resolver,
+				     const struct sl_path_query *query);
 
 /* Caches the outcome, gives it to the waiting lookups, and frees @request. */
 void sl_path_request_end(struct sl_resolver *resolver,

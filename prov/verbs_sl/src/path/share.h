@@ -26,7 +26,7 @@ int64_t sl_share_renew(struct sl_node_cache *node,
 		       struct sl_path_request *request, int64_t now);
 
 /* Gives the other processes the SA's @record, or the @cause of its refusal. */
-void sl_share_publish(struct sl_node_cache *node,
+void sl_share_publish(struct sl_resolver *resolver, struct sl_node_cache *node,
 		      const struct sl_path_request *request,
 		      const struct ibv_path_record *record, const char *cause);
 

@@ -104,13 +104,11 @@ static void worker_share_forgotten(struct sl_worker *worker)
 	keys = resolver->newly_forgotten;
 	resolver->newly_forgotten.entries = NULL;
 	sl_mutex_unlock(&resolver->lock);
-	/* This cache's age is 0, so an entry expires as it is made. */
 	HASH_ITER(hh, keys.entries, entry, next) {
 		source_port = worker_find_source_port(worker, &entry->key);
 		if (source_port && source_port->node)
 			sl_node_cache_forget(source_port->node, &entry->key,
-					     (entry->expires + 1) *
-						     SL_NS_PER_MS);
+					     (entry->since + 1) * SL_NS_PER_MS);
 	}
 	sl_cache_clear(&keys);
 }

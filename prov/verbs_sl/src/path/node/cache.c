@@ -28,7 +28,8 @@
 struct entry {
 	struct sl_cache_key key;
 	int64_t asked, answered;
-	uint32_t refused, forgotten;
+	uint16_t refused, forgotten;
+	struct sl_tally tally;
 	/* This holds the record, or the cause of a refusal. */
 	char content[sizeof(((struct sl_node_answer *) NULL)->cause)];
 };
@@ -149,6 +150,7 @@ bool sl_node_cache_find(const struct sl_node_cache *cache,
 	entry = &bucket.entries[i];
 	answer->asked = entry->asked;
 	answer->answered = entry->answered;
+	answer->tally = entry->tally;
 	answer->refused = entry->refused;
 	answer->forgotten = entry->forgotten;
 	memcpy(answer->cause, entry->content, sizeof(entry->content));
@@ -162,7 +164,9 @@ void sl_node_cache_store(struct sl_node_cache *cache,
 {
 	struct entry entry = {.asked = answer->asked,
 			      .answered = answer->answered,
-			      .refused = answer->refused};
+			      .refused = answer->refused,
+			      .forgotten = answer->forgotten,
+			      .tally = answer->tally};
 	struct bucket bucket;
 	int i = bucket_read(&bucket, cache, key);
 

@@ -24,6 +24,7 @@ struct sl_node_cache {
 /* A path, or the SA's refusal of one. */
 struct sl_node_answer {
 	int64_t asked, answered;
+	struct sl_tally tally;
 	bool refused;
 	bool forgotten; /* a process has found that it may not work */
 	union {
