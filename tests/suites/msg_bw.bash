@@ -72,6 +72,7 @@ notices_signal() {
 
 	kill "-$signal" "${process[$victim]}"
 	wait "${process[$survivor]}" || status=$?
+	[ "$signal" != STOP ] || kill -KILL "${process[$victim]}"
 	cat "$work/$survivor.err"
 	[ $status -eq 1 ]
 	grep -Eq -- "$pattern" "$work/$survivor.err"
