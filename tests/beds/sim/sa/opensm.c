@@ -9,9 +9,17 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "sa/sa.h"
+
+/*
+ * ibsim and its clients block each other for good when their sockets fill. So
+ * only this many queries are sent ahead, unless OpenSM stays silent.
+ */
+#define WINDOW 4
+#define SILENCE_S 2
 
 struct outgoing {
 	struct sim_mad mad;
@@ -21,6 +29,21 @@ struct outgoing {
 static int bridge = -1;
 static struct outgoing *outbox;
 static pthread_cond_t filled = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t answered = PTHREAD_COND_INITIALIZER;
+static int unanswered;
+
+static void await_room(void)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += SILENCE_S;
+	while (unanswered == WINDOW) {
+		if (pthread_cond_timedwait(&answered, &sim_mutex, &deadline))
+			unanswered = 0;
+	}
+	unanswered++;
+}
 
 /* A thread of its own, since a frozen OpenSM makes the socket block. */
 static void *send_queries(void *unused)
@@ -33,6 +56,7 @@ static void *send_queries(void *unused)
 		sim_lock();
 		while (!outbox)
 			pthread_cond_wait(&filled, &sim_mutex);
+		await_room();
 		first = outbox;
 		DL_DELETE(outbox, first);
 		mad = first->mad;
@@ -50,6 +74,8 @@ static void *receive_replies(void *unused)
 	SIM_HIDING(Begin);
 	while (recv(bridge, &reply, sizeof(reply), 0) == sizeof(reply)) {
 		sim_lock();
+		unanswered -= unanswered > 0;
+		pthread_cond_signal(&answered);
 		sim_sa_answered(&reply);
 		sim_unlock();
 	}
