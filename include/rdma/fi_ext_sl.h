@@ -52,6 +52,10 @@ struct fi_sl_stats {
 	uint64_t rdm_stacked; /* and on libfabric's rxm, stacked on ofi_sl */
 	uint64_t path_node_hits;  /* answers taken from the node's cache */
 	uint64_t path_node_waits; /* paths that waited for another process */
+	uint64_t rdm_breaks;	  /* times that an RDM connection broke */
+	uint64_t rdm_replays;	  /* times that it was restored, and went on */
+	uint64_t rdm_replayed_requests; /* those that were posted again */
+	uint64_t rdm_moves; /* times that one was made again after a re-route */
 };
 
 /*
@@ -114,7 +118,7 @@ struct fi_sl_report {
 	uint64_t ack_timeout_us; /* for each try; 0 is for ever */
 	uint32_t serial;	 /* tells reports apart */
 	uint32_t cause;		 /* enum fi_sl_cause */
-	int32_t err;		 /* an FI_E* code; FI_EAGAIN for a stall */
+	int32_t err;		 /* an FI_E* code; FI_EAGAIN for a warning */
 	int32_t prov_errno;	 /* for a completion, its enum ibv_wc_status */
 	uint32_t vendor_err;
 	uint8_t port_state; /* enum ibv_port_state */

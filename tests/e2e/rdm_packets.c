@@ -119,6 +119,7 @@ static const struct bad_packet {
 	ROW("shorter than its header", HEADER - 1, .type = WHOLE),
 	ROW("unknown version", HEADER, .version = 5),
 	ROW("unknown type", HEADER, .type = 99),
+	ROW("does not replay", HEADER, .type = 128),
 	ROW("neither tagged nor untagged", HEADER, .op = 3),
 	ROW("size", HEADER + 8, .size = 9),
 	ROW("segment", HEADER + 8, .type = SEGMENT, .place = FIRST,

@@ -283,11 +283,32 @@ static void an_idle_connection_survives_a_lost_link(void **state)
 	transfer(pair.client, pair.server, 1, 10);
 }
 
-static void rdm_resumes_when_the_link_is_back(void **state)
+static void rdm_survives_a_lost_link(void **state)
 {
 	struct pair pair = open_on_own_link(RDM);
 	struct node *a = pair.client, *b = pair.server;
 
+	recv_words(b, 1, 3);
+	take_link_down();
+	send_words(a, 1, 1);
+	assert_int_equal(await_report(a).report.cause, FI_SL_CAUSE_PORT_DOWN);
+	bring_link_back();
+	send_words(a, 2, 2);
+	expect_entries(a->tx_cq, 1, 3);
+	expect_entries(b->rx_cq, 1, 3);
+	expect_words(b, 1, 3);
+	transfer(b, a, 4, 10);
+}
+
+static void without_replay_rdm_resumes_when_the_link_is_back(void **state)
+{
+	struct node *a, *b;
+	struct pair pair;
+
+	set_env("FI_OFI_SL_RECONNECT_TIMEOUT", "0");
+	pair = open_on_own_link(RDM);
+	a = pair.client;
+	b = pair.server;
 	take_link_down();
 	send_words(a, 1, 1);
 	expect_port_down(a, 1);
@@ -303,7 +324,8 @@ int main(int argc, char **argv)
 		TEST(rdm_reports_a_killed_peer_and_serves_the_others),
 		TEST(both_ends_hear_of_a_lost_link_and_connect_again),
 		TEST(an_idle_connection_survives_a_lost_link),
-		TEST(rdm_resumes_when_the_link_is_back),
+		TEST(rdm_survives_a_lost_link),
+		TEST(without_replay_rdm_resumes_when_the_link_is_back),
 	};
 
 	if (argc == 3 && !strcmp(argv[1], "--peer"))

@@ -260,13 +260,28 @@ static void a_silent_peer_times_out_and_may_be_reached_again(void **state)
 	transfer(a, b, 0, 5);
 }
 
-static void rdm_connects_again_by_itself(void **state)
+static void rdm_sends_again_what_a_silent_qp_has_lost(void **state)
+{
+	struct pair pair;
+
+	use_few_retries();
+	spy_start();
+	pair = pair_open(RDM, RDM);
+	transfer(pair.client, pair.server, 0, 1);
+	spy_silence(&spy.qps[0]);
+	transfer(pair.client, pair.server, 1, 10);
+	transfer(pair.server, pair.client, 1, 10);
+	assert_int_equal(stats_of(&pair.client->ep->fid).rdm_replays, 1);
+}
+
+static void without_replay_rdm_connects_again_by_itself(void **state)
 {
 	struct pair pair;
 	struct node *a, *b;
 	struct told told;
 
 	use_few_retries();
+	set_env("FI_OFI_SL_RECONNECT_TIMEOUT", "0");
 	spy_start();
 	pair = pair_open(RDM, RDM);
 	transfer(a = pair.client, b = pair.server, 0, 1);
@@ -303,7 +318,8 @@ int main(int argc, char **argv)
 			  "it never answered", NULL),
 		TEST_WITH(a_silent_peer_times_out_and_may_be_reached_again,
 			  "it had answered", "worked"),
-		TEST(rdm_connects_again_by_itself),
+		TEST(rdm_sends_again_what_a_silent_qp_has_lost),
+		TEST(without_replay_rdm_connects_again_by_itself),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * usage: exchange alltoall|probe|mprobe|cancel...
+ *        exchange until FILE
  *
  * MPI traffic in which every byte is checked. Any fault aborts the job, and
- * rank 0 prints a line for each step that all ranks have passed.
+ * rank 0 prints a line for each step that all ranks have passed. The second
+ * form repeats the all-to-all until FILE exists, with a line for each round.
  */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <mpi.h>
 
@@ -19,7 +22,7 @@
 /* Sent at once, in segments and by rendezvous. */
 static const int sizes[] = {1, 8, 1000, 20000, LARGEST};
 
-static int rank, ranks;
+static int rank, ranks, rounds;
 static uint8_t *out, *in;
 
 static void require(int holds, const char *condition, int line)
@@ -32,10 +35,11 @@ static void require(int holds, const char *condition, int line)
 	exit(1);
 }
 
-/* Differs with each argument, and does not repeat every 256 bytes. */
+/* Differs with each argument and round, and does not repeat every 256 bytes. */
 static uint8_t byte_at(int from, int to, int size, int i)
 {
-	return from * 37 + to * 101 + size + i + (i >> 8) * 7 + (i >> 16);
+	return from * 37 + to * 101 + size + rounds + i + (i >> 8) * 7 +
+	       (i >> 16);
 }
 
 static void fill(uint8_t *buf, int to, int size)
@@ -152,6 +156,20 @@ static void run(const char *name)
 	}
 }
 
+static void repeat_until(const char *file)
+{
+	for (int is_last = 0; !is_last; rounds++) {
+		for (size_t i = 0; i < COUNT(sizes); i++)
+			all_to_all(sizes[i]);
+		is_last = rank == 0 && !access(file, F_OK);
+		MPI_Allreduce(MPI_IN_PLACE, &is_last, 1, MPI_INT, MPI_LOR,
+			      MPI_COMM_WORLD);
+		if (rank == 0)
+			printf("round %d: passed\n", rounds);
+		fflush(stdout);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	MPI_Init(&argc, &argv);
@@ -161,8 +179,12 @@ int main(int argc, char **argv)
 	in = calloc(ranks, LARGEST);
 	REQUIRE(argc >= 2 && ranks >= 2 && out && in);
 
-	for (int i = 1; i < argc; i++)
-		run(argv[i]);
+	if (argc == 3 && !strcmp(argv[1], "until")) {
+		repeat_until(argv[2]);
+	} else {
+		for (int i = 1; i < argc; i++)
+			run(argv[i]);
+	}
 	MPI_Finalize();
 	free(out);
 	free(in);

@@ -22,10 +22,22 @@ static void broadcom_gets_more_cqs_where_others_resize(void **state)
 	assert_true(device_cqs_after_many_connections(broadcom) > usual);
 }
 
+static void a_close_waits_for_a_late_flush(void **state)
+{
+	struct node *client =
+		hosts_pair(OPTIONS(.selective = true), NULL).client;
+
+	send_words(client, 0, 2);
+	sim_delay_completions(0, 50);
+	close_now(&client->ep->fid);
+	expect_canceled(client->tx_cq, 0, 2);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		SIM_TEST(broadcom_gets_more_cqs_where_others_resize),
+		SIM_TEST(a_close_waits_for_a_late_flush),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

@@ -145,6 +145,7 @@ static void a_send_ends_if_its_peer_gave_up_unheard(void **state)
 	struct pair pair;
 
 	set_env("FI_OFI_SL_STALL_TIMEOUT", "50ms");
+	set_env("FI_OFI_SL_RECONNECT_TIMEOUT", *state);
 	pair = connect_hosts();
 	a = pair.client;
 	b = pair.server;
@@ -168,6 +169,7 @@ static void a_send_that_waits_for_credit_ends_if_the_link_is_lost(void **state)
 	struct pair pair;
 
 	set_env("FI_OFI_SL_STALL_TIMEOUT", "50ms");
+	set_env("FI_OFI_SL_RECONNECT_TIMEOUT", *state);
 	set_env("FI_OFI_RXM_MSG_RX_SIZE", "4");
 	pair = connect_hosts();
 	capture_start();
@@ -214,6 +216,11 @@ static void rxm_accepts_a_new_connection_once_a_link_is_back(void **state)
 	transfer_message(b, a, SEGMENTED, false);
 }
 
+/* The test's *state is FI_OFI_SL_RECONNECT_TIMEOUT. */
+#define WITH_AND_WITHOUT_REPLAY(test)                                          \
+	SIM_TEST_WITH(test, "with replay", "100ms"),                           \
+		SIM_TEST_WITH(test, "without replay", "0")
+
 #define CALL(call)                                                             \
 	SIM_TEST_WITH(any_call_of_the_device_may_fail, #call,                  \
 		      &(const enum sim_call){SIM_CALL_##call})
@@ -227,8 +234,10 @@ int main(int argc, char **argv)
 		CALL(MODIFY_QP),
 		CALL(POST_SEND),
 		CALL(POST_RECV),
-		SIM_TEST(a_send_ends_if_its_peer_gave_up_unheard),
-		SIM_TEST(a_send_that_waits_for_credit_ends_if_the_link_is_lost),
+		WITH_AND_WITHOUT_REPLAY(
+			a_send_ends_if_its_peer_gave_up_unheard),
+		WITH_AND_WITHOUT_REPLAY(
+			a_send_that_waits_for_credit_ends_if_the_link_is_lost),
 		SIM_TEST(a_peer_that_only_computes_keeps_its_connection),
 		SIM_TEST_WITH(rxm_accepts_a_new_connection_once_a_link_is_back,
 			      "it had accepted", NULL),

@@ -80,7 +80,7 @@ static size_t count_failures(struct node *node, size_t sent)
 	return failures;
 }
 
-static void rdm_carries_on_by_itself_on_the_new_sl(void **state)
+static void without_replay_rdm_carries_on_on_the_new_sl(void **state)
 {
 	struct node *a, *b, *other;
 
@@ -117,7 +117,7 @@ static void rdm_carries_on_by_itself_on_the_new_sl(void **state)
 }
 
 /* The peer hears nothing of the old connection's end while it is cut off. */
-static void rdm_resumes_when_a_link_is_back(void **state)
+static void without_replay_rdm_resumes_when_a_link_is_back(void **state)
 {
 	struct pair pair = hosts_pair(RDM, RDM);
 	struct node *a = *state ? pair.server : pair.client;
@@ -148,12 +148,14 @@ int main(int argc, char **argv)
 		EACH_SOURCE(
 			a_new_connection_gets_the_new_sl_only_after_a_failure),
 		SIM_TEST(a_failure_leaves_another_peers_connection_and_path),
-		EACH_SOURCE(rdm_carries_on_by_itself_on_the_new_sl),
-		SIM_TEST_WITH(rdm_resumes_when_a_link_is_back,
+		EACH_SOURCE(without_replay_rdm_carries_on_on_the_new_sl),
+		SIM_TEST_WITH(without_replay_rdm_resumes_when_a_link_is_back,
 			      "the connecting end sends", NULL),
-		SIM_TEST_WITH(rdm_resumes_when_a_link_is_back,
+		SIM_TEST_WITH(without_replay_rdm_resumes_when_a_link_is_back,
 			      "the accepting end sends", "accepting"),
 	};
 
+	/* rdm_reconnect.c has the tests with replay. */
+	setenv("FI_OFI_SL_RECONNECT_TIMEOUT", "0", 1);
 	return RUN_TESTS(tests, argc, argv);
 }

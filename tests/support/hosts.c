@@ -11,7 +11,9 @@ int sim_test_end(void **state)
 	for (int host = 0; host < sim_hosts(); host++) {
 		sim_fail_completion(host, SIM_SEND_QUEUE, 0, 0);
 		sim_fail_completion(host, SIM_RECV_QUEUE, 0, 0);
+		sim_lose_acknowledgements(host, 0, 0);
 		sim_hold_completions(host, false);
+		sim_delay_completions(host, 0);
 		sim_hold_sends(host, false);
 		sim_set_link(host, 1, true);
 		sim_set_vendor(host, 0);

@@ -30,8 +30,10 @@ void test_select(int argc, char **argv)
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	/*
 	 * The stall timer wakes every CQ's sleeper four times in each timeout,
-	 * which would hide a lost wake-up. Tests of stalls set their own.
+	 * which would hide a lost wake-up. So would the check for re-routes.
+	 * Tests of either set their own.
 	 */
+	setenv("FI_OFI_SL_PATH_CACHE_AGE", "24h", 1);
 	setenv("FI_OFI_SL_STALL_TIMEOUT", "1h", 1);
 	if (argc > 1)
 		cmocka_set_test_filter(argv[1]);

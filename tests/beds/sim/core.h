@@ -50,10 +50,14 @@ struct sim_host {
 	uint8_t qp_generation;
 	uint32_t vendor_id;
 	bool holds_completions, holds_sends;
+	unsigned int empty_polls; /* still to come */
 	struct {
 		unsigned int countdown;
 		enum ibv_wc_status status;
 	} faults[2]; /* by enum sim_queue */
+	struct {
+		unsigned int countdown, count;
+	} ack_loss;
 	struct sim_counts counts;
 	struct sim_flow flows[SIM_MAX_HOSTS];
 };

@@ -15,13 +15,29 @@ bool sim_fail_call(enum sim_call call, unsigned int nth, int error)
 	return waiting;
 }
 
-void sim_fail_completion(int host, enum sim_queue queue, unsigned int nth,
+bool sim_fail_completion(int host, enum sim_queue queue, unsigned int nth,
 			 enum ibv_wc_status status)
 {
+	bool waiting;
+
 	sim_enter();
+	waiting = sim_host(host)->faults[queue].countdown;
 	sim_host(host)->faults[queue].countdown = nth;
 	sim_host(host)->faults[queue].status = status;
 	sim_unlock();
+	return waiting;
+}
+
+bool sim_lose_acknowledgements(int host, unsigned int nth, unsigned int count)
+{
+	bool waiting;
+
+	sim_enter();
+	waiting = sim_host(host)->ack_loss.countdown;
+	sim_host(host)->ack_loss.countdown = nth;
+	sim_host(host)->ack_loss.count = count;
+	sim_unlock();
+	return waiting;
 }
 
 void *sim_new_object(size_t size)

@@ -21,12 +21,14 @@
 
 /* The fabric. Zero gives the default. */
 struct sim_config {
-	int hosts;	   /* 4; under OpenSM, those of its fabric */
-	int ports;	   /* 2; under OpenSM, 1 */
-	int lmc;	   /* 0; at most 3 */
-	int max_cqe;	   /* 4,194,303 */
-	int max_qp_wr;	   /* 32,768 */
-	int cm_timeout_ms; /* 500, until an unanswered CM message fails */
+	int hosts;	       /* 4; under OpenSM, those of its fabric */
+	int ports;	       /* 2; under OpenSM, 1 */
+	int lmc;	       /* 0; at most 3 */
+	int max_cqe;	       /* 4,194,303 */
+	int max_qp_wr;	       /* 32,768 */
+	int cm_timeout_ms;     /* 500, until an unanswered CM message fails */
+	int unread_timeout_ms; /* the same if it has arrived, and is not read;
+				  never */
 	bool slow_routes;  /* rdma_resolve_route() waits at least a minute */
 	bool no_resize_cq; /* ibv_resize_cq() is not supported */
 	bool wr_calls;	   /* connected QPs can send with the ibv_wr_ calls */
@@ -75,6 +77,9 @@ void sim_raise_cq_error(int host);
 
 /* While held, new completions take room in their CQs but cannot be polled. */
 void sim_hold_completions(int host, bool hold);
+/* The next @count polls of the host find nothing, as if its device were slow.
+ */
+void sim_delay_completions(int host, unsigned int count);
 /* While held, posted sends stay in their queues. */
 void sim_hold_sends(int host, bool hold);
 
@@ -85,10 +90,18 @@ enum sim_queue {
 
 /*
  * The @nth request that the host executes from such a queue, counting from 1,
- * ends with @status, and its QP fails as on a device. 0 disarms.
+ * ends with @status, and its QP fails as on a device. 0 disarms. Returns
+ * whether the failure armed before was still waiting.
  */
-void sim_fail_completion(int host, enum sim_queue queue, unsigned int nth,
+bool sim_fail_completion(int host, enum sim_queue queue, unsigned int nth,
 			 enum ibv_wc_status status);
+
+/*
+ * From the @nth request that the host executes on a connection, the peer
+ * carries out up to @count, but no acknowledgement or read response comes back.
+ * That QP then fails with "retry exceeded". It disarms and returns as above.
+ */
+bool sim_lose_acknowledgements(int host, unsigned int nth, unsigned int count);
 
 enum sim_call {
 	/* Any context, PD, MR, channel, CQ, SRQ, QP, AH or CM id. */
@@ -98,6 +111,8 @@ enum sim_call {
 	SIM_CALL_POST_SEND,
 	SIM_CALL_POST_RECV,
 	SIM_CALL_POLL_CQ,
+	/* A connection's request, reply or confirmation is lost silently. */
+	SIM_CALL_CM_MESSAGE,
 	SIM_CALL_KINDS
 };
 
@@ -117,6 +132,7 @@ struct sim_counts {
 	uint64_t refused_posts;	 /* found their queue full */
 	uint64_t empty_buffers;	 /* in receives; 2 GiB long to some adapters */
 	uint64_t cq_overruns;
+	uint64_t connect_requests;
 	/* QPs destroyed while they could still take from a shared queue. */
 	uint64_t hasty_destroys;
 	/* The state now. */

@@ -162,10 +162,22 @@ static int exchange(void)
 	return completed;
 }
 
-void all_to_all(const char *provider, enum fi_ep_type type)
+void all_to_all_again(void)
 {
 	int missing, completed;
 
+	for (int i = 0; i < count; i++) {
+		hosts[i].posted = 0;
+		for (int from = 0; from < count; from++)
+			hosts[i].routes[from].heard = false;
+		post_receives(i);
+	}
+	for (missing = 2 * count * (count - 1); missing; missing -= completed)
+		WAIT_UNTIL(completed = exchange());
+}
+
+void all_to_all(const char *provider, enum fi_ep_type type)
+{
 	count = sim_hosts();
 	hosts = scratch(count * sizeof(*hosts));
 	for (int i = 0; i < count; i++)
@@ -177,9 +189,5 @@ void all_to_all(const char *provider, enum fi_ep_type type)
 		connect_all();
 	else
 		introduce_all();
-
-	for (int i = 0; i < count; i++)
-		post_receives(i);
-	for (missing = 2 * count * (count - 1); missing; missing -= completed)
-		WAIT_UNTIL(completed = exchange());
+	all_to_all_again();
 }

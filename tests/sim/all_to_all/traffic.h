@@ -10,4 +10,7 @@
  */
 void all_to_all(const char *provider, enum fi_ep_type type);
 
+/* Has the same nodes exchange another round of messages. */
+void all_to_all_again(void);
+
 #endif /* ALL_TO_ALL_TRAFFIC_H */

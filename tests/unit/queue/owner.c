@@ -156,7 +156,7 @@ static void a_send_for_a_queue_that_is_down_comes_back_in_its_turn(void **state)
 	expect_nothing_more(end);
 }
 
-static void closing_hands_back_sends_whose_fate_is_unknown(void **state)
+static void closing_hands_back_each_send_with_its_fate(void **state)
 {
 	struct end *end = open_owned(16);
 
@@ -164,7 +164,7 @@ static void closing_hands_back_sends_whose_fate_is_unknown(void **state)
 	fake_finish_sends(end->device, 3);
 	end_sends(end, 3, 2, FI_MORE);
 	end_close(end);
-	HANDED_BACK("0-4 flushed");
+	HANDED_BACK("0-2 ok, 3-4 flushed");
 }
 
 static void an_owned_queue_shares_a_cq_with_the_programs(void **state)
@@ -201,7 +201,7 @@ int main(int argc, char **argv)
 		WR_CALLS_TEST(the_owner_gets_the_sends_of_a_failed_wr_complete),
 		BOTH_WAYS(
 			a_send_for_a_queue_that_is_down_comes_back_in_its_turn),
-		BOTH_WAYS(closing_hands_back_sends_whose_fate_is_unknown),
+		BOTH_WAYS(closing_hands_back_each_send_with_its_fate),
 		BOTH_WAYS(an_owned_queue_shares_a_cq_with_the_programs),
 	};
 

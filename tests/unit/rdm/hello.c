@@ -158,6 +158,61 @@ static void a_rejection_of_another_version_gives_no_reason(void **state)
 	assert_int_equal(sl_wire_parse_reject("\2\2\2", 3), 0);
 }
 
+static const struct sl_hello_replay replay = {
+	0x5857565554535251, 0x6867666564636261, 0x74737271, 0x84838281};
+
+static const char extension[] = "osl\x01"
+				"\x01\x00"
+				"\x51\x52\x53\x54\x55\x56\x57\x58"
+				"\x61\x62\x63\x64\x65\x66\x67\x68"
+				"\x71\x72\x73\x74"
+				"\x81\x82\x83\x84";
+
+#define EXTENSION_LEN (sizeof(extension) - 1)
+
+static uint8_t *extended(const char *sample, size_t len)
+{
+	uint8_t *data = padded(sample, len);
+
+	memcpy(data + len, extension, EXTENSION_LEN);
+	return data;
+}
+
+static void what_replay_needs_follows_rxms_data(void **state)
+{
+	const uint8_t *asked = extended(request, REQUEST_LEN);
+	const uint8_t *answered = extended(reply, REPLY_LEN);
+	struct sl_hello own = hello, got;
+
+	own.replay = replay;
+	expect_bytes(sl_wire_request(&own), (const char *) asked,
+		     REQUEST_LEN + EXTENSION_LEN);
+	expect_bytes(sl_wire_reply(&own), (const char *) answered,
+		     REPLY_LEN + EXTENSION_LEN);
+	assert_null(sl_wire_parse_request(asked, PADDED_LEN, &got));
+	assert_memory_equal(&got.replay, &replay, sizeof(replay));
+	assert_null(sl_wire_parse_reply(answered, PADDED_LEN, &got));
+	assert_memory_equal(&got.replay, &replay, sizeof(replay));
+}
+
+static void other_bytes_there_mean_a_peer_without_replay(void **state)
+{
+	struct sl_hello got;
+
+	/* These bytes are the magic number, the version and the features. */
+	for (size_t i = 0; i < 5; i++) {
+		uint8_t *data = extended(request, REQUEST_LEN);
+
+		data[REQUEST_LEN + i] ^= 1;
+		assert_null(sl_wire_parse_request(data, PADDED_LEN, &got));
+		assert_int_equal(got.replay.id, 0);
+	}
+	assert_null(sl_wire_parse_request(extended(request, REQUEST_LEN),
+					  REQUEST_LEN + EXTENSION_LEN - 1,
+					  &got));
+	assert_int_equal(got.replay.id, 0);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -168,6 +223,8 @@ int main(int argc, char **argv)
 		TEST(short_data_are_refused),
 		TEST(the_first_byte_tells_data_from_padding),
 		TEST(a_rejection_of_another_version_gives_no_reason),
+		TEST(what_replay_needs_follows_rxms_data),
+		TEST(other_bytes_there_mean_a_peer_without_replay),
 	};
 
 	return RUN_TESTS(tests, argc, argv);

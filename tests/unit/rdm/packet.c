@@ -130,7 +130,7 @@ static void an_unknown_version_or_type_is_refused(void **state)
 		packet->control_version = byte;
 		if (byte != SL_WIRE_CONTROL_VERSION)
 			BAD(packet, 0, "unknown version");
-		if (byte > SL_PACKET_WRITE_DONE)
+		if (byte > SL_PACKET_WRITE_DONE && byte != SL_PACKET_PAUSE)
 			BAD(packet_of(byte, 0), 0, "unknown type");
 	}
 }

@@ -9,6 +9,7 @@ enum sl_failure_kind {
 	SL_FAILURE_FLUSH, /* the QP is in error, and nothing has said why */
 	SL_FAILURE_PEER_CLOSED,
 	SL_FAILURE_SHUT_DOWN,
+	SL_FAILURE_REPLACED,   /* an RDM connection is getting a new QP */
 	SL_FAILURE_COMPLETION, /* prov_errno is an enum ibv_wc_status */
 	SL_FAILURE_EVENT,      /* prov_errno is an enum ibv_event_type */
 	SL_FAILURE_NO_PATH,
@@ -18,6 +19,7 @@ enum sl_failure_kind {
 	SL_FAILURE_DRY,
 	SL_FAILURE_REFUSALS, /* the peer refuses every connection */
 	SL_FAILURE_PROTOCOL, /* the RDM protocol cannot go on; see the detail */
+	SL_FAILURE_REROUTE,  /* the connection stays on an outdated SL */
 };
 
 struct sl_failure {
@@ -30,6 +32,7 @@ struct sl_failure {
 	bool worked;  /* an earlier operation is known to have succeeded */
 	bool bounced; /* the receive that failed had a bounce buffer */
 	int64_t stalled_ms;
+	uint8_t new_sl;	    /* of a re-route */
 	const char *detail; /* a sentence for the report, or NULL */
 };
 
@@ -37,7 +40,7 @@ struct sl_failure {
 static inline bool sl_failure_is_flush(enum sl_failure_kind kind)
 {
 	return kind == SL_FAILURE_FLUSH || kind == SL_FAILURE_PEER_CLOSED ||
-	       kind == SL_FAILURE_SHUT_DOWN;
+	       kind == SL_FAILURE_SHUT_DOWN || kind == SL_FAILURE_REPLACED;
 }
 
 #endif /* SL_FAILURE_H */

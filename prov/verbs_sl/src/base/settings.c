@@ -332,6 +332,12 @@ static const struct setting table[] = {
 	{FIELD(linger_timeout), TIME(0, 24 * 3600000), "10s",
 	 "How long closing an RDM endpoint waits for its peers to acknowledge "
 	 "the sends that make no completion"},
+	{FIELD(reconnect_timeout), TIME(0, 24 * 3600000), "2min",
+	 "How long an RDM endpoint tries to restore a broken connection before "
+	 "its operations fail; 0 makes them fail at once"},
+	{FIELD(repeat_writes), SWITCH, "0",
+	 "Whether an RMA write is repeated if a connection broke and it may "
+	 "have been carried out; it fails otherwise"},
 };
 
 /*

@@ -50,9 +50,11 @@ struct sl_settings {
 	struct sl_pool_shape rx_pool;
 	int stall_timeout; /* ms; 0 for never */
 	int stats;
-	int rdm;	     /* enum sl_rdm_choice */
-	int connect_timeout; /* ms */
-	int linger_timeout;  /* ms */
+	int rdm;	       /* enum sl_rdm_choice */
+	int connect_timeout;   /* ms */
+	int linger_timeout;    /* ms */
+	int reconnect_timeout; /* ms; 0 turns replay off */
+	int repeat_writes;
 };
 
 /* Registers the settings with libfabric. Call once, before reading them. */

@@ -51,6 +51,10 @@ static const struct field {
 	{FIELD(rdm_stacked), DOMAIN, COUNT},
 	{FIELD(path_node_hits), DOMAIN, COUNT},
 	{FIELD(path_node_waits), DOMAIN, COUNT},
+	{FIELD(rdm_breaks), TX, COUNT},
+	{FIELD(rdm_replays), TX, COUNT},
+	{FIELD(rdm_replayed_requests), TX, COUNT},
+	{FIELD(rdm_moves), TX, COUNT},
 };
 
 _Static_assert(SL_COUNT(fields) * sizeof(uint64_t) ==

@@ -39,6 +39,7 @@ void sl_conn_note_query(struct sl_conn *conn, const struct sl_path_query *query,
 	sl_ep_diag_lock(diag);
 	conn->query = *query;
 	diag->query = &conn->query;
+	diag->watched.epoch = *sl_resolver_epoch(diag->health->store->resolver);
 	memcpy(path->local.gid, query->sgid.raw, sizeof(path->local.gid));
 	memcpy(path->peer.gid, query->dgid.raw, sizeof(path->peer.gid));
 	end_set_address(&path->local, &query->src.sa);

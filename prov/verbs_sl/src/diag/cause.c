@@ -141,6 +141,21 @@ static enum fi_sl_cause cause_from_event(enum ibv_event_type type)
 	}
 }
 
+static enum fi_sl_cause cause_from_protocol(int err)
+{
+	switch (err) {
+	case FI_EREMOTEIO:
+		return FI_SL_CAUSE_BAD_PACKET;
+	case FI_ETIMEDOUT:
+		return FI_SL_CAUSE_STOPPED;
+	case FI_ECONNREFUSED:
+	case FI_ECONNRESET:
+		return FI_SL_CAUSE_PEER_CLOSED;
+	default:
+		return FI_SL_CAUSE_NO_MEMORY;
+	}
+}
+
 static enum fi_sl_cause cause_from_kind(const struct sl_report *report)
 {
 	const struct fi_sl_report *facts = &report->facts;
@@ -172,8 +187,11 @@ static enum fi_sl_cause cause_from_kind(const struct sl_report *report)
 	case SL_FAILURE_REFUSALS:
 		return FI_SL_CAUSE_PEER_CLOSED;
 	case SL_FAILURE_PROTOCOL:
-		return facts->err == FI_EREMOTEIO ? FI_SL_CAUSE_BAD_PACKET
-						  : FI_SL_CAUSE_NO_MEMORY;
+		return cause_from_protocol(facts->err);
+	case SL_FAILURE_REROUTE:
+		return FI_SL_CAUSE_PATH_CHANGED;
+	case SL_FAILURE_REPLACED:
+		return FI_SL_CAUSE_STOPPED;
 	case SL_FAILURE_SHUT_DOWN:
 		return FI_SL_CAUSE_SHUT_DOWN;
 	default:
@@ -245,6 +263,13 @@ struct sl_advice sl_report_advice(const struct sl_report *report)
 		 !sl_report_shows(report, SL_SYMPTOM_NO_BUFFER))
 		result.likely = "the peer has no receive posted; else "
 				"congestion, a credit loop or a lost link";
+	else if (report->kind == SL_FAILURE_REROUTE &&
+		 cause == FI_SL_CAUSE_PATH_CHANGED)
+		result = (struct sl_advice){
+			"the fabric was routed anew. Only an RDM connection "
+			"between two ends that replay can move, so this one "
+			"keeps its level, which may deadlock the fabric",
+			"connect again, or restart the job"};
 	else if (cause == FI_SL_CAUSE_REFUSED &&
 		 report->facts.prov_errno == -REJECT_NO_LISTENER)
 		result.likely = "nothing listens at that address";

@@ -55,12 +55,15 @@ static void report_add_headline(struct sl_report *report)
 		[SL_FAILURE_FLUSH] = "the QP went into the error state",
 		[SL_FAILURE_PEER_CLOSED] = "the peer ended the connection",
 		[SL_FAILURE_SHUT_DOWN] = "the connection was shut down",
+		[SL_FAILURE_REPLACED] = "the peer has asked for a new QP",
 		[SL_FAILURE_SEND_STALL] = "sends have made no progress for ",
 		[SL_FAILURE_CREDIT_STALL] = "sends have waited for credit for ",
 		[SL_FAILURE_DRY] = "no receive has been posted for ",
 		[SL_FAILURE_REFUSALS] =
 			"the peer has refused every connection for ",
 		[SL_FAILURE_PROTOCOL] = "this end gave the connection up",
+		[SL_FAILURE_REROUTE] =
+			"the connection is on an outdated service level",
 	};
 	const struct fi_sl_report *facts = &report->facts;
 

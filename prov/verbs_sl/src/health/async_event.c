@@ -86,6 +86,7 @@ static void health_post_port_error(struct sl_health *health, int port)
 void sl_health_handle_event(struct sl_health *health,
 			    const struct ibv_async_event *event)
 {
+	health->paths.has_new_event = true;
 	sl_mutex_lock(&health->store->lock);
 	if (event->event_type == IBV_EVENT_PORT_ERR)
 		health_post_port_error(health, event->element.port_num);

@@ -46,6 +46,7 @@ void sl_ep_diag_stop(struct sl_ep_diag *diag)
 	sl_ep_diag_lock(diag);
 	SL_ASSERT(diag->closing);
 	DL_DELETE(diag->health->eps, diag);
+	sl_path_watch_stop(diag);
 	sl_ep_diag_unlock(diag);
 }
 
@@ -91,6 +92,10 @@ static void report_set_failure(struct sl_report *report,
 	report->facts.vendor_err = failure->vendor_err;
 	report->facts.op_flags = failure->op_flags;
 	report->facts.new_sl = -1;
+	if (failure->kind == SL_FAILURE_REROUTE) {
+		report->facts.new_sl = failure->new_sl;
+		report->sa = SL_SA_ANSWERED;
+	}
 	report->bounced = failure->bounced;
 	report->stalled_ms = failure->stalled_ms;
 	report->forked = sl_is_forked_child();
@@ -211,10 +216,11 @@ uint32_t sl_ep_diag_report_locked(struct sl_ep_diag *diag,
 
 	if (is_first || !diag->first)
 		diag->report = entry->serial;
-	if (failure->err == FI_ECONNREFUSED && diag->expects_refusals)
+	if (diag->expects_failures ||
+	    (failure->err == FI_ECONNREFUSED && diag->expects_refusals))
 		return entry->serial;
 	diag_set_last_report(diag, entry->serial);
-	if (failure->stalled_ms)
+	if (failure->stalled_ms || failure->kind == SL_FAILURE_REROUTE)
 		sl_report_store_log(store, entry);
 	else
 		diag_log_once(diag, entry);
@@ -273,9 +279,38 @@ void sl_ep_diag_conclude(struct sl_ep_diag *diag, bool worked)
 		first->report.history_known = true;
 		sl_report_finish(&first->report);
 	}
-	if (first && first->report.kind == SL_FAILURE_FLUSH) {
+	if (first && first->report.kind == SL_FAILURE_FLUSH &&
+	    !diag->expects_failures) {
 		diag_set_last_report(diag, first->serial);
 		diag_log_once(diag, first);
 	}
 	sl_ep_diag_unlock(diag);
+}
+
+static bool diag_has_failure(const struct sl_ep_diag *diag)
+{
+	return diag->first && !sl_failure_is_flush(diag->first->report.kind);
+}
+
+bool sl_ep_diag_has_failure(struct sl_ep_diag *diag)
+{
+	bool has_failure;
+
+	sl_ep_diag_lock(diag);
+	has_failure = diag_has_failure(diag);
+	sl_ep_diag_unlock(diag);
+	return has_failure;
+}
+
+struct sl_report_entry *sl_ep_diag_take_failure(struct sl_ep_diag *diag)
+{
+	struct sl_report_entry *entry = NULL;
+
+	sl_ep_diag_lock(diag);
+	if (diag_has_failure(diag)) {
+		entry = diag->first;
+		diag->first = NULL;
+	}
+	sl_ep_diag_unlock(diag);
+	return entry;
 }

@@ -22,12 +22,18 @@ struct sl_ep_diag {
 	struct sl_qp *qp;
 	/* Any thread may call this, when a device event has ended the QP. */
 	void (*qp_failed)(struct sl_ep_diag *diag);
-	/* The owner may set these four before the QP is in use. */
+	/* The owner may set these six before the QP is in use. */
+	/*
+	 * Starts to move the connection to its new path, or returns false if it
+	 * cannot. It is called under the progress lock and the store's.
+	 */
+	bool (*move)(struct sl_ep_diag *diag);
 	struct sl_port_error_sink *_Atomic port_errors;
 	const int64_t *credit_wait_start; /* 0 unless sends wait for credit */
 	bool expects_refusals; /* a refused connection is no news to the user */
-	_Atomic uint32_t
-		*owners_report; /* gets what health->last_report does */
+	atomic_bool expects_failures; /* nor is any other failure */
+	/* This gets what health->last_report does. */
+	_Atomic uint32_t *owners_report;
 
 	struct fi_sl_path path;
 	const struct sl_path_query *query; /* a connection's, once it has one */
@@ -46,6 +52,7 @@ struct sl_ep_diag {
 	/* The watchdog's, under the progress lock. */
 	bool halt_examined;
 	struct sl_stall_timer sends, receives;
+	struct sl_watched_path watched;
 	struct sl_ep_diag *prev, *next;
 };
 
@@ -104,5 +111,11 @@ void sl_ep_diag_expect_flush(struct sl_ep_diag *diag,
  * no reason.
  */
 void sl_ep_diag_conclude(struct sl_ep_diag *diag, bool worked);
+
+/* Returns whether a failure has ended the QP, and not only a flush. */
+bool sl_ep_diag_has_failure(struct sl_ep_diag *diag);
+
+/* Takes that failure's report, which the caller releases, or returns NULL. */
+struct sl_report_entry *sl_ep_diag_take_failure(struct sl_ep_diag *diag);
 
 #endif /* SL_EP_DIAG_H */

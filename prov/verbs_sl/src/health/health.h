@@ -6,6 +6,7 @@
 #ifndef SL_HEALTH_H
 #define SL_HEALTH_H
 
+#include "health/path_watch.h"
 #include "health/report_store.h"
 #include "queue/progress.h"
 
@@ -28,7 +29,8 @@ struct sl_health {
 	struct sl_port_error_sink *_Atomic port_errors;
 
 	/* The watchdog's. */
-	int64_t next_event_read;
+	int64_t next_event_read, next_scan;
+	struct sl_path_watch paths;
 
 	/* async.c's. */
 	atomic_bool last_wqe_seen, last_wqe_missed;
@@ -45,10 +47,12 @@ sl_health_device(const struct sl_health *health)
  * Sets up @health, which is zeroed, and makes it @progress's watchdog.
  *
  * The watchdog looks for failures that make no completion: device events,
- * halted QPs and stalls. It runs under the progress lock, in calls that have
- * nothing else to do. So it needs no thread, and costs a busy program nothing.
+ * halted QPs, stalls and re-routes. It runs under the progress lock, in calls
+ * that have nothing else to do. So it needs no thread, and costs a busy program
+ * nothing.
  */
 void sl_health_init(struct sl_health *health, struct sl_progress *progress,
-		    struct sl_report_store *store, int stall_timeout);
+		    struct sl_report_store *store,
+		    const struct sl_settings *settings);
 
 #endif /* SL_HEALTH_H */

@@ -119,8 +119,9 @@ static bool report_is_alarming(const struct sl_report *report)
 
 /* This releases the store's lock while it writes, as stderr may block. */
 static void report_log(struct sl_report_store *store,
-		       const struct sl_report *report)
+		       struct sl_report_entry *entry)
 {
+	const struct sl_report *report = &entry->report;
 	char text[sizeof(report->facts.text)];
 	bool alerts, is_last;
 
@@ -131,6 +132,7 @@ static void report_log(struct sl_report_store *store,
 	alerts = report_is_alarming(report) && store->alerts <= ALERTS_MAX;
 	is_last = store->alerts == ALERTS_MAX;
 	store->alerts += alerts;
+	entry->was_alert = alerts;
 	memcpy(text, report->facts.text, sizeof(text));
 
 	sl_mutex_unlock(&store->lock);
@@ -161,7 +163,7 @@ void sl_report_store_finish(struct sl_report_store *store)
 		/* If another thread is still reading the port, it logs. */
 		if (entry->to_log && !entry->readers) {
 			entry->to_log = false;
-			report_log(store, &entry->report);
+			report_log(store, entry);
 		}
 	}
 	sl_mutex_unlock(&store->lock);

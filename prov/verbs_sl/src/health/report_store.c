@@ -105,7 +105,8 @@ void sl_report_store_probe(struct sl_report_store *store,
 	entry->probed_at = sl_now_ms();
 	entry->report.sa = SL_SA_SILENT;
 	LL_PREPEND2(store->probing, entry, next_probing);
-	sl_lookup_start(entry->probe, store->resolver, query, NULL);
+	sl_lookup_start_keeping(entry->probe, store->resolver, query, NULL,
+				entry->report.path.sl);
 }
 
 static void store_take_answer(struct sl_report_store *store,

@@ -25,6 +25,7 @@ struct sl_report_entry {
 	struct ibv_context *port_to_read; /* the device of report.path.port */
 	struct sl_snapshot *baseline;
 	bool to_log;
+	bool was_alert;	      /* it has gone to stderr */
 	bool unfinished;      /* it is in store->unfinished */
 	unsigned int readers; /* threads that are reading its port */
 	struct sl_report_entry *next_unfinished;

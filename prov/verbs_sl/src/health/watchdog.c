@@ -117,22 +117,26 @@ static void watchdog_run(struct sl_progress *progress)
 		sl_report_store_finish(health->store);
 		sl_report_store_collect_probes(health->store);
 	}
-	if (now >= progress->watchdog_due) {
-		progress->watchdog_due = now + watchdog_scan_ms(health);
+	if (now >= health->next_scan) {
+		health->next_scan = now + watchdog_scan_ms(health);
 		watchdog_scan(health, now);
 		sl_report_store_finish(health->store);
 	}
+	sl_path_watch_run(health, now);
 	sl_progress_flush(progress);
 }
 
 void sl_health_init(struct sl_health *health, struct sl_progress *progress,
-		    struct sl_report_store *store, int stall_timeout)
+		    struct sl_report_store *store,
+		    const struct sl_settings *settings)
 {
 	health->progress = progress;
 	health->store = store;
-	health->stall_timeout = stall_timeout;
+	health->stall_timeout = settings->stall_timeout;
+	health->next_scan = health->stall_timeout
+				    ? sl_deadline(watchdog_scan_ms(health))
+				    : SL_NEVER;
+	health->paths.cache_age = settings->path_cache_age;
 	progress->watchdog = watchdog_run;
 	progress->watchdog_context = health;
-	if (stall_timeout)
-		progress->watchdog_due = sl_deadline(watchdog_scan_ms(health));
 }

@@ -242,8 +242,7 @@ static int domain_init_progress(struct sl_domain *domain,
 
 	if (!ret)
 		sl_health_init(&domain->health, &domain->progress,
-			       &fabric->reports,
-			       fabric->settings.stall_timeout);
+			       &fabric->reports, &fabric->settings);
 	return ret;
 }
 

@@ -53,7 +53,7 @@ void sl_cq_end(struct sl_cq *cq, struct sl_op *op, uint32_t qp_num)
 		return;
 	}
 	if (op->flags & no_entry) {
-		sl_op_put(&cq->progress->op_pool, op);
+		sl_op_put(op->queue->pool, op);
 		return;
 	}
 	op->flags &= ~SL_OP_PRIVATE;
@@ -76,8 +76,11 @@ void sl_cq_end_failed(struct sl_cq *cq, struct sl_op *op,
 
 int sl_cq_add_canceled(struct sl_cq *cq, void *context, uint32_t op_flags)
 {
-	struct sl_op *op = sl_op_get(&cq->progress->op_pool);
+	struct sl_op *op;
 
+	if (op_flags & SL_OP_NO_ERROR_ENTRY)
+		return 0;
+	op = sl_op_get(&cq->progress->op_pool);
 	if (!op)
 		return -FI_ENOMEM;
 	op->context = context;

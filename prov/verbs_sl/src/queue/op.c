@@ -7,18 +7,20 @@
 
 struct sl_op_block {
 	struct sl_op_block *next;
-	struct sl_op ops[BLOCK_OPS];
+	_Alignas(struct sl_op) char ops[];
 };
 
 static void op_pool_grow(struct sl_op_pool *pool)
 {
-	struct sl_op_block *block = calloc(1, sizeof(*block));
+	size_t op_size = sizeof(struct sl_op) + pool->extra;
+	struct sl_op_block *block =
+		calloc(1, sizeof(*block) + BLOCK_OPS * op_size);
 
 	if (!block)
 		return;
 	LL_PREPEND(pool->blocks, block);
 	for (int i = BLOCK_OPS - 1; i >= 0; i--) {
-		struct sl_op *op = &block->ops[i];
+		struct sl_op *op = (void *) &block->ops[i * op_size];
 
 		op->wr.wr_id = (uintptr_t) op;
 		sl_op_reset_buffers(op);

@@ -65,6 +65,8 @@ struct sl_op_list {
 struct sl_op_pool {
 	struct ibv_recv_wr *free;
 	struct sl_op_block *blocks;
+	/* These bytes follow each operation, for its owner. They start as 0. */
+	size_t extra;
 };
 
 SL_INLINE struct sl_op *sl_op_of(struct ibv_recv_wr *wr)

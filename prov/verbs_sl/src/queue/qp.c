@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <sched.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "queue/cq.h"
 #include "queue/qp.h"
 
 #define DRAIN_TRIES 8
+
+/* A flush takes microseconds. Only a device that has failed takes this long. */
+#define FLUSH_MS 1000
 
 void sl_qp_init(struct sl_qp *qp, struct sl_progress *progress,
 		const struct sl_sq_attr *send, const struct sl_rq_attr *recv,
@@ -284,6 +289,20 @@ void sl_qp_drain(struct sl_qp *qp)
 		cq_drain_with_retries(recv);
 }
 
+void sl_qp_await_send_flush(struct sl_qp *qp)
+{
+	struct sl_queue *queue = &qp->sq.queue;
+	int64_t deadline = sl_deadline(FLUSH_MS);
+
+	sl_qp_drain(qp);
+	if (!sl_queue_oldest(queue) ||
+	    !sl_sq_post_marker(&qp->sq, &qp->sq.single.wr))
+		return;
+	for (sl_qp_drain(qp); sl_queue_oldest(queue) && sl_time_left(deadline);
+	     sl_qp_drain(qp))
+		sched_yield();
+}
+
 /*
  * If the device acknowledges late, a halt can fail the peer's send although it
  * has arrived. Destroying the QP waits for the acknowledgement, and keeps the
@@ -303,8 +322,11 @@ void sl_qp_stop(struct sl_qp *qp)
 	qp_refuse_work(qp);
 	if (!qp_closes_without_flush(qp))
 		sl_qp_set_error_state(qp);
-	qp->ibv = NULL;
 	sl_sq_flush(&qp->sq);
+	if (qp->ibv && qp->ibv->qp_type == IBV_QPT_RC &&
+	    sl_sq_needs_flush(&qp->sq))
+		sl_qp_await_send_flush(qp);
+	qp->ibv = NULL;
 	sl_qp_drain(qp);
 }
 

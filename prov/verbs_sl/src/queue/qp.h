@@ -102,6 +102,13 @@ void sl_qp_cleanup(struct sl_qp *qp);
 /* Drains the CQs of both queues. */
 void sl_qp_drain(struct sl_qp *qp);
 
+/*
+ * Drains a halted connection until every posted send has ended. A device may
+ * flush some time after the halt, and until then an unsignalled send that is
+ * stuck looks like one that is done.
+ */
+void sl_qp_await_send_flush(struct sl_qp *qp);
+
 /* Returns whether an operation has succeeded, and none has failed. */
 bool sl_qp_has_worked(struct sl_qp *qp);
 

@@ -13,13 +13,14 @@ void sl_queue_init(struct sl_queue *queue, struct sl_progress *progress,
 	/* All of a queue's completions must fit into one device CQ. */
 	queue->depth = MIN(MAX(depth, 1), (size_t) progress->device.max_cqe);
 	queue->progress = progress;
+	queue->pool = &progress->op_pool;
 	queue->run = run;
 	queue->done = queue->last = &no_ring;
 }
 
 void sl_queue_cleanup(struct sl_queue *queue)
 {
-	struct sl_op_pool *pool = &queue->progress->op_pool;
+	struct sl_op_pool *pool = queue->pool;
 
 	sl_queue_clear_due(queue);
 	if (queue->done == &no_ring)
@@ -49,7 +50,7 @@ void sl_queue_add_spare(struct sl_queue *queue, struct sl_op *op)
 
 static int queue_start_ring(struct sl_queue *queue)
 {
-	struct sl_op *op = sl_op_get(&queue->progress->op_pool);
+	struct sl_op *op = sl_op_get(queue->pool);
 
 	if (!op)
 		return -FI_ENOMEM;
@@ -70,7 +71,7 @@ int sl_queue_grow(struct sl_queue *queue, uint32_t limit)
 	if (queue->done == &no_ring && queue_start_ring(queue))
 		return -FI_ENOMEM;
 	while (queue->size < MIN(goal, limit)) {
-		struct sl_op *op = sl_op_get(&queue->progress->op_pool);
+		struct sl_op *op = sl_op_get(queue->pool);
 
 		if (!op)
 			break;

@@ -5,7 +5,7 @@
  *   done -> [posted to the device] -> [held back] last -> [spare] -> done
  *
  * A post moves @last on, and a completion moves @done, so neither changes a
- * link. The ring grows from the domain's pool. An operation leaves it only when
+ * link. The ring grows from a pool. An operation leaves it only when
  * it has to wait somewhere else.
  */
 #ifndef SL_QUEUE_H
@@ -52,6 +52,8 @@ struct sl_queue {
 	uint64_t dry;	 /* times that the device was left with none */
 	struct sl_op *last_posted; /* valid while any are held */
 	struct sl_progress *progress;
+	/* The domain's, unless an owner that sets @complete gives its own. */
+	struct sl_op_pool *pool;
 	struct sl_cq *cq; /* NULL until bound, and in a shared queue */
 	struct sl_qp *qp; /* NULL in a shared queue */
 	void (*run)(struct sl_queue *queue);

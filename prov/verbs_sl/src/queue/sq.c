@@ -217,7 +217,7 @@ ssize_t sl_sq_post(struct sl_sq *sq, const struct sl_send *send)
 int sl_sq_post_canceled(struct sl_sq *sq, const struct sl_send *send)
 {
 	struct sl_queue *queue = &sq->queue;
-	struct sl_op *op = sl_op_get(&queue->progress->op_pool);
+	struct sl_op *op = sl_op_get(queue->pool);
 
 	SL_ASSERT(sl_queue_state(queue) == SL_QUEUE_DOWN);
 	if (!op)
@@ -239,7 +239,7 @@ void sl_sq_fail(struct sl_sq *sq, int err)
 	sl_qp_fail(sq->queue.qp);
 }
 
-void sl_sq_post_marker(struct sl_sq *sq, const struct ibv_send_wr *like)
+bool sl_sq_post_marker(struct sl_sq *sq, const struct ibv_send_wr *like)
 {
 	struct sl_queue *queue = &sq->queue;
 	struct ibv_send_wr *refused,
@@ -249,7 +249,7 @@ void sl_sq_post_marker(struct sl_sq *sq, const struct ibv_send_wr *like)
 	/* If the QP were not in the error state, the peer would get it. */
 	if (sl_qp_set_error_state(queue->qp) ||
 	    sl_queue_grow(queue, queue->depth))
-		return;
+		return false;
 	op = sl_queue_spare(queue);
 	op->flags =
 		FI_MSG | FI_SEND | SL_OP_NO_COMPLETION | SL_OP_NO_ERROR_ENTRY;
@@ -258,10 +258,12 @@ void sl_sq_post_marker(struct sl_sq *sq, const struct ibv_send_wr *like)
 		wr.wr.ud = like->wr.ud;
 	sl_queue_post(queue, op);
 	refused = &wr;
-	if (ibv_post_send(sq->ibv, &wr, &refused) && refused)
+	if (ibv_post_send(sq->ibv, &wr, &refused) && refused) {
 		sl_queue_unpost(queue);
-	else
-		sl_qp_set_error_state(queue->qp);
+		return false;
+	}
+	sl_qp_set_error_state(queue->qp);
+	return true;
 }
 
 ssize_t sl_sq_post_send_failed(struct sl_sq *sq, int err)
@@ -361,7 +363,7 @@ void sl_sq_cleanup(struct sl_sq *sq)
 			queue->broken = true;
 		/* If nothing has failed, a silent send is taken as done. */
 		if (sl_op_is_silent_send(op) && !queue->broken)
-			sl_op_put(&queue->progress->op_pool, op);
+			sl_op_put(queue->pool, op);
 		else
 			sl_qp_abort(op, IBV_WC_WR_FLUSH_ERR);
 	}

@@ -104,9 +104,10 @@ SL_COLD void sl_sq_fail(struct sl_sq *sq, int err);
 /*
  * Posts an empty, signalled send to a QP that has failed. Its flush shows that
  * the device is past the requests before it, which may have no signal of their
- * own. A datagram needs an address, which it takes from @like.
+ * own. A datagram needs an address, which it takes from @like. Returns whether
+ * the device has it.
  */
-SL_COLD void sl_sq_post_marker(struct sl_sq *sq,
+SL_COLD bool sl_sq_post_marker(struct sl_sq *sq,
 			       const struct ibv_send_wr *like);
 
 /* sq_chain.c */

@@ -4,37 +4,38 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "rdm/cm.h"
 #include "rdm/post.h"
 #include "verbs/internals.h"
 
 #define RESOLVE_TIMEOUT_MS 2000
 #define RETRIES_MAX 7
 
-/*
- * A request that crossed ours may be read for this long after ours succeeded.
- */
-#define CROSSING_MS 1000
-
-/* An event's facts, which outlast its acknowledgement. */
-struct cm_event {
-	enum rdma_cm_event_type type;
-	int status;
-	struct rdma_cm_id *id;
-	uint8_t data[UINT8_MAX];
-	uint8_t len;
-};
+/* The status of a rejection by a kernel that has no such listener. */
+#define REJECT_INVALID_SERVICE_ID 8
 
 struct sl_rdm_ended_id {
 	struct rdma_cm_id *id;
 	struct sl_rdm_ended_id *next;
 };
 
-static bool id_port_is_down(const struct rdma_cm_id *id)
+static bool port_is_down(struct ibv_context *device, uint8_t number)
 {
 	struct ibv_port_attr port;
 
-	return !ibv_query_port(id->verbs, id->port_num, &port) &&
+	return !ibv_query_port(device, number, &port) &&
 	       port.state < IBV_PORT_ACTIVE;
+}
+
+static bool id_port_is_down(const struct rdma_cm_id *id)
+{
+	return port_is_down(id->verbs, id->port_num);
+}
+
+bool sl_rdm_port_is_down(const struct sl_rdm_conn *conn)
+{
+	return port_is_down(conn->ep->progress->pd->context,
+			    conn->diag.path.port);
 }
 
 void sl_rdm_cm_disconnect(struct sl_rdm_ep *ep, struct rdma_cm_id *id)
@@ -108,16 +109,7 @@ void sl_rdm_cm_close(struct sl_rdm_ep *ep)
 	rdma_destroy_event_channel(ep->cm_channel);
 }
 
-static union sl_ip ip_with_port(const struct sockaddr *addr, in_port_t port)
-{
-	union sl_ip ip = {0};
-
-	memcpy(&ip, addr, sl_ip_size(addr));
-	*sl_ip_port(&ip) = port;
-	return ip;
-}
-
-static struct sl_hello conn_own_hello(const struct sl_rdm_conn *conn)
+struct sl_hello sl_rdm_own_hello(const struct sl_rdm_conn *conn)
 {
 	const struct sl_rdm_config *config = &conn->ep->domain->config;
 
@@ -128,10 +120,15 @@ static struct sl_hello conn_own_hello(const struct sl_rdm_conn *conn)
 		.uses_credits = true,
 		.port = be16toh(rdma_get_src_port(conn->ep->listener)),
 		.eager_size = config->eager_size,
+		.replay.id = conn->replay_id,
+		.replay.peer_id =
+			conn->outage.is_on ? conn->remote.replay.id : 0,
+		.replay.received = conn->received,
+		.replay.attempt = conn->attempt,
 	};
 }
 
-static struct rdma_conn_param cm_param(const void *data, size_t len)
+struct rdma_conn_param sl_rdm_cm_param(const void *data, size_t len)
 {
 	return (struct rdma_conn_param){
 		.private_data = data,
@@ -145,28 +142,49 @@ static struct rdma_conn_param cm_param(const void *data, size_t len)
 	};
 }
 
+static void cm_resolve_address(struct sl_rdm_conn *conn)
+{
+	union sl_ip source =
+		sl_ip_with_port(rdma_get_local_addr(conn->ep->listener), 0);
+	struct sockaddr *peer = &conn->peer->ip.sa;
+	int ret = sl_conn_begin_connect(&conn->base, peer);
+
+	conn->attempt++;
+	if (!ret && rdma_resolve_addr(conn->base.id, &source.sa, peer,
+				      RESOLVE_TIMEOUT_MS))
+		ret = sl_errno();
+	if (ret)
+		sl_conn_abort(&conn->base, ret);
+}
+
 int sl_rdm_connect(struct sl_rdm_ep *ep, struct sl_rdm_peer *peer)
 {
-	union sl_ip source = ip_with_port(rdma_get_local_addr(ep->listener), 0);
-	struct sl_rdm_conn *conn;
 	struct rdma_cm_id *id;
 	int ret;
 
 	if (rdma_create_id(ep->cm_channel, &id, NULL, RDMA_PS_TCP))
 		return sl_errno();
-	ret = sl_rdm_conn_open(ep, peer, id, true, &conn);
-	if (ret) {
-		rdma_destroy_id(id);
-		return ret;
-	}
-	peer->conn = conn;
-	ret = sl_conn_begin_connect(&conn->base, &peer->ip.sa);
-	if (!ret &&
-	    rdma_resolve_addr(id, &source.sa, &peer->ip.sa, RESOLVE_TIMEOUT_MS))
-		ret = sl_errno();
+	ret = sl_rdm_conn_open(ep, peer, id, true, &peer->conn);
 	if (ret)
-		sl_conn_abort(&conn->base, ret);
-	return 0;
+		rdma_destroy_id(id);
+	else
+		cm_resolve_address(peer->conn);
+	return ret;
+}
+
+int sl_rdm_connect_again(struct sl_rdm_conn *conn)
+{
+	struct rdma_cm_id *id;
+	int ret;
+
+	if (rdma_create_id(conn->ep->cm_channel, &id, NULL, RDMA_PS_TCP))
+		return sl_errno();
+	ret = sl_rdm_conn_use_id(conn, id, true);
+	if (ret)
+		rdma_destroy_id(id);
+	else
+		cm_resolve_address(conn);
+	return ret;
 }
 
 static int cm_address_resolved(struct sl_rdm_conn *conn)
@@ -181,137 +199,15 @@ static int cm_address_resolved(struct sl_rdm_conn *conn)
 
 static int cm_send_request(struct sl_rdm_conn *conn)
 {
-	struct sl_hello hello = conn_own_hello(conn);
+	struct sl_hello hello = sl_rdm_own_hello(conn);
 	struct sl_cm_data data = sl_wire_request(&hello);
-	struct rdma_conn_param param = cm_param(data.bytes, data.len);
+	struct rdma_conn_param param = sl_rdm_cm_param(data.bytes, data.len);
 
 	return rdma_connect(conn->base.id, &param) ? sl_errno() : 0;
 }
 
-int sl_rdm_send_reply(struct sl_conn *base, const void *data, size_t len)
-{
-	struct rdma_conn_param param = cm_param(data, len);
-
-	return rdma_accept(base->id, &param) ? sl_errno() : 0;
-}
-
-static void cm_reject(struct rdma_cm_id *id, enum sl_reject_reason reason)
-{
-	struct sl_cm_data data = sl_wire_reject(reason);
-
-	rdma_reject(id, data.bytes, data.len);
-	rdma_destroy_id(id);
-}
-
-/* The order is rxm's: the bytes of the address, and then those of the port. */
-static int ip_compare(const union sl_ip *a, const union sl_ip *b)
-{
-	struct sl_peer_key a_key = sl_peer_key_of(&a->sa),
-			   b_key = sl_peer_key_of(&b->sa);
-	int order = memcmp(a_key.address, b_key.address, sizeof(a_key.address));
-
-	return order ? order
-		     : be16toh(a->in.sin_port) - be16toh(b->in.sin_port);
-}
-
-/*
- * Returns whether the connection that @peer has already wins over its request.
- * Of two requests that cross, the one from the higher address wins. Otherwise a
- * new request means that the peer has given the old connection up.
- */
-static bool cm_request_loses(const struct sl_rdm_peer *peer,
-			     const struct sl_hello *hello, int order)
-{
-	const struct sl_rdm_conn *conn = peer->conn;
-
-	if (!conn || conn->ended || !conn->initiated)
-		return false;
-	if (!conn->established)
-		return order < 0;
-	return hello->process == conn->remote.process &&
-	       sl_now_ms() - conn->established_at < CROSSING_MS;
-}
-
-static void cm_accept(struct sl_rdm_ep *ep, struct sl_rdm_peer *peer,
-		      struct rdma_cm_id *id, const struct sl_hello *hello,
-		      bool is_self)
-{
-	struct sl_rdm_conn *conn;
-	struct sl_cm_data reply;
-	struct sl_hello own;
-	int ret;
-
-	if (peer->conn && !is_self) {
-		sl_ep_diag_expect_flush(&peer->conn->diag,
-					SL_FAILURE_PEER_CLOSED);
-		sl_rdm_conn_close(peer->conn);
-	}
-	if (sl_rdm_conn_open(ep, peer, id, false, &conn)) {
-		cm_reject(id, SL_REJECT_REFUSED);
-		return;
-	}
-	/* An endpoint sends to itself on one QP, and receives on another. */
-	if (!is_self)
-		peer->conn = conn;
-	sl_rdm_conn_set_remote(conn, hello);
-	own = conn_own_hello(conn);
-	reply = sl_wire_reply(&own);
-
-	sl_conn_prepare(&conn->base);
-	ret = sl_rdm_conn_create_qp(conn);
-	if (!ret)
-		ret = sl_conn_accept(&conn->base, reply.bytes, reply.len);
-	if (ret)
-		sl_conn_abort(&conn->base, ret);
-}
-
-static void cm_refuse(struct sl_rdm_ep *ep, struct rdma_cm_id *id,
-		      const char *fault)
-{
-	if (ep->has_refused)
-		SL_WARN(FI_LOG_EP_CTRL, "refused a connection request, as %s\n",
-			fault);
-	else
-		sl_alert(FI_LOG_EP_CTRL, "refused a connection request, as %s",
-			 fault);
-	ep->has_refused = true;
-	cm_reject(id, SL_REJECT_REFUSED);
-}
-
-static void cm_requested(struct sl_rdm_ep *ep, const struct cm_event *event)
-{
-	struct rdma_cm_id *id = event->id;
-	struct sl_rdm_peer *peer;
-	union sl_ip ip, own;
-	struct sl_hello hello;
-	const char *fault =
-		sl_wire_parse_request(event->data, event->len, &hello);
-	int order;
-
-	if (!fault && hello.eager_size != ep->domain->config.eager_size)
-		fault = "its FI_OFI_RXM_BUFFER_SIZE differs from this end's";
-	if (fault) {
-		cm_refuse(ep, id, fault);
-		return;
-	}
-	ip = ip_with_port(rdma_get_peer_addr(id), htobe16(hello.port));
-	own = ip_with_port(rdma_get_local_addr(id),
-			   rdma_get_src_port(ep->listener));
-	order = ip_compare(&ip, &own);
-	peer = sl_rdm_peer_get(ep, &ip);
-	if (!peer) {
-		cm_reject(id, SL_REJECT_REFUSED);
-		return;
-	}
-	if (order && cm_request_loses(peer, &hello, order))
-		cm_reject(id, SL_REJECT_CROSSED);
-	else
-		cm_accept(ep, peer, id, &hello, !order);
-	sl_rdm_peer_put(ep, peer);
-}
-
 static void cm_established(struct sl_rdm_conn *conn,
-			   const struct cm_event *event)
+			   const struct sl_rdm_cm_event *event)
 {
 	struct sl_hello hello;
 	const char *fault =
@@ -324,12 +220,18 @@ static void cm_established(struct sl_rdm_conn *conn,
 		sl_rdm_conn_fail(conn, FI_EREMOTEIO, fault);
 		return;
 	}
+	if (conn->initiated && conn->outage.is_on &&
+	    !sl_rdm_is_named_by(conn, &hello)) {
+		sl_rdm_give_up(conn, FI_ECONNRESET, SL_PEER_FORGOT);
+		return;
+	}
 	if (conn->initiated)
 		sl_rdm_conn_set_remote(conn, &hello);
 	sl_conn_established(&conn->base, NULL);
 }
 
-static void cm_rejected(struct sl_rdm_conn *conn, const struct cm_event *event)
+static void cm_rejected(struct sl_rdm_conn *conn,
+			const struct sl_rdm_cm_event *event)
 {
 	int reason = sl_wire_parse_reject(event->data, event->len);
 	struct sl_conn_end end = {.err = FI_ECONNREFUSED,
@@ -339,8 +241,16 @@ static void cm_rejected(struct sl_rdm_conn *conn, const struct cm_event *event)
 	 * The peer's own request is on its way. If it is not, this end retries.
 	 */
 	if (reason == SL_REJECT_CROSSED) {
-		sl_rdm_peer_connect_failed(conn, &(struct sl_conn_end){0});
+		if (!conn->outage.is_on)
+			sl_rdm_peer_connect_failed(conn,
+						   &(struct sl_conn_end){0});
 		sl_rdm_conn_end(conn);
+		return;
+	}
+	if (conn->outage.is_on &&
+	    (reason || event->status == REJECT_INVALID_SERVICE_ID)) {
+		sl_rdm_give_up(conn, FI_ECONNREFUSED,
+			       reason ? SL_PEER_FORGOT : SL_PEER_CLOSED);
 		return;
 	}
 	conn->is_unwanted = reason;
@@ -357,7 +267,8 @@ static void cm_failed(struct sl_rdm_conn *conn, int err)
 		       &(struct sl_conn_end){.err = err, .prov_errno = err});
 }
 
-static void cm_dispatch(struct sl_rdm_conn *conn, const struct cm_event *event)
+static void cm_dispatch(struct sl_rdm_conn *conn,
+			const struct sl_rdm_cm_event *event)
 {
 	int ret = 0;
 
@@ -374,9 +285,6 @@ static void cm_dispatch(struct sl_rdm_conn *conn, const struct cm_event *event)
 	case RDMA_CM_EVENT_REJECTED:
 		cm_rejected(conn, event);
 		break;
-	case RDMA_CM_EVENT_DISCONNECTED:
-		sl_conn_disconnected(&conn->base);
-		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 	case RDMA_CM_EVENT_CONNECT_ERROR:
@@ -385,6 +293,7 @@ static void cm_dispatch(struct sl_rdm_conn *conn, const struct cm_event *event)
 			  event->status < 0 ? -event->status : FI_EHOSTUNREACH);
 		break;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		conn->replays = false;
 		cm_failed(conn, FI_ENODEV);
 		break;
 	default:
@@ -394,8 +303,20 @@ static void cm_dispatch(struct sl_rdm_conn *conn, const struct cm_event *event)
 		sl_conn_abort(&conn->base, ret);
 }
 
+/* A peer that replays disconnects only when the connection is over. */
+static void cm_disconnected(struct sl_rdm_conn *conn)
+{
+	if (conn->outage.is_on) {
+		sl_rdm_give_up(conn, FI_ECONNRESET, SL_PEER_CLOSED);
+		return;
+	}
+	conn->replays = false;
+	if (!conn->ended)
+		sl_conn_disconnected(&conn->base);
+}
+
 /* An id cannot be destroyed until its events are acknowledged. */
-static bool cm_take_event(struct sl_rdm_ep *ep, struct cm_event *event)
+static bool cm_take_event(struct sl_rdm_ep *ep, struct sl_rdm_cm_event *event)
 {
 	struct rdma_cm_event *taken;
 
@@ -415,7 +336,7 @@ static bool cm_take_event(struct sl_rdm_ep *ep, struct cm_event *event)
 
 void sl_rdm_cm_progress(struct sl_rdm_ep *ep)
 {
-	struct cm_event event;
+	struct sl_rdm_cm_event event;
 
 	while (ep->ended_ids && !id_port_is_down(ep->ended_ids->id))
 		cm_destroy_first_ended_id(ep);
@@ -426,10 +347,16 @@ void sl_rdm_cm_progress(struct sl_rdm_ep *ep)
 		SL_DBG(FI_LOG_EP_CTRL, "connection %p: %s\n", (void *) conn,
 		       rdma_event_str(event.type));
 		if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST)
-			cm_requested(ep, &event);
-		else if (conn && !conn->ended)
+			sl_rdm_requested(ep, &event);
+		else if (conn && event.type == RDMA_CM_EVENT_DISCONNECTED)
+			cm_disconnected(conn);
+		else if (conn && !conn->ended && event.id == conn->base.id)
 			cm_dispatch(conn, &event);
 	}
+	if (ep->suspended)
+		sl_rdm_reconnect_progress(ep);
 	sl_rdm_probe_peers(ep);
+	/* The watchdog does this too, but never runs in a busy program. */
+	sl_path_watch_run(&ep->domain->domain.health, sl_now_ms());
 	sl_report_store_finish(&ep->domain->domain.fabric->reports);
 }

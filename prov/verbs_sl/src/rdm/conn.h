@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* An RDM endpoint's peers, and its connections to them. */
+/*
+ * An RDM endpoint's peers, and its connections to them.
+ *
+ * A connection holds the operations that are open with its peer. If both ends
+ * replay, it outlasts its QP: after a break it is suspended, gets a new QP, and
+ * goes on. Otherwise it closes with its QP, and its operations fail.
+ */
 #ifndef SL_RDM_CONN_H
 #define SL_RDM_CONN_H
 
@@ -18,14 +24,36 @@ struct sl_rdm_peer {
 	 */
 	unsigned int refs;
 	struct sl_rdm_conn *conn; /* the one for sending, or NULL */
+	/* An endpoint sends to itself on one connection, and accepts this. */
+	struct sl_rdm_conn *loopback;
 
 	uint32_t own_process; /* what this end calls itself; see sl_hello */
 	bool reached;	      /* it has been connected */
-	int error;	      /* for the next send */
+	int error;	      /* for the next send that would connect */
+	bool has_lost_write; /* one was in doubt, so the next operation fails */
 	/* These are of the present run of tries to connect. */
 	int64_t first_try, last_try;
 	int retry_ms;
 	UT_hash_handle hh;
+};
+
+/* The steps before a move; see move.c. */
+struct sl_rdm_pause {
+	bool is_on;			 /* the connection posts no more work */
+	bool is_queued, is_acknowledged; /* this end's pause packet */
+	bool has_arrived;		 /* the peer's */
+};
+
+/* The time from a break or a move until the connection is restored. */
+struct sl_rdm_outage {
+	bool is_on;
+	bool is_move;
+	bool has_refused_send; /* so the program may be trying one again */
+	int64_t start, end, deadline; /* ms */
+	int64_t last_visit, last_try, next_try;
+	int wait_ms; /* the next wait between tries is at most this */
+	struct sl_report_entry *report; /* of the break, if this end saw it */
+	struct sl_rdm_old_id *old_ids;	/* the newest comes first */
 };
 
 struct sl_rdm_conn {
@@ -36,17 +64,31 @@ struct sl_rdm_conn {
 	uint32_t remote_index; /* goes into every packet */
 	/* The receives that the peer has for us, and those that we owe it. */
 	int64_t credits, owed, grant_at;
+	/* The requests that use a receive, on all its QPs. These wrap. */
+	uint32_t sent, received;
 	size_t inline_limit; /* a shorter message fits into its work request */
 	bool drops_packets;  /* it has sent a bad one */
 	struct sl_qp qp;
 
+	/* These are of the present QP. */
+	bool has_qp;	   /* or at least the CM id for one */
 	bool initiated;	   /* this end sent the request */
 	bool established;  /* it has been, even if it has ended since */
 	bool ended;	   /* it is in ep->ended_conns, or closing */
 	bool is_unwanted;  /* the peer listens, and has refused it */
 	bool is_lingering; /* its last request is a probe, at the close */
+	bool cm_failed;	   /* its CM id has ended with an error */
+	struct sl_rdm_pause pause;
 	int64_t established_at;
+
 	struct sl_hello remote;
+	bool replays; /* both ends do, and no failure has ruled it out */
+	uint64_t replay_id;
+	uint32_t attempt; /* counts this end's requests */
+	struct sl_rdm_outage outage;
+	/* The sends that a broken QP has failed, in order. */
+	struct sl_op_list unacknowledged;
+	bool peer_stopped_before; /* so it has carried out none of them */
 
 	struct sl_rdm_wr *deferred;  /* not posted yet, in order */
 	struct sl_rdm_req *awaiting; /* these wait for a packet */
@@ -60,6 +102,7 @@ struct sl_rdm_conn {
 	struct sl_rdm_conn *prev, *next;
 	struct sl_rdm_conn *prev_blocked, *next_blocked;
 	struct sl_rdm_conn *prev_ended, *next_ended;
+	struct sl_rdm_conn *prev_suspended, *next_suspended;
 };
 
 /* peer.c */
@@ -95,16 +138,26 @@ void sl_rdm_peers_free(struct sl_rdm_ep *ep);
 int sl_rdm_conn_open(struct sl_rdm_ep *ep, struct sl_rdm_peer *peer,
 		     struct rdma_cm_id *id, bool initiated,
 		     struct sl_rdm_conn **opened);
+
+/* Does the same for a suspended connection. */
+int sl_rdm_conn_use_id(struct sl_rdm_conn *conn, struct rdma_cm_id *id,
+		       bool initiated);
 int sl_rdm_conn_create_qp(struct sl_rdm_conn *conn);
+
+/*
+ * Stops the QP, and acts on all its completions. The connection counts as ended
+ * afterwards. The rule of sl_rdm_conn_close() holds here too.
+ */
+void sl_rdm_conn_release_qp(struct sl_rdm_conn *conn);
 
 /* Takes what the peer has said of itself. */
 void sl_rdm_conn_set_remote(struct sl_rdm_conn *conn,
 			    const struct sl_hello *hello);
 
-/* Halts the connection, and has the next progress close it. */
+/* Halts the connection, and has the next progress suspend or close it. */
 void sl_rdm_conn_end(struct sl_rdm_conn *conn);
 
-/* Ends it with a report of @err, for which @reason is a sentence. */
+/* Ends it for good, with a report of @err, for which @reason is a sentence. */
 SL_COLD void sl_rdm_conn_fail(struct sl_rdm_conn *conn, int err,
 			      const char *reason);
 
@@ -118,6 +171,11 @@ void sl_rdm_conn_close(struct sl_rdm_conn *conn);
 uint32_t sl_rdm_conn_report_loss(struct sl_rdm_conn *conn, uint64_t op_flags);
 
 void sl_rdm_conn_count(struct sl_rdm_conn *conn, struct fi_sl_stats *stats);
+
+static inline struct sl_rdm_conn *sl_rdm_conn_of_qp(struct sl_qp *qp)
+{
+	return container_of(qp, struct sl_rdm_conn, qp);
+}
 
 SL_INLINE struct sl_rdm_conn **sl_rdm_qp_list(struct sl_rdm_ep *ep,
 					      uint32_t qp_num)
@@ -137,6 +195,70 @@ SL_INLINE struct sl_rdm_conn *sl_rdm_conn_find(struct sl_rdm_ep *ep,
 
 /* cm.c */
 int sl_rdm_connect(struct sl_rdm_ep *ep, struct sl_rdm_peer *peer);
+int sl_rdm_connect_again(struct sl_rdm_conn *conn);
+bool sl_rdm_port_is_down(const struct sl_rdm_conn *conn);
+
+/* accept.c */
 int sl_rdm_send_reply(struct sl_conn *base, const void *data, size_t len);
+
+/* old_id.c */
+
+/* Takes over the connection's CM id and QP. Returns false if it cannot. */
+bool sl_rdm_old_id_keep(struct sl_rdm_conn *conn, struct rdma_cm_id *id);
+
+/* Has the connection ignore the events of the ids that it keeps. */
+void sl_rdm_old_ids_ignore(struct sl_rdm_conn *conn);
+void sl_rdm_old_ids_destroy(struct sl_rdm_conn *conn);
+
+/* reconnect.c */
+
+/*
+ * Releases the QP of a connection that is to be restored. After false, the
+ * caller closes the connection.
+ */
+bool sl_rdm_suspend(struct sl_rdm_conn *conn);
+
+/* Goes on, once the new QP is established. It may fail the connection. */
+void sl_rdm_resume(struct sl_rdm_conn *conn);
+
+/* Ends a suspended connection for good. @reason completes "..., as ". */
+void sl_rdm_give_up(struct sl_rdm_conn *conn, int err, const char *reason);
+
+/* Frees what the outage holds, if there is one. */
+void sl_rdm_outage_end(struct sl_rdm_conn *conn);
+
+/* Starts the tries that are due, and gives up where the time is over. */
+void sl_rdm_reconnect_progress(struct sl_rdm_ep *ep);
+
+/* replay.c */
+
+/* Takes a send that has failed, until it is known whether the peer got it. */
+void sl_rdm_replay_hold(struct sl_rdm_conn *conn, struct sl_op *op);
+
+/* Returns whether the oldest such send has failed on an earlier QP too. */
+bool sl_rdm_replay_is_stuck(const struct sl_rdm_conn *conn);
+
+struct sl_rdm_replayed {
+	size_t repeated;
+	bool write_in_doubt;
+};
+
+/*
+ * Completes the sends that the peer's count covers, and defers the others
+ * again. Returns -FI_EREMOTEIO if the count cannot be right, or -FI_ENOMEM.
+ */
+int sl_rdm_replay(struct sl_rdm_conn *conn, struct sl_rdm_replayed *outcome);
+
+/* Fails them all, as the connection closes. */
+void sl_rdm_replay_fail(struct sl_rdm_conn *conn);
+
+/* move.c */
+
+/* Starts to move to a new path. Returns false if the peer cannot do that. */
+bool sl_rdm_move(struct sl_rdm_conn *conn);
+void sl_rdm_pause_sent(struct sl_rdm_conn *conn);
+
+/* Returns NULL, or what is wrong with the packet. */
+const char *sl_rdm_pause_arrived(struct sl_rdm_conn *conn);
 
 #endif /* SL_RDM_CONN_H */

@@ -8,9 +8,6 @@
 #include "verbs/core.h"
 #include "verbs/internals.h"
 
-/* With this much inline data, an mlx5 request fills four 64-byte blocks. */
-#define INLINE_MAX 220
-
 /*
  * Peers overcommit the shared queue, and rely on RNR retries. iWARP has none,
  * and ends a connection that finds no receive.
@@ -92,7 +89,7 @@ int sl_rdm_domain_init(struct sl_rdm_domain *domain, const struct fi_info *info,
 		return ret;
 	/* An inline packet must fit the peer's buffers too. */
 	domain->inline_size =
-		MIN(MIN((*core_info)->tx_attr->inject_size, INLINE_MAX),
+		MIN(MIN((*core_info)->tx_attr->inject_size, SL_RDM_INLINE_MAX),
 		    sizeof(struct sl_packet) + domain->config.eager_size);
 	domain->max_size = (*core_info)->ep_attr->max_msg_size;
 	domain->addr_format = info->addr_format;

@@ -13,6 +13,9 @@
 /* rxm has these from libfabric 2 on, and the engine does not. */
 #define SL_RDM_LACKED_DOMAIN_CAPS (SL_CAP_PEER | SL_CAP_AV_USER_ID)
 
+/* With this much inline data, an mlx5 request fills four 64-byte blocks. */
+#define SL_RDM_INLINE_MAX 220
+
 struct sl_rdm_domain {
 	struct sl_domain domain;
 	struct sl_rdm_config config;

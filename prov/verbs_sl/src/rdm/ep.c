@@ -286,7 +286,7 @@ static void ep_count(struct fid *fid, struct fi_sl_stats *stats)
 	struct sl_rdm_ep *ep = ep_of(fid);
 	struct sl_rdm_conn *conn;
 
-	*stats = ep->closed;
+	*stats = ep->stats;
 	DL_FOREACH(ep->conns, conn) {
 		struct fi_sl_stats part = {0};
 
@@ -308,8 +308,9 @@ static int ep_get_path(struct fid *fid, fi_addr_t dest, struct fi_sl_path *path)
 
 	if (!ep->av || !sl_rdm_av_at(ep->av, dest))
 		return -FI_ENOENT;
-	return peer && peer->conn ? sl_conn_get_path(&peer->conn->base, path)
-				  : -FI_ENOTCONN;
+	return peer && peer->conn && peer->conn->has_qp
+		       ? sl_conn_get_path(&peer->conn->base, path)
+		       : -FI_ENOTCONN;
 }
 
 static int ep_open_ops(struct fid *fid, const char *name, uint64_t flags,
@@ -412,6 +413,7 @@ static int ep_close(struct fid *fid)
 	sl_rdm_cm_close(ep);
 	sl_rdm_messages_free(ep);
 	sl_rdm_peers_free(ep);
+	sl_op_pool_free(&ep->send_ops);
 	sl_pool_cleanup(&ep->reqs);
 	sl_pool_cleanup(&ep->wrs);
 	sl_pool_cleanup(&ep->bounce_buffers);
@@ -454,7 +456,6 @@ static struct fi_ops_cm ep_cm_ops = {
 static void ep_init(struct sl_rdm_ep *ep, struct sl_rdm_domain *domain,
 		    const struct fi_info *info, void *context)
 {
-	struct sl_packet *packet = (struct sl_packet *) ep->inline_packet;
 	size_t eager_size = domain->config.eager_size;
 	struct ibv_pd *pd = domain->domain.progress.pd;
 
@@ -482,15 +483,14 @@ static void ep_init(struct sl_rdm_ep *ep, struct sl_rdm_domain *domain,
 	 */
 	ep->next_msg_id = (uint64_t) (sl_rdm_new_process_id() & INT32_MAX)
 			  << 32;
-	packet->control_version = SL_WIRE_CONTROL_VERSION;
-	packet->header_version = SL_WIRE_HEADER_VERSION;
-	packet->type = SL_PACKET_EAGER;
 
 	sl_op_list_init(&ep->ended);
 	sl_pool_init(&ep->reqs, sizeof(struct sl_rdm_req), 256, NULL);
 	sl_pool_init(&ep->wrs, sizeof(struct sl_rdm_wr), 128, pd);
 	sl_pool_init(&ep->bounce_buffers,
-		     SL_BOUNCE_OFFSET + sizeof(*packet) + eager_size, 16, pd);
+		     SL_BOUNCE_OFFSET + sizeof(struct sl_packet) + eager_size,
+		     16, pd);
+	ep->send_ops.extra = sizeof(struct sl_rdm_copy);
 	ep->ext = (struct sl_ext){.fid = &ep->fid.fid,
 				  .count = ep_count,
 				  .path = ep_get_path,

@@ -10,7 +10,9 @@
  *   post.c      posting, and credits  send.c      the send calls
  *   request.c   ends operations       rndv.c      large messages
  *   receives.c  stocks the device     probe.c     finds lost peers
- *   rma.c, atomic.c, thread.c, linger.c
+ *   accept.c    answers requests      move.c      follows a re-route
+ *   reconnect.c mends a break         replay.c    sends again what it lost
+ *   rma.c, atomic.c, thread.c, linger.c, old_id.c
  */
 #ifndef SL_RDM_EP_H
 #define SL_RDM_EP_H
@@ -88,7 +90,6 @@ struct sl_rdm_ep {
 	 */
 	uint32_t wr_room, signal_below;
 	uint64_t next_msg_id;
-	_Alignas(struct sl_packet) char inline_packet[SL_RDM_SMALL_PACKET];
 
 	struct sl_cq cq;
 	struct sl_hw_cq *hw_cq;
@@ -98,6 +99,7 @@ struct sl_rdm_ep {
 	struct sl_op_list ended;
 	struct sl_rdm_wr *finished_wrs;
 	struct sl_pool reqs, wrs, bounce_buffers;
+	struct sl_op_pool send_ops; /* each has a struct sl_rdm_copy */
 
 	struct sl_srq srq;
 	struct sl_pool rx_pool;
@@ -113,7 +115,9 @@ struct sl_rdm_ep {
 	struct sl_backoff *backoffs;
 	struct sl_rdm_conn *conns;
 	struct sl_rdm_conn *blocked; /* they wait for room, not for credit */
-	struct sl_rdm_conn *ended_conns; /* they wait to be closed */
+	struct sl_rdm_conn *ended_conns;       /* to be suspended or closed */
+	struct sl_rdm_conn *suspended;	       /* they are being restored */
+	int64_t reconnect_due, last_reconnect; /* ms */
 	unsigned int conn_count, connecting;
 	struct sl_match_msg *claimed;
 	size_t buffered_min, buffered_limit; /* only for fi_getopt() */
@@ -130,7 +134,7 @@ struct sl_rdm_ep {
 	pthread_t thread;
 	bool has_thread;
 	struct sl_ext ext;
-	struct fi_sl_stats closed; /* the sum of its closed connections */
+	struct fi_sl_stats stats; /* all but what its present QPs count */
 	_Atomic uint32_t report;
 
 	struct sl_rdm_conn *by_qp[1 << SL_RDM_QP_BITS];

@@ -11,7 +11,7 @@
 static bool wr_is_untracked(const struct sl_rdm_wr *wr)
 {
 	return wr->req ? wr->req->flags & SL_OP_NO_COMPLETION
-		       : !wr->is_credit && !wr->is_probe;
+		       : !sl_rdm_wr_is_control(wr);
 }
 
 static bool op_is_untracked(const struct sl_op *op)
@@ -29,6 +29,8 @@ static size_t conn_count_untracked(struct sl_rdm_conn *conn)
 
 	SL_QUEUE_FOREACH_POSTED(&conn->qp.sq.queue, op)
 		count += op_is_untracked(op);
+	for (op = sl_op_of(conn->unacknowledged.head); op; op = sl_op_next(op))
+		count += op_is_untracked(op);
 	DL_FOREACH(conn->deferred, wr)
 		count += wr_is_untracked(wr);
 	/* The peer has yet to fetch these, and their packets are done with. */
@@ -42,8 +44,9 @@ static size_t conn_count_untracked(struct sl_rdm_conn *conn)
 /* A probe's completion stands for the unsignalled sends before it. */
 static void conn_request_completion(struct sl_rdm_conn *conn)
 {
-	struct sl_rdm_wr *wr =
-		conn->is_lingering ? NULL : sl_rdm_probe_new(conn);
+	struct sl_rdm_wr *wr = conn->is_lingering || !conn->established
+				       ? NULL
+				       : sl_rdm_probe_new(conn);
 
 	if (!wr)
 		return;
@@ -57,9 +60,9 @@ static size_t ep_count_untracked(struct sl_rdm_ep *ep)
 	size_t total = 0;
 
 	DL_FOREACH(ep->conns, conn) {
-		size_t count = conn->established && !conn->ended
-				       ? conn_count_untracked(conn)
-				       : 0;
+		bool can_deliver =
+			conn->replays || (conn->established && !conn->ended);
+		size_t count = can_deliver ? conn_count_untracked(conn) : 0;
 
 		if (count)
 			conn_request_completion(conn);

@@ -39,6 +39,8 @@ static const char *packet_dispatch(struct sl_rdm_conn *conn,
 	case SL_PACKET_CREDIT:
 		sl_rdm_add_credits(conn, packet->credits);
 		return NULL;
+	case SL_PACKET_PAUSE:
+		return sl_rdm_pause_arrived(conn);
 	default:
 		return packet_resume_request(conn, packet);
 	}

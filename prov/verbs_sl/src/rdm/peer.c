@@ -190,6 +190,18 @@ static int peer_try_connect(struct sl_rdm_ep *ep, struct sl_rdm_peer *peer)
 	return sl_rdm_connect(ep, peer);
 }
 
+/*
+ * The program has not seen the write fail yet, and never will if it was an
+ * inject. Its next operation may tell the peer that the write is done.
+ */
+static int peer_refuse_after_lost_write(struct sl_rdm_peer *peer)
+{
+	peer->has_lost_write = false;
+	if (peer->conn)
+		sl_rdm_flush_later(peer->conn);
+	return -FI_ECANCELED;
+}
+
 int sl_rdm_get_conn(struct sl_rdm_ep *ep, fi_addr_t dest, bool takes_credit,
 		    struct sl_rdm_conn **conn)
 {
@@ -204,14 +216,16 @@ int sl_rdm_get_conn(struct sl_rdm_ep *ep, fi_addr_t dest, bool takes_credit,
 	ret = sl_rdm_peer_at(ep, dest, &peer);
 	if (ret)
 		return ret;
-	if (!peer->conn || !sl_rdm_can_post(peer->conn, takes_credit)) {
+	if (!peer->conn || !sl_rdm_can_post(peer->conn, takes_credit))
 		sl_rdm_progress(ep);
-		if (!peer->conn)
-			ret = peer_try_connect(ep, peer);
-		if (ret || !peer->conn ||
-		    !sl_rdm_can_post(peer->conn, takes_credit))
-			return ret ? ret : -FI_EAGAIN;
-	}
+	if (peer->has_lost_write)
+		return peer_refuse_after_lost_write(peer);
+	if (!peer->conn)
+		ret = peer_try_connect(ep, peer);
+	else if (peer->conn->outage.is_on)
+		peer->conn->outage.has_refused_send = true;
+	if (ret || !peer->conn || !sl_rdm_can_post(peer->conn, takes_credit))
+		return ret ? ret : -FI_EAGAIN;
 	*conn = peer->conn;
 	return 0;
 }

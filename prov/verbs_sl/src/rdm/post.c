@@ -14,7 +14,8 @@ static struct sl_rdm_wr *wr_new(struct sl_rdm_ep *ep, struct sl_rdm_req *req,
 	wr->prev = wr;
 	wr->next = NULL;
 	wr->req = req;
-	wr->is_receipt = wr->is_credit = wr->is_probe = false;
+	wr->is_receipt = wr->is_credit = wr->is_probe = wr->is_repeated = false;
+	wr->paused_conn = NULL;
 	wr->bounce = NULL;
 	wr->send = (struct sl_send){
 		.opcode = opcode,
@@ -128,6 +129,47 @@ struct sl_rdm_wr *sl_rdm_rma_new(struct sl_rdm_conn *conn,
 	return wr;
 }
 
+static struct sl_rdm_wr *wr_of_inline_write(struct sl_rdm_req *req,
+					    struct sl_rdm_inline_write *write)
+{
+	struct sl_iov bytes = {.count = 1, .iov = {{write->bytes, write->len}}};
+	struct sl_rdm_wr *wr = sl_rdm_rma_new(req->conn, req, write->opcode,
+					      &bytes, write->addr, write->key);
+
+	if (wr)
+		wr->send.data = write->data;
+	return wr;
+}
+
+static struct sl_rdm_wr *wr_of_inline_packet(struct sl_rdm_req *req,
+					     const struct sl_packet *packet)
+{
+	struct sl_rdm_wr *wr = sl_rdm_packet_new(req->conn, req,
+						 SL_PACKET_EAGER, packet->size);
+
+	if (wr)
+		memcpy(wr->packet, packet, sizeof(*packet) + packet->size);
+	return wr;
+}
+
+struct sl_rdm_wr *sl_rdm_wr_of_copy(struct sl_rdm_req *req, struct sl_op *op)
+{
+	struct sl_rdm_copy *copy = sl_rdm_copy_of(op);
+	struct sl_rdm_wr *wr;
+
+	if (op->flags & FI_RMA)
+		return wr_of_inline_write(req, &copy->write);
+	if (!(op->flags & SL_OP_HAS_BUFFER))
+		return wr_of_inline_packet(req, (struct sl_packet *) copy);
+	wr = wr_new(req->conn->ep, req, IBV_WR_SEND);
+	if (!wr)
+		return NULL;
+	wr->bounce = op->buffer;
+	wr->buffers = copy->parts;
+	wr->packet = copy->parts.iov[0].iov_base;
+	return wr;
+}
+
 void sl_rdm_wrs_free(struct sl_rdm_ep *ep, struct sl_rdm_wr *list)
 {
 	struct sl_rdm_wr *wr, *next;
@@ -140,15 +182,37 @@ void sl_rdm_wr_end(struct sl_rdm_ep *ep, struct sl_rdm_wr *wr)
 {
 	struct sl_rdm_req *req = wr->req;
 
+	if (wr->paused_conn)
+		sl_rdm_pause_sent(wr->paused_conn);
 	wr_free(ep, wr);
 	if (req)
 		sl_rdm_req_put(ep, req);
 }
 
-static bool send_takes_credit(const struct sl_send *send)
+void sl_rdm_wr_cancel(struct sl_rdm_ep *ep, struct sl_rdm_wr *wr)
 {
-	return send->opcode == IBV_WR_SEND ||
-	       send->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+	if (wr->req && !wr->is_receipt)
+		sl_rdm_req_cut_off(wr->req);
+	sl_rdm_wr_end(ep, wr);
+}
+
+void sl_rdm_send_end(struct sl_rdm_ep *ep, struct sl_op *op)
+{
+	struct sl_rdm_wr *wr = op->flags & SL_OP_HAS_WR ? op->context : NULL;
+	int err = op->status ? sl_status_errno(op->status, op->flags) : 0;
+
+	if (op->flags & SL_OP_HAS_BUFFER)
+		sl_pool_put(&ep->bounce_buffers, op->buffer);
+	if (err && wr && wr->req)
+		sl_rdm_req_fail(wr->req, err, (int) op->status, op->report);
+	if (wr)
+		sl_rdm_wr_end(ep, wr);
+	else if (err)
+		sl_rdm_fail_send(ep, op->flags, op->context, err,
+				 (int) op->status, op->report);
+	else
+		sl_rdm_complete_send(ep, op->flags, op->context);
+	sl_op_put(&ep->send_ops, op);
 }
 
 /* With room, sl_sq_post() does not poll, so a completion's handler may post. */
@@ -175,7 +239,7 @@ static void conn_start_credit_wait(struct sl_rdm_conn *conn)
 
 bool sl_rdm_can_post(struct sl_rdm_conn *conn, bool takes_credit)
 {
-	if (!conn_is_usable(conn) || conn->deferred)
+	if (!conn_is_usable(conn) || conn->deferred || conn->pause.is_on)
 		return false;
 	if (takes_credit && conn->credits <= 1) {
 		conn_start_credit_wait(conn);
@@ -195,7 +259,8 @@ static ssize_t conn_post(struct sl_rdm_conn *conn, const struct sl_send *send)
 	if (ret)
 		return ret;
 	conn->ep->wr_room--;
-	conn->credits -= send_takes_credit(send);
+	conn->credits -= sl_rdm_send_takes_credit(send);
+	conn->sent += sl_rdm_send_takes_credit(send);
 	return 0;
 }
 
@@ -244,6 +309,20 @@ static bool conn_grant_credits(struct sl_rdm_conn *conn)
 	return true;
 }
 
+/* Does the same for a pause packet, which needs no credit. */
+static bool conn_queue_pause(struct sl_rdm_conn *conn)
+{
+	struct sl_rdm_wr *wr =
+		sl_rdm_packet_new(conn, NULL, SL_PACKET_PAUSE, 0);
+
+	if (!wr)
+		return false;
+	wr->paused_conn = conn;
+	conn->pause.is_queued = true;
+	DL_PREPEND(conn->deferred, wr);
+	return true;
+}
+
 /* Returns -FI_EAGAIN if it has to wait for room. */
 static ssize_t conn_post_deferred(struct sl_rdm_conn *conn)
 {
@@ -253,7 +332,9 @@ static ssize_t conn_post_deferred(struct sl_rdm_conn *conn)
 		struct sl_rdm_req *req = wr->req;
 		ssize_t ret;
 
-		if (send_takes_credit(&wr->send) &&
+		if (conn->pause.is_on && !sl_rdm_wr_is_control(wr))
+			return 0;
+		if (sl_rdm_send_takes_credit(&wr->send) && !wr->paused_conn &&
 		    conn->credits < (wr->is_credit ? 1 : 2)) {
 			conn_start_credit_wait(conn);
 			return 0;
@@ -265,6 +346,7 @@ static ssize_t conn_post_deferred(struct sl_rdm_conn *conn)
 			return ret;
 		DL_DELETE(conn->deferred, wr);
 		if (wr->is_receipt) {
+			wr->is_receipt = false;
 			wr->req = NULL;
 			sl_rdm_req_put(conn->ep, req);
 		}
@@ -275,20 +357,29 @@ static ssize_t conn_post_deferred(struct sl_rdm_conn *conn)
 void sl_rdm_flush(struct sl_rdm_conn *conn)
 {
 	struct sl_rdm_peer *peer = conn->peer;
-	bool granted = true;
+	bool has_memory = true;
 	ssize_t ret = 0;
 
 	if (conn_is_usable(conn)) {
 		if (conn->owed >= conn->grant_at)
-			granted = conn_grant_credits(conn);
+			has_memory = conn_grant_credits(conn);
+		if (conn->pause.is_on && !conn->pause.is_queued)
+			has_memory &= conn_queue_pause(conn);
 		ret = conn_post_deferred(conn);
 	}
-	conn_set_blocked(conn, ret == -FI_EAGAIN || !granted);
-	if (ret && ret != -FI_EAGAIN)
+	conn_set_blocked(conn, ret == -FI_EAGAIN || !has_memory);
+	if (ret && ret != -FI_EAGAIN) {
+		/* A new QP would refuse the same request. */
+		conn->replays &= ret == -FI_ENOTCONN;
 		sl_sq_fail(&conn->qp.sq, (int) ret);
+	}
 	if (peer->conn == conn && peer->index != FI_ADDR_NOTAVAIL)
 		conn->ep->slots[peer->index].idle_conn =
-			conn_is_usable(conn) && !conn->deferred ? conn : NULL;
+			conn_is_usable(conn) && !conn->deferred &&
+					!conn->pause.is_on &&
+					!peer->has_lost_write
+				? conn
+				: NULL;
 }
 
 void sl_rdm_submit(struct sl_rdm_conn *conn, struct sl_rdm_wr *list)
@@ -310,9 +401,7 @@ void sl_rdm_cancel_deferred(struct sl_rdm_conn *conn)
 	SL_ASSERT(conn->ended);
 	while ((wr = conn->deferred)) {
 		DL_DELETE(conn->deferred, wr);
-		if (wr->req && !wr->is_receipt)
-			sl_rdm_req_cut_off(wr->req);
-		sl_rdm_wr_end(conn->ep, wr);
+		sl_rdm_wr_cancel(conn->ep, wr);
 	}
 	conn_set_blocked(conn, false);
 }

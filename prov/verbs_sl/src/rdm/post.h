@@ -24,12 +24,55 @@ struct sl_rdm_wr {
 	struct sl_rdm_req *req; /* if it is set, this is pending for it */
 	bool is_receipt; /* @req does not wait for it once it is posted */
 	bool is_credit, is_probe;
+	bool is_repeated; /* it has been posted on a QP that broke */
+	struct sl_rdm_conn *paused_conn; /* set in an SL_PACKET_PAUSE */
 	struct sl_send send;
 	struct sl_iov buffers;
 	struct sl_pool_item *bounce;
 	struct sl_packet *packet; /* in @bounce or @small */
 	_Alignas(64) char small[SL_RDM_SMALL_PACKET];
 };
+
+/* Such a work request serves one QP, and no operation depends on it. */
+static inline bool sl_rdm_wr_is_control(const struct sl_rdm_wr *wr)
+{
+	return wr->is_credit || wr->is_probe || wr->paused_conn;
+}
+
+static inline bool sl_rdm_send_takes_credit(const struct sl_send *send)
+{
+	return send->opcode == IBV_WR_SEND ||
+	       send->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+}
+
+/*
+ * An operation without a work request is built here, right after its sl_op. So
+ * it can be sent again after a break, at no cost while nothing breaks.
+ */
+struct sl_rdm_copy {
+	/* An inline packet starts here, and its payload follows. */
+	_Alignas(struct sl_packet) char header[sizeof(struct sl_packet)];
+	union {
+		struct sl_iov parts; /* of a packet with SL_OP_HAS_BUFFER */
+		struct sl_rdm_inline_write {
+			enum ibv_wr_opcode opcode;
+			uint32_t len;
+			uint64_t addr, key, data;
+			char bytes[SL_RDM_INLINE_MAX];
+		} write; /* with FI_RMA */
+	};
+};
+
+SL_INLINE struct sl_rdm_copy *sl_rdm_copy_of(struct sl_op *op)
+{
+	return (struct sl_rdm_copy *) (op + 1);
+}
+
+/* Returns that of the next operation, after sl_rdm_can_post(). */
+SL_INLINE struct sl_rdm_copy *sl_rdm_next_copy(struct sl_rdm_conn *conn)
+{
+	return sl_rdm_copy_of(sl_queue_spare(&conn->qp.sq.queue));
+}
 
 /* A payload of up to this size is copied, so the device fetches one buffer. */
 #define SL_RDM_COPY_MAX 1024
@@ -56,7 +99,7 @@ static inline void sl_rdm_packet_init(struct sl_packet *packet,
 /* A bounce buffer's data starts at this offset. */
 #define SL_BOUNCE_OFFSET 64
 
-/* The next four return NULL without memory. @req may be NULL. */
+/* The next five return NULL without memory. @req may be NULL. */
 
 /* Makes a packet of @type, with room for @payload bytes after its header. */
 struct sl_rdm_wr *sl_rdm_packet_new(struct sl_rdm_conn *conn,
@@ -78,6 +121,9 @@ struct sl_rdm_wr *sl_rdm_rma_new(struct sl_rdm_conn *conn,
 				 const struct sl_iov *buffers, uint64_t addr,
 				 uint64_t key);
 
+/* Makes one from the copy of @op, and takes over its bounce buffer. */
+struct sl_rdm_wr *sl_rdm_wr_of_copy(struct sl_rdm_req *req, struct sl_op *op);
+
 /* Makes an empty write; see probe.c. */
 struct sl_rdm_wr *sl_rdm_probe_new(struct sl_rdm_conn *conn);
 
@@ -95,6 +141,12 @@ void sl_rdm_flush_later(struct sl_rdm_conn *conn);
 
 /* Ends a work request that was submitted. Its @req says whether it failed. */
 void sl_rdm_wr_end(struct sl_rdm_ep *ep, struct sl_rdm_wr *wr);
+
+/* Ends a work request that no QP will carry out. */
+void sl_rdm_wr_cancel(struct sl_rdm_ep *ep, struct sl_rdm_wr *wr);
+
+/* Ends a send that has left the device, as op->status says, and frees @op. */
+void sl_rdm_send_end(struct sl_rdm_ep *ep, struct sl_op *op);
 
 /* Ends the work requests that were never posted, as the connection closes. */
 void sl_rdm_cancel_deferred(struct sl_rdm_conn *conn);

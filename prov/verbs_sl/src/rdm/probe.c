@@ -27,7 +27,7 @@ static bool conn_needs_probe(struct sl_rdm_conn *conn)
 		return false;
 	if (conn->deferred)
 		return !conn->deferred->is_probe;
-	return conn->awaiting || conn->credit_wait_start;
+	return conn->awaiting || conn->credit_wait_start || conn->pause.is_on;
 }
 
 void sl_rdm_probe_peers(struct sl_rdm_ep *ep)

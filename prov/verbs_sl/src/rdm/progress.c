@@ -15,13 +15,6 @@
 /* A busy endpoint looks for connection events after this many polls. */
 #define POLLS_PER_CM 16
 
-SL_INLINE void progress_free_buffer(struct sl_rdm_ep *ep,
-				    const struct sl_op *op)
-{
-	if (op->flags & SL_OP_HAS_BUFFER)
-		sl_pool_put(&ep->bounce_buffers, op->buffer);
-}
-
 /* A send's completion stands for the unsignalled sends before it too. */
 static void progress_retire_sends(struct sl_rdm_ep *ep, struct sl_op *last)
 {
@@ -40,7 +33,8 @@ static void progress_retire_sends(struct sl_rdm_ep *ep, struct sl_op *last)
 			else
 				sl_rdm_wr_end(ep, wr);
 		} else {
-			progress_free_buffer(ep, op);
+			if (op->flags & SL_OP_HAS_BUFFER)
+				sl_pool_put(&ep->bounce_buffers, op->buffer);
 			sl_rdm_complete_send(ep, op->flags, op->context);
 		}
 	} while (op != last);
@@ -114,6 +108,7 @@ SL_INLINE bool progress_try_packet(struct sl_rdm_ep *ep,
 		    ? !sl_rdm_try_deliver(ep, conn, packet)
 		    : !progress_try_credits(conn, packet, wc->byte_len))
 		return false;
+	conn->received++;
 	if (sl_unlikely(++conn->owed >= conn->grant_at))
 		sl_rdm_flush_later(conn);
 	sl_rdm_receives_hold(ep, buffer);
@@ -181,6 +176,7 @@ static void progress_take_receive(struct sl_rdm_ep *ep, struct sl_op *op)
 
 	if (sl_likely(op->status == IBV_WC_SUCCESS && conn &&
 		      !conn->drops_packets)) {
+		conn->received++;
 		if (sl_unlikely(op->flags & FI_REMOTE_WRITE))
 			sl_rdm_write_data_arrived(conn, op->data, op->len);
 		else if (!progress_deliver_late(ep, conn, packet, op->len))
@@ -194,21 +190,11 @@ static void progress_take_receive(struct sl_rdm_ep *ep, struct sl_op *op)
 /* Takes a send that went through its queue's handler. */
 static void progress_take_send(struct sl_rdm_ep *ep, struct sl_op *op)
 {
-	struct sl_rdm_wr *wr = op->flags & SL_OP_HAS_WR ? op->context : NULL;
-	int err = op->status ? sl_status_errno(op->status, op->flags) : 0;
-
 	ep->wr_room++;
-	progress_free_buffer(ep, op);
-	if (err && wr && wr->req)
-		sl_rdm_req_fail(wr->req, err, (int) op->status, op->report);
-	if (wr)
-		sl_rdm_wr_end(ep, wr);
-	else if (err)
-		sl_rdm_fail_send(ep, op->flags, op->context, err,
-				 (int) op->status, op->report);
+	if (op->status == IBV_WC_SUCCESS)
+		sl_rdm_send_end(ep, op);
 	else
-		sl_rdm_complete_send(ep, op->flags, op->context);
-	sl_op_put(&ep->progress->op_pool, op);
+		sl_rdm_replay_hold(sl_rdm_conn_of_qp(op->queue->qp), op);
 }
 
 static void progress_end_finished_wrs(struct sl_rdm_ep *ep)
@@ -242,13 +228,19 @@ static void progress_retry_blocked(struct sl_rdm_ep *ep)
 		sl_rdm_flush(conn);
 }
 
+static void progress_take_ended_conn(struct sl_rdm_conn *conn)
+{
+	if (!sl_rdm_suspend(conn))
+		sl_rdm_conn_close(conn);
+}
+
 /* Closing a connection, or retrying one, can leave more to do. */
 static void progress_settle(struct sl_rdm_ep *ep)
 {
 	do {
 		sl_rdm_handle_ended(ep);
 		if (ep->ended_conns)
-			sl_rdm_conn_close(ep->ended_conns);
+			progress_take_ended_conn(ep->ended_conns);
 		else if (ep->blocked)
 			progress_retry_blocked(ep);
 	} while (ep->ended.head || ep->ended_conns);
@@ -300,6 +292,7 @@ void sl_rdm_progress(struct sl_rdm_ep *ep)
 int sl_rdm_arm(struct sl_rdm_ep *ep)
 {
 	int ret = sl_async_add_sleeper(&ep->sleeper, &ep->cq.wake);
+	int64_t due;
 
 	if (!ret)
 		ret = sl_cq_arm(&ep->cq);
@@ -309,5 +302,9 @@ int sl_rdm_arm(struct sl_rdm_ep *ep)
 	sl_rdm_cm_progress(ep);
 	progress_settle(ep);
 	sl_rdm_receives_top_up(ep);
+	due = MIN(ep->suspended ? ep->reconnect_due : SL_NEVER,
+		  ep->progress->watchdog_due);
+	if (due < ep->cq.wake.timer_deadline)
+		sl_wake_set_timer(&ep->cq.wake, due);
 	return ret;
 }

@@ -19,13 +19,17 @@ static enum ibv_wr_opcode rma_opcode(uint32_t op_flags, uint64_t flags)
 
 /* The caller is done with the buffers of a small write once it is posted. */
 static ssize_t rma_write_inline(struct sl_rdm_conn *conn,
-				const struct fi_msg_rma *msg, uint64_t flags,
+				const struct fi_msg_rma *msg,
+				const struct sl_iov *buffers, uint64_t flags,
 				uint32_t op_flags)
 {
+	struct sl_rdm_inline_write *copy = &sl_rdm_next_copy(conn)->write;
+	char *end = sl_iov_gather(buffers, copy->bytes);
+	struct iovec iov = {copy->bytes, end - copy->bytes};
 	struct sl_send send = {
 		.opcode = rma_opcode(op_flags, flags),
-		.iov = msg->msg_iov,
-		.count = msg->iov_count,
+		.iov = &iov,
+		.count = !!iov.iov_len,
 		.data = msg->data,
 		.addr = msg->rma_iov->addr,
 		.key = msg->rma_iov->key,
@@ -34,6 +38,11 @@ static ssize_t rma_write_inline(struct sl_rdm_conn *conn,
 		.context = msg->context,
 	};
 
+	copy->opcode = send.opcode;
+	copy->len = iov.iov_len;
+	copy->addr = send.addr;
+	copy->key = send.key;
+	copy->data = send.data;
 	return sl_rdm_post_small(conn, &send);
 }
 
@@ -73,7 +82,7 @@ static ssize_t rma_post_locked(struct sl_rdm_ep *ep,
 		return ret;
 	if ((op_flags & FI_WRITE) &&
 	    sl_iov_len(&buffers) <= conn->qp.sq.inject_size)
-		return rma_write_inline(conn, msg, flags, op_flags);
+		return rma_write_inline(conn, msg, &buffers, flags, op_flags);
 
 	req = sl_rdm_req_new(conn, op_flags, msg->context, &buffers);
 	if (!req)

@@ -30,11 +30,13 @@ SL_INLINE bool fits_inline(const struct sl_rdm_conn *conn, size_t len)
 	return len < conn->inline_limit;
 }
 
-SL_INLINE struct sl_packet *inline_packet(struct sl_rdm_ep *ep,
-					  const struct sl_rdm_conn *conn)
+/* The rest of the header is zero, as it is in an eager packet. */
+SL_INLINE struct sl_packet *inline_packet(struct sl_rdm_conn *conn)
 {
-	struct sl_packet *packet = (struct sl_packet *) ep->inline_packet;
+	struct sl_packet *packet = (struct sl_packet *) sl_rdm_next_copy(conn);
 
+	packet->control_version = SL_WIRE_CONTROL_VERSION;
+	packet->header_version = SL_WIRE_HEADER_VERSION;
 	packet->conn_index = conn->remote_index;
 	return packet;
 }
@@ -44,7 +46,7 @@ static ssize_t send_inline(struct sl_rdm_conn *conn,
 			   const struct sl_iov *buffers, uint64_t flags,
 			   uint32_t op_flags)
 {
-	struct sl_packet *packet = inline_packet(conn->ep, conn);
+	struct sl_packet *packet = inline_packet(conn);
 	char *end = sl_iov_gather(buffers, packet->payload);
 	struct iovec iov = {packet, end - (char *) packet};
 	struct sl_send send = {.opcode = IBV_WR_SEND,
@@ -67,8 +69,8 @@ static ssize_t send_eager(struct sl_rdm_conn *conn,
 			  uint64_t flags, uint32_t op_flags)
 {
 	struct sl_pool_item *bounce = sl_pool_get(&conn->ep->bounce_buffers);
+	struct sl_iov *parts = &sl_rdm_next_copy(conn)->parts;
 	struct sl_packet *packet;
-	struct sl_iov parts;
 	ssize_t ret;
 
 	if (!bounce)
@@ -76,23 +78,23 @@ static ssize_t send_eager(struct sl_rdm_conn *conn,
 	packet = (void *) ((char *) bounce + SL_BOUNCE_OFFSET);
 	sl_rdm_packet_init(packet, conn, SL_PACKET_EAGER);
 	packet_describe(packet, msg, len, flags, op_flags);
-	parts.count = 1;
-	parts.iov[0] = (struct iovec){packet, sizeof(*packet)};
-	parts.desc[0] = &bounce->lkey;
+	parts->count = 1;
+	parts->iov[0] = (struct iovec){packet, sizeof(*packet)};
+	parts->desc[0] = &bounce->lkey;
 	if ((flags & FI_INJECT) || sl_rdm_must_copy(buffers, len)) {
 		sl_iov_gather(buffers, packet->payload);
-		parts.iov[0].iov_len += len;
+		parts->iov[0].iov_len += len;
 	} else {
-		sl_iov_append(&parts, buffers);
+		sl_iov_append(parts, buffers);
 	}
 
 	sl_queue_spare(&conn->qp.sq.queue)->buffer = bounce;
 	ret = sl_rdm_post_small(
 		conn,
 		&(struct sl_send){.opcode = IBV_WR_SEND,
-				  .iov = parts.iov,
-				  .desc = parts.desc,
-				  .count = parts.count,
+				  .iov = parts->iov,
+				  .desc = parts->desc,
+				  .count = parts->count,
 				  .flags = FI_COMPLETION | (flags & FI_FENCE),
 				  .op_flags = op_flags | SL_OP_HAS_BUFFER,
 				  .context = msg->context});
@@ -151,7 +153,7 @@ SL_INLINE bool send_try(struct sl_rdm_ep *ep, const struct fi_msg_tagged *msg,
 	if (sl_unlikely(!sl_queue_has_spare(queue) || !sl_queue_is_open(queue)))
 		return false;
 
-	packet = inline_packet(ep, conn);
+	packet = inline_packet(conn);
 	packet_describe(packet, msg, len, flags, op_flags);
 	if (sl_likely(len))
 		memcpy(packet->payload, msg->msg_iov->iov_base, len);
@@ -163,6 +165,7 @@ SL_INLINE bool send_try(struct sl_rdm_ep *ep, const struct fi_msg_tagged *msg,
 	*ret = sl_sq_post_inline(&conn->qp.sq, &send);
 	if (sl_likely(!*ret)) {
 		conn->credits--;
+		conn->sent++;
 		ep->wr_room--;
 	}
 	return true;

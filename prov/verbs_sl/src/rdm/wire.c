@@ -36,6 +36,26 @@ struct reject {
 	uint8_t cm_version, reason;
 };
 
+/*
+ * This follows a request or a reply, and the length byte does not count it. So
+ * stock libfabric takes it for padding.
+ */
+struct __attribute__((packed)) extension {
+	uint8_t magic[4];
+	uint16_t features;
+	uint64_t id, peer_id;
+	uint32_t received, attempt;
+};
+
+#define FEATURE_REPLAY 1
+
+/* The last byte is the extension's version. */
+static const uint8_t extension_magic[4] = {'o', 's', 'l', 1};
+
+_Static_assert(1 + sizeof(struct request) + sizeof(struct extension) <=
+		       sizeof(((struct sl_cm_data *) 0)->bytes),
+	       "a connection request has room for 56 bytes");
+
 _Static_assert(sizeof(struct sl_packet) == 64 &&
 		       sizeof(struct sl_wire_buffers) == 104 &&
 		       sizeof(struct request) == 24 &&
@@ -154,6 +174,7 @@ const char *sl_packet_check(const struct sl_packet *packet, size_t len,
 	case SL_PACKET_READ_DONE:
 	case SL_PACKET_WRITE_DONE:
 	case SL_PACKET_CREDIT:
+	case SL_PACKET_PAUSE:
 		return NULL;
 	default:
 		return "a packet has an unknown type";
@@ -178,6 +199,42 @@ static bool cm_data_unwrap(const void *data, size_t len, void *body,
 		return false;
 	memcpy(body, bytes + 1, body_len);
 	return true;
+}
+
+static struct sl_cm_data cm_data_extend(struct sl_cm_data data,
+					const struct sl_hello_replay *replay)
+{
+	struct extension extension = {
+		.features = FEATURE_REPLAY,
+		.id = replay->id,
+		.peer_id = replay->peer_id,
+		.received = replay->received,
+		.attempt = replay->attempt,
+	};
+
+	if (!replay->id)
+		return data;
+	memcpy(extension.magic, extension_magic, sizeof(extension_magic));
+	memcpy(data.bytes + data.len, &extension, sizeof(extension));
+	data.len += sizeof(extension);
+	return data;
+}
+
+/* Takes data that cm_data_unwrap() has accepted. */
+static struct sl_hello_replay cm_data_replay(const uint8_t *bytes, size_t len)
+{
+	size_t offset = 1 + bytes[0];
+	struct extension extension;
+
+	if (len < offset + sizeof(extension))
+		return (struct sl_hello_replay){0};
+	memcpy(&extension, bytes + offset, sizeof(extension));
+	if (memcmp(extension.magic, extension_magic, sizeof(extension_magic)) !=
+		    0 ||
+	    !(extension.features & FEATURE_REPLAY) || !extension.id)
+		return (struct sl_hello_replay){0};
+	return (struct sl_hello_replay){extension.id, extension.peer_id,
+					extension.received, extension.attempt};
 }
 
 static uint64_t hello_id(const struct sl_hello *hello)
@@ -209,7 +266,8 @@ struct sl_cm_data sl_wire_request(const struct sl_hello *hello)
 		.id = hello_id(hello),
 	};
 
-	return cm_data_wrap(&request, sizeof(request));
+	return cm_data_extend(cm_data_wrap(&request, sizeof(request)),
+			      &hello->replay);
 }
 
 struct sl_cm_data sl_wire_reply(const struct sl_hello *hello)
@@ -220,7 +278,8 @@ struct sl_cm_data sl_wire_reply(const struct sl_hello *hello)
 		.credits = hello->uses_credits ? CREDITS_ON : CREDITS_OFF,
 	};
 
-	return cm_data_wrap(&reply, sizeof(reply));
+	return cm_data_extend(cm_data_wrap(&reply, sizeof(reply)),
+			      &hello->replay);
 }
 
 struct sl_cm_data sl_wire_reject(enum sl_reject_reason reason)
@@ -248,6 +307,7 @@ const char *sl_wire_parse_request(const void *data, size_t len,
 	*hello = hello_of(request.id, request.window, request.credits);
 	hello->port = request.port;
 	hello->eager_size = request.eager_size;
+	hello->replay = cm_data_replay(data, len);
 	return NULL;
 }
 
@@ -260,6 +320,7 @@ const char *sl_wire_parse_reply(const void *data, size_t len,
 		return "the reply to the connection request is not from an RDM "
 		       "endpoint";
 	*hello = hello_of(reply.id, reply.window, reply.credits);
+	hello->replay = cm_data_replay(data, len);
 	return NULL;
 }
 

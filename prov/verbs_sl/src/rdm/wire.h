@@ -25,6 +25,8 @@ enum sl_packet_type {
 	SL_PACKET_CREDIT,
 	SL_PACKET_WRITE_BUFFERS,
 	SL_PACKET_WRITE_DONE,
+	/* rxm has no such type, so only a peer that replays gets it. */
+	SL_PACKET_PAUSE = 128,
 };
 
 enum sl_wire_op {
@@ -118,6 +120,14 @@ SL_INLINE bool sl_packet_is_credit(const struct sl_packet *packet, size_t len)
 const char *sl_packet_check(const struct sl_packet *packet, size_t len,
 			    size_t max_size, size_t max_payload);
 
+/* What an end that replays adds to rxm's connection data. */
+struct sl_hello_replay {
+	uint64_t id;	   /* its name for the connection; 0 without replay */
+	uint64_t peer_id;  /* the other end's, or 0 if the connection is new */
+	uint32_t received; /* the packets that it has taken, on all its QPs */
+	uint32_t attempt;  /* the number of its newest request */
+};
+
 /* What the two ends tell each other as they connect. */
 struct sl_hello {
 	uint32_t process;    /* it differs after a restart or a failure */
@@ -127,16 +137,18 @@ struct sl_hello {
 	/* Only a request has these two. */
 	uint16_t port; /* the listener's, in host order */
 	uint32_t eager_size;
+	struct sl_hello_replay replay;
 };
 
 enum sl_reject_reason {
 	SL_REJECT_REFUSED = 1,
-	SL_REJECT_CROSSED = 2, /* another connection is being made */
+	SL_REJECT_CROSSED = 2,	 /* another connection is being made */
+	SL_REJECT_UNKNOWN = 128, /* there is no such connection to restore */
 };
 
 /* Connection data, with the length byte that verbs puts first. */
 struct sl_cm_data {
-	uint8_t bytes[32];
+	uint8_t bytes[56];
 	uint8_t len;
 };
 

@@ -42,6 +42,11 @@ static struct cm_id *reachable_peer(const struct cm_id *id)
 	return id->peer && id->port->up && id->peer->port->up ? id->peer : NULL;
 }
 
+static struct cm_id *unless_lost(struct cm_id *receiver)
+{
+	return sim_fault(SIM_CALL_CM_MESSAGE) ? NULL : receiver;
+}
+
 /* The receiver gets the whole field, whatever was put into it. */
 static void enclose(struct cm_event *event, const struct rdma_conn_param *param,
 		    uint8_t room)
@@ -217,8 +222,9 @@ static int request(struct cm_id *id, const struct rdma_conn_param *param)
 		return ENOENT;
 
 	id->state = CM_REQUEST_SENT;
+	id->port->host->counts.connect_requests++;
 	to = destination(id, pkey_index);
-	if (!to) {
+	if (!to || sim_fault(SIM_CALL_CM_MESSAGE)) {
 		await_answer(id);
 		return 0;
 	}
@@ -241,6 +247,9 @@ static int request(struct cm_id *id, const struct rdma_conn_param *param)
 	child->peer = id;
 	id->peer = child;
 	mirror(child, id);
+	if (sim_config.unread_timeout_ms)
+		sim_timer_start(&id->timer,
+				sim_config.unread_timeout_ms * SIM_MS, give_up);
 	enclose(cm_post(child, RDMA_CM_EVENT_CONNECT_REQUEST, 0), &id->ours,
 		room);
 	return 0;
@@ -256,7 +265,7 @@ int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 
 static int reply(struct cm_id *id)
 {
-	struct cm_id *peer = reachable_peer(id);
+	struct cm_id *peer = unless_lost(reachable_peer(id));
 
 	if (id->state != CM_REQUEST_RECEIVED)
 		return EINVAL;
@@ -267,6 +276,7 @@ static int reply(struct cm_id *id)
 			await_answer(id->peer);
 		return 0;
 	}
+	sim_timer_stop(&peer->timer);
 	peer->state = CM_REPLY_RECEIVED;
 	peer->theirs = id->ours;
 	enclose(cm_post(peer, RDMA_CM_EVENT_CONNECT_RESPONSE, 0), &id->ours,
@@ -296,7 +306,7 @@ int rdma_establish(struct rdma_cm_id *id)
 	int error = 0;
 
 	sim_lock();
-	peer = reachable_peer(own);
+	peer = unless_lost(reachable_peer(own));
 	if (own->state != CM_REPLY_RECEIVED) {
 		error = EINVAL;
 	} else {

@@ -237,6 +237,10 @@ int sim_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 	sim_lock();
 	cq->host->counts.polls++;
 	taken = -sim_fault(SIM_CALL_POLL_CQ);
+	if (cq->host->empty_polls) {
+		cq->host->empty_polls--;
+		count = 0;
+	}
 	while (taken >= 0 && taken < count && cq->count > cq->held) {
 		const struct sim_cqe *cqe = &cq->ring[cq->first];
 
@@ -292,6 +296,13 @@ void ibv_ack_cq_events(struct ibv_cq *cq, unsigned int nevents)
 		sim_die("more CQ events were acknowledged than read");
 	own->unacked -= nevents;
 	sim_settled();
+	sim_unlock();
+}
+
+void sim_delay_completions(int host, unsigned int count)
+{
+	sim_enter();
+	sim_host(host)->empty_polls = count;
 	sim_unlock();
 }
 

@@ -126,6 +126,7 @@ static void reset(struct sim_qp *qp)
 	sim_rq_clear(&qp->own_rq);
 	qp->sq.first = qp->sq.count = qp->sq.used = 0;
 	qp->unsignaled = qp->timeouts = qp->rnr_naks = 0;
+	qp->answers_to_lose = qp->unanswered = 0;
 	qp->attr = (struct ibv_qp_attr){.cap = qp->attr.cap};
 }
 

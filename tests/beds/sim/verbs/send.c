@@ -7,6 +7,9 @@
 
 #define RNR_FOR_EVER 7
 
+/* A QP whose acknowledgements are lost fails after this long. */
+#define ACK_LOSS_NS SIM_MS
+
 static void advance(struct sim_qp *qp);
 
 static void try_again(struct sim_timer *timer)
@@ -106,11 +109,50 @@ static void succeed(struct sim_qp *qp)
 	sim_complete(qp->ibv.send_cq, &cqe, false);
 }
 
+static void retries_exceeded(struct sim_timer *timer)
+{
+	give_up(SIM_OWNER(timer, struct sim_qp, retry), IBV_WC_RETRY_EXC_ERR);
+}
+
+/* A read changes nothing at the peer, and a fence would wait for its data. */
+static void send_unanswered(struct sim_qp *qp)
+{
+	while (qp->answers_to_lose && qp->unanswered < qp->sq.count) {
+		struct sim_send *send = sim_ring_at(&qp->sq, qp->unanswered);
+		bool is_fenced = qp->unanswered &&
+				 (send->wr.send_flags & IBV_SEND_FENCE);
+
+		qp->unanswered++;
+		qp->answers_to_lose--;
+		if (is_fenced || (send->wr.opcode != IBV_WR_RDMA_READ &&
+				  sim_transmit(qp, send)))
+			qp->answers_to_lose = 0;
+	}
+}
+
+static bool starts_to_lose_answers(struct sim_qp *qp)
+{
+	struct sim_host *host = qp->host;
+
+	if (qp->ibv.qp_type != IBV_QPT_RC || !host->ack_loss.countdown ||
+	    --host->ack_loss.countdown)
+		return false;
+	qp->answers_to_lose = host->ack_loss.count;
+	sim_timer_start(&qp->retry, ACK_LOSS_NS, retries_exceeded);
+	return true;
+}
+
 static void advance(struct sim_qp *qp)
 {
+	if (qp->answers_to_lose)
+		send_unanswered(qp);
 	while (qp->sq.count && !qp->retry.due && !qp->host->holds_sends) {
 		int status = IBV_WC_SUCCESS;
 
+		if (starts_to_lose_answers(qp)) {
+			send_unanswered(qp);
+			return;
+		}
 		if (!qp->timeouts && !qp->rnr_naks)
 			status = sim_planned_status(qp->host, SIM_SEND_QUEUE);
 		if (!status)

@@ -5,6 +5,29 @@
 /* Relaxed, so that they order no threads for ThreadSanitizer. */
 static atomic_uint deaths[HOSTS];
 
+static int other_sl(int from, int to, const struct ibv_path_record *asked)
+{
+	return 8 + sim_default_sl(from, to);
+}
+
+void break_one(struct worker *worker)
+{
+	int host = (int) roll(worker, HOSTS);
+	unsigned int nth = 1 + roll(worker, 40);
+	uint32_t choice = roll(worker, 5);
+
+	worker->tally.faults++;
+	if (choice < 2) {
+		sim_fail_completion(host, SIM_SEND_QUEUE, nth,
+				    IBV_WC_RETRY_EXC_ERR);
+	} else if (choice < 4) {
+		sim_lose_acknowledgements(host, nth, 1 + roll(worker, 20));
+	} else {
+		sim_set_sa(&(struct sim_sa){.sl = nth % 2 ? other_sl : NULL});
+		sim_raise_port_event(host, 1, IBV_EVENT_CLIENT_REREGISTER);
+	}
+}
+
 void kill_host(int host)
 {
 	sim_kill(host);

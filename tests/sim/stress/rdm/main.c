@@ -8,6 +8,7 @@
 
 uint32_t eager_size;
 bool hosts_die;
+bool replays_breaks;
 
 static void *work(void *worker)
 {
@@ -45,6 +46,14 @@ static void choose_settings(uint64_t *random)
 	/* The stall timer finds lost peers, but would hide a lost wake-up. */
 	set_env("FI_OFI_SL_STALL_TIMEOUT",
 		fault_mode == NO_FAULTS ? "60min" : "20ms");
+
+	replays_breaks = fault_mode == NO_FAULTS && draw(random, 3);
+	set_number("FI_OFI_SL_REPEAT_WRITES",
+		   replays_breaks || draw(random, 2));
+	/* Without this, a dead host would hold its peers up for minutes. */
+	if (fault_mode != NO_FAULTS)
+		set_env("FI_OFI_SL_RECONNECT_TIMEOUT",
+			draw(random, 3) ? "50ms" : "0");
 
 	scarce_memory = fault_mode != NO_FAULTS && draw(random, 2);
 	hosts_die = fault_mode != NO_FAULTS && !draw(random, 3);

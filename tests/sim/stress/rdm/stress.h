@@ -147,6 +147,7 @@ struct worker {
 /* main.c. These change only between rounds. */
 extern uint32_t eager_size;
 extern bool hosts_die;
+extern bool replays_breaks; /* a round without other faults has break_one() */
 
 static inline uint32_t roll(struct worker *worker, uint32_t limit)
 {
@@ -169,6 +170,8 @@ bool may_fail(const struct member *member, int peer);
 bool may_be_lost(const struct worker *worker, const struct message *message);
 void breaks_note(struct member *member, int peer);
 void breaks_note_close(struct member *member);
+/* Breaks or moves some connection. This excuses nothing. */
+void break_one(struct worker *worker);
 void kill_host(int host);
 unsigned int host_deaths(int host);
 

@@ -31,7 +31,9 @@ static void disturb(struct member *member)
 {
 	struct worker *worker = member->worker;
 
-	if (!roll(worker, fault_mode == NO_FAULTS ? 4 : 12)) {
+	if (replays_breaks && roll(worker, 8)) {
+		break_one(worker);
+	} else if (!roll(worker, fault_mode == NO_FAULTS ? 4 : 12)) {
 		member_stop(member);
 	} else if (!roll(worker, 8)) {
 		member_forget(member, (int) roll(worker, MEMBERS));
