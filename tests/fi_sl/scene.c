@@ -36,6 +36,7 @@ static __attribute__((constructor)) void set_scene(void)
 	sim_setup(&(struct sim_config){.unprivileged = !has("root")});
 	sim_set_sa(&(struct sim_sa){
 		.frozen = has("frozen-sa"),
+		.stopped = has("stopped-sa"),
 		.sl = has("one-level") ? one_sl : NULL,
 	});
 	/* IPoIB is in the partition of the first entry. */

@@ -82,6 +82,11 @@ finds_a_silent_sa() {
 	found bound ok
 }
 
+finds_a_stopped_sa() {
+	scene stopped-sa 1 check --timeout 1s
+	found sa failed 'subnet manager is running'
+}
+
 finds_a_forbidden_source() {
 	scene '' 1 check --source qp
 	found sa failed 'CAP_NET_RAW'
@@ -134,6 +139,7 @@ check "check finds a port that is a full member of no partition" \
 	finds_no_full_membership
 check "check finds a port that is down" finds_a_down_port
 check "check finds a silent SA" finds_a_silent_sa
+check "check finds a stopped SA" finds_a_stopped_sa
 check "check finds a source that needs privileges" finds_a_forbidden_source
 check "check finds a fixed SL that differs from the SA's" finds_a_wrong_fixed_sl
 check "check finds the rows that a file lacks" finds_a_missing_row

@@ -38,6 +38,8 @@ struct cli_check_run {
 	struct cli_fabric fabric;
 	/* libfabric lists verbs, which it does only if verbs finds a device. */
 	bool has_verbs;
+	/* This host's address towards the first IP address named, if any. */
+	union sl_ip source;
 	struct cli_finding {
 		enum cli_result result;
 		const char *fix;

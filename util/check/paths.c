@@ -8,6 +8,7 @@
 /* The SA answers for all pairs of this many hosts in about a second. */
 #define SAMPLE_HOSTS 64
 #define NO_MEMORY "out of memory"
+#define FIX_SM "Check that a subnet manager is running; sminfo asks it."
 
 static const char *lookup_error_fix(const struct cli_check_run *run, int error)
 {
@@ -20,8 +21,7 @@ static const char *lookup_error_fix(const struct cli_check_run *run, int error)
 		return "Check that ping reaches it over the device's "
 		       "interface.";
 	if (error == -FI_ETIMEDOUT)
-		return "Check that a subnet manager is running; sminfo asks "
-		       "it.";
+		return FIX_SM;
 	return "Check that both ports are active and in the job's partition; "
 	       "\"fi_sl explain\" looks further.";
 }
@@ -45,6 +45,19 @@ static uint16_t run_next_job_pkey(const struct cli_check_run *run, size_t *next)
 			return pkey;
 	}
 	return 0;
+}
+
+/*
+ * The kernel reports a stopped SA as it does a refusal. But no SA that runs
+ * refuses a full member the path to itself.
+ */
+static const char *own_path_fix(const struct cli_check_run *run, uint16_t pkey,
+				int error)
+{
+	if (error == -FI_EHOSTUNREACH &&
+	    cli_port_membership(&run->fabric.port, pkey) == CLI_FULL_MEMBER)
+		return FIX_SM;
+	return lookup_error_fix(run, error);
 }
 
 /*
@@ -95,7 +108,7 @@ static void check_sa(struct cli_check_run *run)
 				 cli_settings_bypass_sa(&run->settings)
 					 ? CLI_WARNING
 					 : CLI_FAILED,
-				 lookup_error_fix(run, path.status), "%s",
+				 own_path_fix(run, pkey, path.status), "%s",
 				 ret ? why.text : cli_path_error(&path));
 	cli_batch_free(&path, 1);
 }
@@ -166,6 +179,8 @@ static void check_dest_paths(struct cli_check_run *run, struct cli_host *hosts,
 					     .to = &hosts[i]};
 		ret = cli_host_find(&run->fabric, run->options->operands[i],
 				    &hosts[i], &why);
+		if (!ret && run->source.sa.sa_family == AF_UNSPEC)
+			run->source = hosts[i].query.src;
 	}
 	cli_host_init_local(port, &hosts[count]);
 	/* A fallback SL would hide a failed lookup. */

@@ -70,7 +70,38 @@ static struct sl_reason probe_failure_reason(const struct probe *probe)
 	return why;
 }
 
-static int probe_get_info(struct probe *probe, const char *device)
+static bool info_has_source(const struct fi_info *info, const union sl_ip *ip)
+{
+	const union sl_ip *own = info->src_addr;
+
+	if (!own || own->sa.sa_family != ip->sa.sa_family)
+		return false;
+	if (ip->sa.sa_family == AF_INET)
+		return own->in.sin_addr.s_addr == ip->in.sin_addr.s_addr;
+	return IN6_ARE_ADDR_EQUAL(&own->in6.sin6_addr, &ip->in6.sin6_addr);
+}
+
+/*
+ * The job's own address is best, as the port's others may be in other
+ * partitions. Else IPv4 is preferred, because a link-local IPv6 address cannot
+ * be used until duplicate address detection has finished.
+ */
+static struct fi_info *info_choose(struct fi_info *list,
+				   const union sl_ip *source)
+{
+	struct fi_info *ipv4 = NULL;
+
+	for (struct fi_info *each = list; each; each = each->next) {
+		if (info_has_source(each, source))
+			return each;
+		if (!ipv4 && each->addr_format == FI_SOCKADDR_IN)
+			ipv4 = each;
+	}
+	return ipv4 ? ipv4 : list;
+}
+
+static int probe_get_info(struct probe *probe, const char *device,
+			  const union sl_ip *source)
 {
 	struct fi_info *hints = fi_allocinfo();
 
@@ -88,21 +119,9 @@ static int probe_get_info(struct probe *probe, const char *device)
 	if (hints->domain_attr->name && hints->fabric_attr->prov_name)
 		TRY(probe, fi_getinfo, API, NULL, NULL, 0, hints, &probe->list);
 	fi_freeinfo(hints);
-	if (probe->error)
-		return probe->error;
-
-	/*
-	 * IPv4 is preferred, because a link-local IPv6 address cannot be used
-	 * until duplicate address detection has finished.
-	 */
-	probe->info = probe->list;
-	for (struct fi_info *each = probe->list; each; each = each->next) {
-		if (each->addr_format == FI_SOCKADDR_IN) {
-			probe->info = each;
-			break;
-		}
-	}
-	return 0;
+	if (!probe->error)
+		probe->info = info_choose(probe->list, source);
+	return probe->error;
 }
 
 static int probe_open_endpoint(struct probe *probe, struct fi_info *info,
@@ -216,7 +235,8 @@ static void check_bound(struct cli_check_run *run, struct probe *probe)
 	const char *device = run->fabric.port.device;
 	struct sl_reason why;
 
-	if (!probe_get_info(probe, device) && !probe_open_domain(probe)) {
+	if (!probe_get_info(probe, device, &run->source) &&
+	    !probe_open_domain(probe)) {
 		cli_check_record(
 			run, CLI_CHECK_BOUND, CLI_PASSED, NULL,
 			"%s attached to verbs and registered memory on %s",
