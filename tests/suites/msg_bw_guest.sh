@@ -81,7 +81,7 @@ more_rings_one_doorbell_a_window() {
 }
 
 demo_compares_the_providers() {
-	FI_OFI_SL_STATS=0 "$SL_SOURCE/scripts/demo" -S 8 -I 64 -w 0 |
+	FI_OFI_SL_STATS=0 "$SL_SOURCE/scripts/demo-speed" -S 8 -I 64 -w 0 |
 		tee "$work/demo"
 	grep -q '^Bed: Soft-RoCE' "$work/demo"
 	[ "$(grep -Ec '^ +8 +(1|64)( \|( +[0-9.]+){3}x){2}$' "$work/demo")" = 2 ]
@@ -111,4 +111,4 @@ check "fi_msg_bw --more rings one doorbell a window" \
 	more_rings_one_doorbell_a_window
 check "fi_msg_bw notices a killed server" \
 	notices_signal server KILL "peer closed|with the peer failed|to the peer"
-check "the demo compares the two providers" demo_compares_the_providers
+check "the speed demo compares the two providers" demo_compares_the_providers

@@ -8,6 +8,8 @@
 hosts=(0 1 2 3)
 sm_host=3
 softib=/run/tmp/softib
+daemons=/run/job/image/daemons/usr/sbin
+daemon_libraries=/run/job/image/daemons/usr/lib/x86_64-linux-gnu
 
 # await COMMAND...: tries it until it succeeds, for up to two minutes.
 await() {

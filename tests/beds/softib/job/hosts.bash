@@ -35,10 +35,11 @@ has_carrier() {
 }
 
 # add_interface HOST P_KEY ADDRESS/LENGTH: an IPoIB interface on a partition of
-# sm_start's. For the P_Key 0x8001, it is named ib0.8001.
+# sm_start's. For the P_Key 0x8001, it is named ib0.8001. Add host 0's last,
+# since each one starts there under that name.
 add_interface() {
 	local name=ib0.${2#0x}
-	# ibacm knows only those that are made so. They appear on host 0.
+	# ibacm knows only those that are made so.
 	on "$1" sh -c "echo $2 >/sys/class/net/ib0/create_child" &&
 		on 0 ip link set "$name" netns "$(<"$softib/host$1.pid")" &&
 		on "$1" ip address add "$3" dev "$name" &&

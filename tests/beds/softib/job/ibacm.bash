@@ -1,8 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # job.bash sets the variables.
 # ibacm. librdmacm asks it on any host, but the kernel only on host 0.
 
-ibacm_files=/run/job/image/ibacm
-
 ibacm_is_ready() {
 	on "$1" sh -c 'test -S /run/ibacm-unix.sock -o -S /run/ibacm.sock -o -s /run/ibacm.port'
 }
@@ -13,10 +11,10 @@ ibacm_start() {
 	local name=ibacm$1
 	ibacm_stop "$1" || return
 	printf '%s\n' "log_file $softib/$name.log" \
-		"provider_lib_path $ibacm_files/usr/lib/x86_64-linux-gnu/ibacm" \
+		"provider_lib_path $daemon_libraries/ibacm" \
 		"${@:2}" >"$softib/$name.options"
 	echo "h$1 sib$1 1 default" >"$softib/$name.addresses"
-	daemon_start "$name" "$1" "$ibacm_files/usr/sbin/ibacm" -P \
+	daemon_start "$name" "$1" "$daemons/ibacm" -P \
 		-O "$softib/$name.options" -A "$softib/$name.addresses"
 	await ibacm_is_ready "$1"
 }

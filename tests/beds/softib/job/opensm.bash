@@ -17,7 +17,6 @@ policy_block() {
 	printf '%s\n' "$@" "end-$1"
 }
 
-# qos_policy RULES
 qos_policy() {
 	local from to sl formula
 	formula=$(<"$softib/sls")
@@ -30,7 +29,7 @@ qos_policy() {
 	for sl in {0..15}; do
 		policy_block qos-level "name: sl$sl" "sl: $sl"
 	done
-	printf '%s\n' end-qos-levels qos-match-rules "$1"
+	printf '%s\n' end-qos-levels qos-match-rules "$(<"$softib/rules")"
 	for from in "${hosts[@]}"; do
 		for to in "${hosts[@]}"; do
 			policy_block qos-match-rule "source: h$from" \
@@ -66,11 +65,13 @@ sm_start() {
 	sm_stop || return
 	echo "$formula" >"$softib/sls"
 	echo "$partitions" >"$softib/partitions"
-	qos_policy "$rules" >"$softib/policy"
+	echo "$rules" >"$softib/rules"
+	qos_policy >"$softib/policy"
 	rm -f "$softib/opensm.log"
 	# -d2 writes each line of the log at once.
-	OSM_CACHE_DIR=$softib OSM_TMP_DIR=$softib daemon_start opensm "$sm_host" \
-		opensm --config /dev/null --guid "$(guid "$sm_host")" --qos \
+	OSM_CACHE_DIR=$softib OSM_TMP_DIR=$softib LD_LIBRARY_PATH=$daemon_libraries \
+		daemon_start opensm "$sm_host" "$daemons/opensm" \
+		--config /dev/null --guid "$(guid "$sm_host")" --qos \
 		--qos_policy_file "$softib/policy" --Pconfig "$softib/partitions" \
 		--log_file "$softib/opensm.log" -d2 --timeout 2000 --sweep 1 \
 		"${@:OPTIND}"
@@ -81,6 +82,15 @@ sm_start() {
 	for host in "${hosts[@]}"; do
 		! port_is_active "$host" || await has_carrier "$host" ib0 || return
 	done
+}
+
+# sm_resweep FORMULA: the running OpenSM changes its SLs, and no port gets an
+# event.
+sm_resweep() {
+	echo "$1" >"$softib/sls"
+	qos_policy >"$softib/policy"
+	: >"$softib/opensm.log"
+	daemon_signal opensm HUP && await subnet_is_up
 }
 
 # The kernel of the SM's host then answers each query with "unsupported".
