@@ -7,8 +7,11 @@
 
 #define HOOK(function) ((void (*)(void))(function))
 
-/* verbs is part of libfabric, or a plug-in of its own. */
-static const char *const verbs_objects[] = {"libfabric", "libverbs-fi", NULL};
+/*
+ * verbs is part of libfabric, or a plug-in of its own. Intel MPI puts a version
+ * in that name, as in libverbs-1.12-fi.so.
+ */
+static const char *const verbs_objects[] = {"libfabric", "libverbs-", NULL};
 static const struct sl_import verbs_imports[] = {
 	{"rdma_migrate_id", HOOK(sl_seam_hook_migrate_id), true},
 	{"rdma_reject", HOOK(sl_seam_hook_reject), true},
