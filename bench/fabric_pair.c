@@ -33,6 +33,9 @@ struct fi_info *fabric_find(const struct setup *setup, enum fi_ep_type type,
 		FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_VIRT_ADDR;
 	if (setup->usage != AS_MPI)
 		hints->domain_attr->mr_mode |= FI_MR_LOCAL;
+	/* With ibacm, verbs would give a destination that no listener takes. */
+	if (!(flags & FI_SOURCE))
+		hints->addr_format = FI_SOCKADDR;
 	hints->fabric_attr->prov_name = strdup(setup->variant);
 	ret = fi_getinfo(FI_VERSION(1, 17), setup->address, service, flags,
 			 hints, &info);

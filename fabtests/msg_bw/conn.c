@@ -79,6 +79,22 @@ static int conn_get_first_info(struct conn *conn, const struct fi_info *hints,
 	return ret;
 }
 
+/*
+ * Where ibacm runs, verbs turns an IP address into an InfiniBand one, which a
+ * listener on an IP address refuses.
+ */
+static int conn_prefer_ip(struct conn *conn, struct fi_info *hints,
+			  const char *node, const char *service, uint64_t flags)
+{
+	fi_freeinfo(conn->info);
+	conn->info = NULL;
+	hints->addr_format = FI_SOCKADDR;
+	if (!conn_get_first_info(conn, hints, node, service, flags))
+		return 0;
+	hints->addr_format = FI_FORMAT_UNSPEC;
+	return conn_get_first_info(conn, hints, node, service, flags);
+}
+
 static int conn_find_provider(struct conn *conn, struct fi_info *hints,
 			      const char *node, const char *service,
 			      uint64_t flags)
@@ -87,6 +103,9 @@ static int conn_find_provider(struct conn *conn, struct fi_info *hints,
 	int ret;
 
 	ret = conn_get_first_info(conn, hints, node, service, flags);
+	if (!ret && !hints->addr_format &&
+	    conn->info->addr_format == FI_SOCKADDR_IB)
+		ret = conn_prefer_ip(conn, hints, node, service, flags);
 	if (ret) {
 		log_line("no connected endpoint matches provider %s, domain %s "
 			 "and address %s: %s",

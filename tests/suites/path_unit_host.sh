@@ -3,4 +3,4 @@
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
 
-run_cmocka "$SL_BUILD"/tests/unit/path/{file,scale,reply,requests,cache,keep,node,sources}
+run_cmocka "$SL_BUILD"/tests/unit/path/{file,scale,reply,requests,cache,keep,node,sources,ibacm}

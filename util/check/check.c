@@ -19,6 +19,7 @@ static const char *const names[CLI_CHECKS] = {
 	[CLI_CHECK_SA] = "sa",
 	[CLI_CHECK_PATHS] = "paths",
 	[CLI_CHECK_LEVELS] = "levels",
+	[CLI_CHECK_IBACM] = "ibacm",
 };
 
 static const char *const results[] = {
@@ -103,6 +104,7 @@ enum cli_status cli_check(const struct cli_options *options)
 	cli_check_install(&run);
 	cli_check_host(&run);
 	cli_check_paths(&run);
+	cli_check_ibacm(&run);
 	cli_check_provider(&run);
 	cli_fabric_close(&run.fabric);
 

@@ -22,6 +22,7 @@ enum cli_check_id {
 	CLI_CHECK_SA,
 	CLI_CHECK_PATHS,
 	CLI_CHECK_LEVELS,
+	CLI_CHECK_IBACM,
 	CLI_CHECKS
 };
 
@@ -66,6 +67,7 @@ bool cli_check_needs(struct cli_check_run *run, enum cli_check_id id,
 void cli_check_install(struct cli_check_run *run);
 void cli_check_host(struct cli_check_run *run);
 void cli_check_paths(struct cli_check_run *run);
+void cli_check_ibacm(struct cli_check_run *run);
 void cli_check_provider(struct cli_check_run *run);
 
 /* Runs "fi_sl check". */

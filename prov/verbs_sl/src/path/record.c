@@ -90,6 +90,14 @@ void sl_record_set_selectors(struct ibv_path_record *record)
 	}
 }
 
+void sl_record_finish(struct ibv_path_record *record,
+		      const struct sl_path_query *query)
+{
+	record->service_id = htobe64(query->service_id);
+	sl_record_set(record, SL_RECORD_QOS_CLASS, query->qos_class);
+	sl_record_set_selectors(record);
+}
+
 void sl_record_limit_mtu(struct ibv_path_record *record)
 {
 	uint64_t mtu = sl_record_get(record, SL_RECORD_MTU);

@@ -37,6 +37,13 @@ void sl_record_set(struct ibv_path_record *record, enum sl_record_field field,
 /* Makes all three selectors "exactly". */
 void sl_record_set_selectors(struct ibv_path_record *record);
 
+/*
+ * Gives an SA's @record exact selectors, and the service ID and QoS class of
+ * @query. It may be saved in a path file, so it must name what it is for.
+ */
+void sl_record_finish(struct ibv_path_record *record,
+		      const struct sl_path_query *query);
+
 /* Lowers Omni-Path's MTUs of 8 and 10 KiB to 4096, the most that verbs has. */
 void sl_record_limit_mtu(struct ibv_path_record *record);
 

@@ -242,6 +242,9 @@ void sl_source_port_get_fds(const struct sl_source_port *source_port,
 			sl_node_watch_fd(&source_port->node->watch);
 	if (source_port->source)
 		fds[SL_FD_REPLIES].fd = source_port->source->fd;
+	if (source_port->source && source_port->source->ops->second_fd)
+		fds[SL_FD_SECOND].fd = source_port->source->ops->second_fd(
+			source_port->source);
 }
 
 /* Events come first, as they make the replies stale. */
@@ -254,7 +257,7 @@ void sl_source_port_read_fds(struct sl_source_port *source_port,
 	    sl_node_watch_take_requests(&source_port->node->watch))
 		source_port_confirm(source_port);
 	if (source_port->source &&
-	    (fds[SL_FD_REPLIES].revents ||
+	    (fds[SL_FD_REPLIES].revents || fds[SL_FD_SECOND].revents ||
 	     (woken && source_port->lists[SL_REQUEST_SENT])))
 		source_port_read_replies(source_port,
 					 fds[SL_FD_REPLIES].revents);

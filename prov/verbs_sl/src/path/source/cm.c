@@ -1,19 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The cm source has the kernel resolve a route for a temporary rdma_cm_id.
- *
- * Where ibacm runs, rdma_resolve_route() asks it first, and waits for it with
- * no timeout. So a second thread, the router, makes that one call, and ibacm
- * cannot delay the worker's timers.
+ * Where ibacm runs, the kernel would answer from ibacm's cache, so the query
+ * goes through ibacm to the SA.
  */
 #include <stdlib.h>
 
 #include <infiniband/ib.h>
 #include <rdma/rdma_cma.h>
 
-#include "base/thread.h"
 #include "path/device.h"
 #include "path/resolver.h"
+#include "path/source/ibacm.h"
 
 /*
  * The kernel reports BUSY, "no such path" and a stopped SA with the same error,
@@ -25,34 +23,26 @@
  * again after each part.
  */
 #define KERNEL_RETRIES 10
-#define CLOSE_WAIT_NS 100000000L
 
-/* Each attempt has its own id. */
 struct attempt {
-	struct attempt *prev, *next;
-	struct rdma_cm_id *id;
-	struct sl_path_request *request; /* is NULL once it is released */
-	int wait, error;
-	bool awaits_route; /* only the worker uses this */
+	struct sl_path_request *request;
 	enum {
-		ATTEMPT_IN_KERNEL, /* it waits for an event */
-		ATTEMPT_QUEUED,	   /* it is in the list for the router */
-		ATTEMPT_IN_ROUTER, /* only the router may free it */
-		ATTEMPT_FAILED,	   /* it is in the list of failed attempts */
+		ATTEMPT_IN_IBACM,
+		ATTEMPT_AWAITS_ADDRESS,
+		ATTEMPT_AWAITS_ROUTE,
+		ATTEMPT_ENDED,
 	} state;
+	struct sl_ibacm_query ibacm_query;
+	struct rdma_cm_id *id; /* is NULL until the kernel is asked */
+	int wait;
+	const char *cause; /* the request's, before it waited for ibacm */
 };
 
 struct cm_source {
 	struct sl_source source;
 	struct rdma_event_channel *channel;
+	struct sl_ibacm ibacm;
 	struct sl_wake *wake;
-	pthread_t router;
-
-	/* This guards what follows, and each attempt's request and state. */
-	pthread_mutex_t lock;
-	pthread_cond_t changed;
-	struct attempt *queued, *failed;
-	bool routing, closing, abandoned;
 };
 
 union address {
@@ -61,73 +51,20 @@ union address {
 	struct sockaddr_ib ib;
 };
 
-static void attempt_free(struct attempt *attempt)
+static void cm_close(struct sl_source *source)
 {
-	rdma_destroy_id(attempt->id);
-	free(attempt);
-}
+	struct cm_source *cm = container_of(source, struct cm_source, source);
 
-static void cm_free(struct cm_source *cm)
-{
+	SL_ASSERT(!cm->ibacm.queue);
+	sl_ibacm_disconnect(&cm->ibacm);
 	rdma_destroy_event_channel(cm->channel);
-	pthread_cond_destroy(&cm->changed);
-	pthread_mutex_destroy(&cm->lock);
 	free(cm);
-}
-
-/* The caller holds the lock. It is released while the route is resolved. */
-static void router_resolve(struct cm_source *cm, struct attempt *attempt)
-{
-	int timeout = attempt->wait * KERNEL_RETRIES;
-	int ret;
-
-	SL_ASSERT(attempt->state == ATTEMPT_QUEUED && attempt->request);
-	DL_DELETE(cm->queued, attempt);
-	attempt->state = ATTEMPT_IN_ROUTER;
-	cm->routing = true;
-	pthread_mutex_unlock(&cm->lock);
-	ret = rdma_resolve_route(attempt->id, timeout) ? sl_errno() : 0;
-	pthread_mutex_lock(&cm->lock);
-
-	cm->routing = false;
-	attempt->state = ret ? ATTEMPT_FAILED : ATTEMPT_IN_KERNEL;
-	if (!attempt->request) {
-		pthread_mutex_unlock(&cm->lock);
-		attempt_free(attempt);
-		pthread_mutex_lock(&cm->lock);
-	} else if (ret) {
-		attempt->error = ret;
-		DL_APPEND(cm->failed, attempt);
-		sl_wake_raise(cm->wake);
-	}
-}
-
-static void *router_main(void *arg)
-{
-	struct cm_source *cm = arg;
-	bool abandoned;
-
-	pthread_setname_np(pthread_self(), "ofi_sl-routes");
-	pthread_mutex_lock(&cm->lock);
-	while (!cm->closing) {
-		if (cm->queued)
-			router_resolve(cm, cm->queued);
-		else
-			pthread_cond_wait(&cm->changed, &cm->lock);
-	}
-	abandoned = cm->abandoned;
-	pthread_cond_signal(&cm->changed);
-	pthread_mutex_unlock(&cm->lock);
-	if (abandoned)
-		cm_free(cm);
-	return NULL;
 }
 
 static int cm_open(struct sl_source **source, const char *device, uint8_t port,
 		   struct sl_wake *wake, struct sl_reason *why)
 {
 	struct cm_source *cm = calloc(1, sizeof(*cm));
-	pthread_condattr_t attr;
 	int ret;
 
 	if (!cm)
@@ -148,59 +85,15 @@ static int cm_open(struct sl_source **source, const char *device, uint8_t port,
 	}
 	cm->source = (struct sl_source){&sl_cm_source_ops, cm->channel->fd};
 	cm->wake = wake;
-	pthread_mutex_init(&cm->lock, NULL);
-	pthread_condattr_init(&attr);
-	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
-	pthread_cond_init(&cm->changed, &attr);
-	pthread_condattr_destroy(&attr);
-
+	cm->ibacm = (struct sl_ibacm) SL_IBACM_INIT;
 	ret = sl_set_nonblocking(cm->channel->fd);
-	if (!ret)
-		ret = sl_thread_start(&cm->router, router_main, cm);
 	if (ret) {
-		cm_free(cm);
-		return sl_fail(why, ret, "cannot start a thread: %s",
+		cm_close(&cm->source);
+		return sl_fail(why, ret, "cannot set up the event channel: %s",
 			       strerror(-ret));
 	}
 	*source = &cm->source;
 	return 0;
-}
-
-/*
- * If ibacm keeps the router waiting, the router is detached, and frees the
- * source when it ends.
- */
-static void cm_close(struct sl_source *source)
-{
-	struct cm_source *cm = container_of(source, struct cm_source, source);
-	pthread_t router = cm->router;
-	struct timespec until;
-	bool ended;
-
-	clock_gettime(CLOCK_MONOTONIC, &until);
-	until.tv_nsec += CLOSE_WAIT_NS;
-	until.tv_sec += until.tv_nsec / 1000000000L;
-	until.tv_nsec %= 1000000000L;
-
-	pthread_mutex_lock(&cm->lock);
-	SL_ASSERT(!cm->queued && !cm->failed);
-	cm->closing = true;
-	pthread_cond_signal(&cm->changed);
-	while (cm->routing) {
-		if (pthread_cond_timedwait(&cm->changed, &cm->lock, &until))
-			break;
-	}
-	ended = !cm->routing;
-	cm->abandoned = !ended;
-	pthread_mutex_unlock(&cm->lock);
-	if (ended) {
-		pthread_join(router, NULL);
-		cm_free(cm);
-	} else {
-		SL_DBG(FI_LOG_FABRIC,
-		       "ibacm has not answered: detaching the router\n");
-		pthread_detach(router);
-	}
 }
 
 static void cm_release(struct sl_source *source,
@@ -208,19 +101,13 @@ static void cm_release(struct sl_source *source,
 {
 	struct cm_source *cm = container_of(source, struct cm_source, source);
 	struct attempt *attempt = request->priv;
-	bool can_free;
 
+	if (attempt->state == ATTEMPT_IN_IBACM)
+		sl_ibacm_cancel(&cm->ibacm, &attempt->ibacm_query);
+	if (attempt->id)
+		rdma_destroy_id(attempt->id);
+	free(attempt);
 	request->priv = NULL;
-	pthread_mutex_lock(&cm->lock);
-	attempt->request = NULL;
-	can_free = attempt->state != ATTEMPT_IN_ROUTER;
-	if (attempt->state == ATTEMPT_QUEUED)
-		DL_DELETE(cm->queued, attempt);
-	else if (attempt->state == ATTEMPT_FAILED)
-		DL_DELETE(cm->failed, attempt);
-	pthread_mutex_unlock(&cm->lock);
-	if (can_free)
-		attempt_free(attempt);
 }
 
 static void address_from_gid(union address *address, const union ibv_gid *gid,
@@ -290,46 +177,57 @@ static int query_choose_addresses(const struct sl_path_query *query,
 	return 0;
 }
 
-static int attempt_start(struct cm_source *cm, struct attempt *attempt,
-			 union address *src, union address *dst)
+static int attempt_ask_kernel(struct cm_source *cm, struct attempt *attempt,
+			      struct sl_reason *why)
 {
-	uint8_t tos = attempt->request->query.qos_class;
+	const struct sl_path_query *query = &attempt->request->query;
+	union address src = {0}, dst = {0};
+	uint8_t tos = query->qos_class;
+	int ret = query_choose_addresses(query, &src, &dst, why);
+
+	if (ret)
+		return ret;
+	attempt->state = ATTEMPT_AWAITS_ADDRESS;
+	if (!rdma_create_id(cm->channel, &attempt->id, attempt, RDMA_PS_TCP) &&
+	    !(tos && rdma_set_option(attempt->id, RDMA_OPTION_ID,
+				     RDMA_OPTION_ID_TOS, &tos, sizeof(tos))) &&
+	    !rdma_resolve_addr(attempt->id, src.sa.sa_family ? &src.sa : NULL,
+			       &dst.sa, attempt->wait))
+		return 0;
+	ret = sl_errno();
+	return sl_fail(why, ret,
+		       "the kernel cannot resolve from this source: %s",
+		       strerror(-ret));
+}
+
+/*
+ * For a device with InfiniBand's transport, rdma_resolve_route() first asks
+ * ibacm's cache. It waits with no timeout, and leaves out the partition. It has
+ * no other use for the id's device, so it is shown one without a transport.
+ */
+static int attempt_resolve_route(struct attempt *attempt)
+{
+	struct ibv_device device = {.transport_type = IBV_TRANSPORT_UNKNOWN};
+	struct ibv_context context = {.device = &device};
+	struct rdma_cm_id *id = attempt->id;
+	struct ibv_context *own = id->verbs;
 	int ret;
 
-	if (rdma_create_id(cm->channel, &attempt->id, attempt, RDMA_PS_TCP))
-		return sl_errno();
-	if ((tos && rdma_set_option(attempt->id, RDMA_OPTION_ID,
-				    RDMA_OPTION_ID_TOS, &tos, sizeof(tos))) ||
-	    rdma_resolve_addr(attempt->id, src->sa.sa_family ? &src->sa : NULL,
-			      &dst->sa, attempt->wait)) {
-		ret = sl_errno();
-		rdma_destroy_id(attempt->id);
-		return ret;
-	}
-	return 0;
+	attempt->state = ATTEMPT_AWAITS_ROUTE;
+	id->verbs = &context;
+	ret = rdma_resolve_route(id, attempt->wait * KERNEL_RETRIES);
+	id->verbs = own;
+	return ret ? sl_errno() : 0;
 }
 
-static bool attempt_awaits_router(struct cm_source *cm,
-				  const struct attempt *attempt)
-{
-	bool waiting;
-
-	pthread_mutex_lock(&cm->lock);
-	waiting = attempt->state == ATTEMPT_QUEUED ||
-		  attempt->state == ATTEMPT_IN_ROUTER;
-	pthread_mutex_unlock(&cm->lock);
-	return waiting;
-}
-
-/* Destroying the id would discard the reply that a slow SA is about to send. */
+/* A new attempt would discard the reply that a slow SA is about to send. */
 static bool cm_is_repeating(struct sl_source *source,
 			    const struct sl_path_request *request)
 {
-	struct cm_source *cm = container_of(source, struct cm_source, source);
 	const struct attempt *attempt = request->priv;
 
-	return attempt && attempt->awaits_route &&
-	       !attempt_awaits_router(cm, attempt);
+	return attempt && (attempt->state == ATTEMPT_IN_IBACM ||
+			   attempt->state == ATTEMPT_AWAITS_ROUTE);
 }
 
 static int cm_send_query(struct sl_source *source,
@@ -337,33 +235,36 @@ static int cm_send_query(struct sl_source *source,
 			 struct sl_reason *why)
 {
 	struct cm_source *cm = container_of(source, struct cm_source, source);
-	union address src = {0}, dst = {0};
+	const struct sl_path_query *query = &request->query;
 	struct attempt *attempt;
-	int ret;
+	int ret = -FI_ENOENT;
 
-	if (request->priv && attempt_awaits_router(cm, request->priv)) {
-		request->cause = "ibacm did not answer";
-		return -FI_EALREADY;
-	}
 	if (request->priv)
 		cm_release(source, request);
-	ret = query_choose_addresses(&request->query, &src, &dst, why);
-	if (ret)
+	if (query->link == SL_LINK_INFINIBAND && !sl_gid_is_zero(&query->dgid))
+		ret = sl_ibacm_connect(&cm->ibacm);
+	if (ret == -FI_EAGAIN) {
+		request->cause = "ibacm did not take a connection";
 		return ret;
+	}
 
-	attempt = calloc(1, sizeof(*attempt));
+	attempt = malloc(sizeof(*attempt));
 	if (!attempt)
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
-	attempt->request = request;
-	attempt->wait = wait;
-	ret = attempt_start(cm, attempt, &src, &dst);
-	if (ret) {
-		free(attempt);
-		return sl_fail(why, ret,
-			       "the kernel cannot resolve from this source: %s",
-			       strerror(-ret));
-	}
+	*attempt = (struct attempt){.request = request,
+				    .state = ATTEMPT_ENDED,
+				    .wait = wait,
+				    .cause = request->cause};
 	request->priv = attempt;
+	if (ret)
+		return attempt_ask_kernel(cm, attempt, why);
+	attempt->state = ATTEMPT_IN_IBACM;
+	if (!request->attempts)
+		request->cause =
+			"ibacm, or the subnet administrator behind it, "
+			"did not answer";
+	sl_ibacm_enqueue(&cm->ibacm, &attempt->ibacm_query, query);
+	sl_wake_raise(cm->wake);
 	return 0;
 }
 
@@ -400,23 +301,15 @@ static void record_from_kernel(struct ibv_path_record *record,
 	}
 }
 
-static void request_handle_route(struct sl_path_request *request,
-				 const struct rdma_route *found)
+static void request_handle_record(struct sl_path_request *request,
+				  const struct ibv_path_record *record)
 {
 	const struct sl_path_query *query = &request->query;
-	struct ibv_path_record record;
+	const char *mismatch = sl_record_check(record, query);
 	struct sl_reason why;
-	const char *mismatch;
 
-	if (found->num_paths < 1) {
-		sl_path_request_fail(request, -FI_EHOSTUNREACH,
-				     "the kernel's route has no path");
-		return;
-	}
-	record_from_kernel(&record, found->path_rec, query);
-	mismatch = sl_record_check(&record, query);
 	if (!mismatch) {
-		sl_path_request_complete(request, &record);
+		sl_path_request_complete(request, record);
 		return;
 	}
 	sl_fail(&why, 0, "%s%s", mismatch,
@@ -427,6 +320,20 @@ static void request_handle_route(struct sl_path_request *request,
 	sl_path_request_fail(request, -FI_EHOSTUNREACH, why.text);
 }
 
+static void request_handle_route(struct sl_path_request *request,
+				 const struct rdma_route *found)
+{
+	struct ibv_path_record record;
+
+	if (found->num_paths < 1) {
+		sl_path_request_fail(request, -FI_EHOSTUNREACH,
+				     "the kernel's route has no path");
+		return;
+	}
+	record_from_kernel(&record, found->path_rec, &request->query);
+	request_handle_record(request, &record);
+}
+
 static void request_handle_route_error(struct sl_path_request *request,
 				       int error)
 {
@@ -435,7 +342,7 @@ static void request_handle_route_error(struct sl_path_request *request,
 	struct attempt *attempt = request->priv;
 	struct sl_reason why;
 
-	attempt->awaits_route = false;
+	attempt->state = ATTEMPT_ENDED;
 	/* The worker retries when its timer next expires. */
 	if (error == -ETIMEDOUT)
 		return;
@@ -469,28 +376,22 @@ static void request_handle_addr_error(struct sl_path_request *request,
 	sl_path_request_fail(request, -FI_EHOSTUNREACH, why.text);
 }
 
-static void cm_handle_event(struct cm_source *cm, struct rdma_cm_event *event)
+static void event_handle(struct rdma_cm_event *event)
 {
 	enum rdma_cm_event_type type = event->event;
 	struct attempt *attempt = event->id->context;
-	struct sl_path_request *request;
+	struct sl_path_request *request = attempt->request;
 	/* librdmacm reports its own failures as -1 or a positive number. */
 	int error = event->status ? -abs(event->status) : -EIO;
 
-	pthread_mutex_lock(&cm->lock);
-	request = attempt->request;
-	if (request && type == RDMA_CM_EVENT_ADDR_RESOLVED) {
-		attempt->state = ATTEMPT_QUEUED;
-		attempt->awaits_route = true;
-		DL_APPEND(cm->queued, attempt);
-		pthread_cond_signal(&cm->changed);
-	}
-	pthread_mutex_unlock(&cm->lock);
 	/* Acknowledge first, because rdma_destroy_id() waits for that. */
 	rdma_ack_cm_event(event);
-
-	if (!request || type == RDMA_CM_EVENT_ADDR_RESOLVED)
+	if (type == RDMA_CM_EVENT_ADDR_RESOLVED) {
+		error = attempt_resolve_route(attempt);
+		if (error)
+			request_handle_route_error(request, error);
 		return;
+	}
 	if (type == RDMA_CM_EVENT_ROUTE_RESOLVED)
 		request_handle_route(request, &attempt->id->route);
 	else if (type == RDMA_CM_EVENT_ROUTE_ERROR)
@@ -502,31 +403,58 @@ static void cm_handle_event(struct cm_source *cm, struct rdma_cm_event *event)
 				     "the device was removed");
 }
 
-static struct attempt *cm_pop_failed(struct cm_source *cm)
+static void attempt_handle_ibacm_result(struct cm_source *cm,
+					struct attempt *attempt)
 {
-	struct attempt *attempt;
+	struct ibv_path_record *record = &attempt->ibacm_query.record;
+	struct sl_path_request *request = attempt->request;
+	struct sl_reason why;
+	int ret;
 
-	pthread_mutex_lock(&cm->lock);
-	attempt = cm->failed;
-	if (attempt) {
-		DL_DELETE(cm->failed, attempt);
-		attempt->state = ATTEMPT_IN_KERNEL;
+	attempt->state = ATTEMPT_ENDED;
+	request->cause = attempt->cause;
+	switch (attempt->ibacm_query.result) {
+	case SL_IBACM_PATH:
+		sl_record_limit_mtu(record);
+		sl_record_finish(record, &request->query);
+		request_handle_record(request, record);
+		break;
+	case SL_IBACM_REFUSED:
+		request_handle_route_error(request, -EINVAL);
+		break;
+	case SL_IBACM_BUSY:
+		sl_path_request_retry(request, -FI_ETIMEDOUT,
+				      "the subnet administrator stayed busy, "
+				      "or is not running");
+		break;
+	case SL_IBACM_SILENT:
+		request_handle_route_error(request, -ETIMEDOUT);
+		break;
+	case SL_IBACM_UNABLE:
+		ret = attempt_ask_kernel(cm, attempt, &why);
+		if (ret)
+			sl_path_request_fail(request, ret, why.text);
+		break;
 	}
-	pthread_mutex_unlock(&cm->lock);
-	return attempt;
 }
 
 static int cm_progress(struct sl_source *source)
 {
 	struct cm_source *cm = container_of(source, struct cm_source, source);
+	struct sl_ibacm_query *query;
 	struct rdma_cm_event *event;
 
-	for (struct attempt *attempt = cm_pop_failed(cm); attempt;
-	     attempt = cm_pop_failed(cm))
-		request_handle_route_error(attempt->request, attempt->error);
+	while ((query = sl_ibacm_progress(&cm->ibacm)))
+		attempt_handle_ibacm_result(
+			cm, container_of(query, struct attempt, ibacm_query));
 	while (!rdma_get_cm_event(cm->channel, &event))
-		cm_handle_event(cm, event);
+		event_handle(event);
 	return errno == EAGAIN || errno == EINTR ? 0 : sl_errno();
+}
+
+static int cm_second_fd(struct sl_source *source)
+{
+	return container_of(source, struct cm_source, source)->ibacm.fd;
 }
 
 const struct sl_source_ops sl_cm_source_ops = {
@@ -536,5 +464,6 @@ const struct sl_source_ops sl_cm_source_ops = {
 	.is_repeating = cm_is_repeating,
 	.release = cm_release,
 	.progress = cm_progress,
+	.second_fd = cm_second_fd,
 	.max_wait_ms = 2000,
 };

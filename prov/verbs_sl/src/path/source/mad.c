@@ -154,13 +154,6 @@ enum sl_reply_kind sl_mad_parse(const void *data, size_t len,
 	mismatch = reply_check_record(record, query);
 	if (mismatch)
 		return reply_set(reply, SL_REPLY_RETRY, -FI_EIO, mismatch);
-
-	/*
-	 * The record may be saved in a path file, so it must name the service
-	 * ID and QoS class that it is for.
-	 */
-	record->service_id = htobe64(query->service_id);
-	sl_record_set(record, SL_RECORD_QOS_CLASS, query->qos_class);
-	sl_record_set_selectors(record);
+	sl_record_finish(record, query);
 	return reply_set(reply, SL_REPLY_PATH, 0, NULL);
 }

@@ -70,8 +70,8 @@ struct sl_source_ops {
 			  struct sl_path_request *request, int wait,
 			  struct sl_reason *why);
 	/*
-	 * Returns whether the kernel is still repeating the last attempt. The
-	 * worker then leaves it in flight. This may be NULL.
+	 * Returns whether the kernel or ibacm is still repeating the last
+	 * attempt. The worker then leaves it in flight. This may be NULL.
 	 */
 	bool (*is_repeating)(struct sl_source *source,
 			     const struct sl_path_request *request);
@@ -83,6 +83,11 @@ struct sl_source_ops {
 	 * worker closes the source and opens it again.
 	 */
 	int (*progress)(struct sl_source *source);
+	/*
+	 * Returns another descriptor that is readable when progress() has work,
+	 * or -1. This may be NULL.
+	 */
+	int (*second_fd)(struct sl_source *source);
 	/* Returns whether the SA's address has changed. This may be NULL. */
 	bool (*sm_moved)(struct sl_source *source);
 	int max_wait_ms; /* limits the wait of one attempt */
