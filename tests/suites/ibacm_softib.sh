@@ -64,7 +64,7 @@ gets_past_a_stale_cache() {
 	local old
 	old=$(sm_sl 0 1)
 	ends 0 without_the_socket fi_sl paths "$(address 1)"
-	sm_start -p "$partitions" -s 'to + 8'
+	sm_start -p "$partitions" -r "$rules" -s 'to + 8'
 	gives "$(sm_sl 0 1)"
 	sends_in_its_partition rdm rc
 	ends 0 without_the_socket fi_sl paths --format json "$(address 1)"
@@ -104,6 +104,7 @@ outlives_ibacm() {
 uses_ibacms_tcp_port() {
 	ibacm_start 0 'server_mode loop'
 	passes_the_check
+	gives 13 --service-id 0x1061234
 }
 
 names_the_cure() {

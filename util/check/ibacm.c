@@ -67,10 +67,11 @@ void cli_check_ibacm(struct cli_check_run *run)
 		cli_check_record(
 			run, CLI_CHECK_IBACM, CLI_WARNING,
 			"Set \"acme_plus_kernel_only no\" in ibacm_opts.cfg "
-			"and restart ibacm, or give a container "
-			"/run/ibacm.sock. Otherwise \"route_timeout 0\" there "
-			"keeps routes for at most a minute. The umad and qp "
-			"sources do not use ibacm.",
+			"and restart ibacm. If systemd's ibacm.socket starts "
+			"it, that unit needs \"Symlinks=/run/ibacm.sock\" "
+			"instead. A container needs /run/ibacm.sock. The umad "
+			"and qp sources do not use ibacm. \"route_timeout 0\" "
+			"cures only the old service levels.",
 			"the kernel takes routes from ibacm's cache, and this "
 			"process cannot reach ibacm to get past it; the cache "
 			"ignores the service ID and the QoS class, and keeps "

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The paths of datagrams, and the qp source's queue. */
+#include "support/failures.h"
 #include "support/star.h"
 
 #define HOSTS 125
@@ -331,6 +332,23 @@ static void lids_path_bits_and_rate_are_the_records(void **state)
 	REQUIRE(!packet.global);
 }
 
+static void a_new_address_gets_past_a_path_to_its_old_lid(void **state)
+{
+	struct node *old = host_open(1, OPTIONS(.type = FI_EP_DGRAM)), *new;
+	struct node *sender;
+
+	use_source(state);
+	sender = host_open(0, OPTIONS(.type = FI_EP_DGRAM));
+	node_introduce(sender, old);
+	transfer(sender, old, 0, 1);
+	let_answers_age();
+	sim_set_lid(1, 1, sim_lid(1, 1) + 0x4000);
+	new = host_open(1, OPTIONS(.type = FI_EP_DGRAM));
+	node_introduce(sender, new);
+	transfer(sender, new, 0, 1);
+	RETURNS(sim_flow(0, 1).last.dlid, sim_lid(1, 1));
+}
+
 static void a_hop_limit_of_1_gives_a_grh(void **state)
 {
 	use_source(state);
@@ -462,6 +480,8 @@ int main(int argc, char **argv)
 		EACH_SOURCE(an_address_vector_closes_in_the_middle_of_a_lookup),
 		EACH_SOURCE(datagrams_keep_their_path_while_the_sm_is_silent),
 		EACH_SOURCE(lids_path_bits_and_rate_are_the_records),
+		SIM_TEST_WITH(a_new_address_gets_past_a_path_to_its_old_lid,
+			      "cm", "cm"),
 		EACH_SOURCE(a_hop_limit_of_1_gives_a_grh),
 		SIM_TEST_WITH(a_datagram_has_a_grh_if_no_sa_was_asked, "fixed",
 			      "fixed"),

@@ -126,6 +126,24 @@ static int peer_replace_handle(struct sl_av *av, struct sl_peer *peer,
 	return 0;
 }
 
+/*
+ * A peer's new LID raises no event here. So if a new address disagrees with its
+ * path, that may be a cached one from before.
+ */
+static void av_check_new_peers_lid(const struct sl_av *av,
+				   const struct sl_peer *peer,
+				   const struct sl_lookup *lookup)
+{
+	uint16_t lid = be16toh(lookup->path.record.dlid);
+
+	if (lid && peer->name.lid &&
+	    peer->name.gid.global.subnet_prefix ==
+		    av->port.name.gid.global.subnet_prefix &&
+	    lid >> av->port.lmc != peer->name.lid >> av->port.lmc)
+		sl_resolver_forget(av->domain->fabric->resolver,
+				   &lookup->query);
+}
+
 int sl_av_set_path(struct sl_av *av, struct sl_peer *peer,
 		   struct sl_lookup *lookup)
 {
@@ -135,6 +153,8 @@ int sl_av_set_path(struct sl_av *av, struct sl_peer *peer,
 	struct ibv_ah_attr attr;
 	int ret = 0;
 
+	if (!peer->handle)
+		av_check_new_peers_lid(av, peer, lookup);
 	av_make_ah_attr(av, &lookup->path, &attr);
 	if (!peer->handle || !ah_attr_equal(&attr, &peer->attr))
 		ret = peer_replace_handle(av, peer, &attr);

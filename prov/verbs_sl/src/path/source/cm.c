@@ -376,7 +376,22 @@ static void request_handle_addr_error(struct sl_path_request *request,
 	sl_path_request_fail(request, -FI_EHOSTUNREACH, why.text);
 }
 
-static void event_handle(struct rdma_cm_event *event)
+/*
+ * ibacm had no route before the kernel was asked. If it has one now, the
+ * kernel's may be that one, which can be old or ignore the service ID.
+ */
+static void attempt_handle_route(struct cm_source *cm, struct attempt *attempt)
+{
+	if (!attempt->ibacm_query.tries_cache) {
+		request_handle_route(attempt->request, &attempt->id->route);
+		return;
+	}
+	attempt->state = ATTEMPT_IN_IBACM;
+	sl_ibacm_recheck_cache(&cm->ibacm, &attempt->ibacm_query);
+	sl_wake_raise(cm->wake);
+}
+
+static void event_handle(struct cm_source *cm, struct rdma_cm_event *event)
 {
 	enum rdma_cm_event_type type = event->event;
 	struct attempt *attempt = event->id->context;
@@ -393,7 +408,7 @@ static void event_handle(struct rdma_cm_event *event)
 		return;
 	}
 	if (type == RDMA_CM_EVENT_ROUTE_RESOLVED)
-		request_handle_route(request, &attempt->id->route);
+		attempt_handle_route(cm, attempt);
 	else if (type == RDMA_CM_EVENT_ROUTE_ERROR)
 		request_handle_route_error(request, error);
 	else if (type == RDMA_CM_EVENT_ADDR_ERROR)
@@ -431,6 +446,10 @@ static void attempt_handle_ibacm_result(struct cm_source *cm,
 		request_handle_route_error(request, -ETIMEDOUT);
 		break;
 	case SL_IBACM_UNABLE:
+		if (attempt->id) {
+			request_handle_route(request, &attempt->id->route);
+			break;
+		}
 		ret = attempt_ask_kernel(cm, attempt, &why);
 		if (ret)
 			sl_path_request_fail(request, ret, why.text);
@@ -448,7 +467,7 @@ static int cm_progress(struct sl_source *source)
 		attempt_handle_ibacm_result(
 			cm, container_of(query, struct attempt, ibacm_query));
 	while (!rdma_get_cm_event(cm->channel, &event))
-		event_handle(event);
+		event_handle(cm, event);
 	return errno == EAGAIN || errno == EINTR ? 0 : sl_errno();
 }
 

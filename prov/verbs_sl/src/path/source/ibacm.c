@@ -118,6 +118,13 @@ void sl_ibacm_enqueue(struct sl_ibacm *ibacm, struct sl_ibacm_query *query,
 	DL_APPEND(ibacm->queue, query);
 }
 
+void sl_ibacm_recheck_cache(struct sl_ibacm *ibacm,
+			    struct sl_ibacm_query *query)
+{
+	SL_ASSERT(query->tries_cache);
+	DL_APPEND(ibacm->queue, query);
+}
+
 void sl_ibacm_cancel(struct sl_ibacm *ibacm, struct sl_ibacm_query *query)
 {
 	if (query == ibacm->queue)

@@ -4,7 +4,7 @@
  *
  * Where ibacm runs, both librdmacm and the kernel take routes from its cache.
  * That cache ignores the service ID and the QoS class, and by default keeps a
- * route for ever. But any user may ask ibacm to send a query as it is.
+ * route for a day. But any user may ask ibacm to send a query as it is.
  *
  * No call here blocks. Only one thread may use a struct sl_ibacm.
  */
@@ -57,6 +57,12 @@ void sl_ibacm_disconnect(struct sl_ibacm *ibacm);
 /* @query stays in the queue until it is cancelled or has ended. */
 void sl_ibacm_enqueue(struct sl_ibacm *ibacm, struct sl_ibacm_query *query,
 		      const struct sl_path_query *question);
+/*
+ * Looks into ibacm's cache again, for a @query that has missed it. The result
+ * is SL_IBACM_REFUSED if a route is there now.
+ */
+void sl_ibacm_recheck_cache(struct sl_ibacm *ibacm,
+			    struct sl_ibacm_query *query);
 void sl_ibacm_cancel(struct sl_ibacm *ibacm, struct sl_ibacm_query *query);
 
 /*
