@@ -65,7 +65,8 @@ static void act_on(const struct sl_packet *packet)
 	const struct sl_wire_atomic_reply *reply =
 		(const void *) packet->payload;
 
-	MUST(packet->type <= SL_PACKET_WRITE_DONE);
+	MUST(packet->type <= SL_PACKET_WRITE_DONE ||
+	     packet->type == SL_PACKET_PAUSE);
 	if (packet->type <= SL_PACKET_RNDV_REQUEST)
 		MUST(packet->size <= MAX_SIZE && packet->op <= SL_WIRE_TAGGED);
 	switch (packet->type) {

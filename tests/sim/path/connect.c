@@ -101,7 +101,7 @@ static void the_way_back_is_for_the_lids_of_the_request(void **state)
 	OK(fi_accept(node_endpoint(server, request->info), NULL, 0));
 	if (!strcmp(*state, "cm")) {
 		event_expect(server, EVENT_ERROR);
-		CONTAINS(capture_stop(), "the kernel cannot ask by LID");
+		WAIT_UNTIL(capture_has("the kernel cannot ask by LID"));
 		return;
 	}
 	event_expect(client, FI_CONNECTED);
@@ -286,6 +286,8 @@ static void a_frozen_sm_fails_the_connection_with_its_cause(void **state)
 static void no_way_back_fails_both_ends(void **state)
 {
 	struct node *client, *server;
+	const char *logged;
+
 	use_source(state);
 	client = on_host(2);
 	server = on_host(1);
@@ -296,7 +298,10 @@ static void no_way_back_fails_both_ends(void **state)
 		-FI_EHOSTUNREACH);
 	RETURNS(-event_expect(client, EVENT_ERROR)->error.err,
 		-FI_EHOSTUNREACH);
-	CONTAINS(capture_stop(), destination(2, *state));
+	/* The thread that finishes the accept logs after it has posted the
+	 * event. */
+	logged = destination(2, *state);
+	WAIT_UNTIL(capture_has(logged));
 }
 
 static void the_fallback_sl_serves_a_way_back_that_is_not_found(void **state)
