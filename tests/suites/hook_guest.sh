@@ -17,4 +17,5 @@ carries() {
 for hook in noop debug; do
 	check "the $hook hook wraps ofi_sl, and messages pass" carries $hook
 done
-run_programs "guest, FI_HOOK" FI_HOOK=noop
+# hook_sim.sh runs all the programs. These open each type of endpoint.
+programs="connect datagram rdm" run_programs "guest, FI_HOOK" FI_HOOK=noop

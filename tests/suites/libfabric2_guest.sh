@@ -1,5 +1,5 @@
 #!/bin/bash
-# The same programs and plug-in on libfabric 2.6, as an MPI may bring it.
+# The same plug-in on libfabric 2.6, as an MPI may bring it.
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
 # shellcheck source=tests/suites/e2e.bash
@@ -19,5 +19,7 @@ is_loaded() {
 		grep -F "$SL_LIBFABRIC/lib/libfabric.so"
 }
 check "the programs load libfabric 2.6" is_loaded
-run_programs "guest, 2.6" "$libraries"
+# libfabric2_sim.sh runs all the programs. These lean most on verbs and rxm.
+programs="connect datagram getinfo mixed rdm rdm_interop recovery rxm" \
+	run_programs "guest, 2.6" "$libraries"
 check_fi_info "guest, 2.6" "$libraries"
