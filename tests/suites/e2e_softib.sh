@@ -6,4 +6,7 @@
 . "$SL_SOURCE/tests/suites/e2e.bash"
 
 enter_softib
+# The other programs only use the transport, which is Soft-RoCE's here too.
+[ "${SL_ALL-}" = yes ] || programs="connect datagram failure mixed path_file
+	rdm rdm_departures recovery reports"
 run_programs softib
