@@ -75,15 +75,8 @@ survives_pull() {
 }
 
 round_has_sm_sls() {
-	local from to status=0
 	counts_clear
-	goes_on || return
-	for from in 0 1 2; do
-		for to in 0 1 2; do
-			[ $from = $to ] || has_sm_sl 'rc|rc-ack' $from $to || status=1
-		done
-	done
-	return $status
+	goes_on && all_have_sm_sls
 }
 
 follows_new_sls() {

@@ -18,16 +18,6 @@ all_to_all() {
 	[ "$(grep -c ': 3 ranks, [0-9]* bytes: passed$' "$TMPDIR/out")" -eq 5 ]
 }
 
-all_have_sm_sls() {
-	local from to status=0
-	for from in 0 1 2; do
-		for to in 0 1 2; do
-			[ $from = $to ] || has_sm_sl 'rc|rc-ack' $from $to || status=1
-		done
-	done
-	return $status
-}
-
 uses_each_directions_sl() {
 	all_to_all 'verbs;ofi_sl'
 	all_have_sm_sls

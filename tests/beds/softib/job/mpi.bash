@@ -19,3 +19,14 @@ mpi_run() {
 		--mca btl self --mca osc pt2pt --mca coll basic,libnbc,tuned \
 		--bind-to none --mca mpi_yield_when_idle 1 "${@:2}" </dev/null
 }
+
+# all_have_sm_sls: the connections between h0, h1 and h2 were on OpenSM's SLs.
+all_have_sm_sls() {
+	local from to status=0
+	for from in 0 1 2; do
+		for to in 0 1 2; do
+			[ $from = $to ] || has_sm_sl 'rc|rc-ack' $from $to || status=1
+		done
+	done
+	return $status
+}
