@@ -136,7 +136,9 @@ def overhead_layers_table(results: Results) -> Table:
 
 def tagged_table(results: Results) -> Table:
     """Compares RDM with rxm, and with UCX, which never locks here."""
-    table = Table("Tagged 8-byte messages, against rxm and UCX", "instructions")
+    table = Table(
+        "Tagged 8-byte messages, against rxm and UCX", "instructions"
+    )
     for point in results.points("tagged"):
         row = point_title("tagged", point)
         ucx_point = "send" if point == "safe" else point

@@ -40,10 +40,12 @@ static void a_pulled_cable_is_reported_once_and_survived(void **state)
 {
 	int host = *state ? 0 : 1;
 	struct pair pair = pull_cable(host);
-	struct told told = await_report(pair.client);
+	struct fi_sl_report report = {0};
 	const char *log;
 
-	RETURNS(-told.report.err, -FI_ETIMEDOUT);
+	/* The domain's last report may be that of its port. */
+	OK(fi_sl_get_report(&pair.client->ep->fid, NULL, &report, NULL));
+	RETURNS(-report.err, -FI_ETIMEDOUT);
 	pass_time(300);
 	expect_no_entry(pair.client->tx_cq);
 	sim_set_link(host, 1, true);
@@ -123,12 +125,17 @@ static void a_program_that_computes_gets_its_time_to_reconnect(void **state)
 {
 	struct pair pair;
 
-	set_env("FI_OFI_SL_RECONNECT_TIMEOUT", "1s");
-	pair = pull_cable(1);
+	set_env("FI_OFI_SL_RECONNECT_TIMEOUT", "2s");
+	pair = rdm_hosts_pair();
+	capture_start();
+	pair.server->paused = true;
+	lose_next_send(0);
+	send_message(pair.client, 1, SEGMENTED);
+	await_break(pair.client);
 	usleep(2100000);
 	pass_time(50);
 	usleep(2100000);
-	sim_set_link(1, 1, true);
+	pair.server->paused = false;
 	expect_delivery(pair, 1, SEGMENTED);
 }
 

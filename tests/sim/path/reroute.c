@@ -95,11 +95,11 @@ static void a_move_waits_for_a_peer_that_computes(void **state)
 {
 	struct pair pair;
 
-	set_env("FI_OFI_SL_RECONNECT_TIMEOUT", "500ms");
+	set_env("FI_OFI_SL_RECONNECT_TIMEOUT", "2s");
 	pair = rdm_hosts_pair();
 	pair.server->paused = true;
 	reroute_with_port_events();
-	pass_time(1000);
+	pass_time(2500);
 	pair.server->paused = false;
 	expect_move(pair, swept_sl(0, 1, NULL), swept_sl(1, 0, NULL));
 }
