@@ -92,12 +92,18 @@ finishes() {
 	grep -Eq 'rdm_moves[= ][1-9]' "$out"
 }
 
+# Whether it aborts or hangs depends on which operation the break hits.
 stock_fails() {
+	local before deadline
 	restart_sm -s '(4 * from + to + 3) % 15 + 1'
 	fails_with 'SL [0-9,]+ on the wire' round_has_sm_sls
 	pull_for_a_while 1
-	await has_ended
-	[ "$(<"$TMPDIR/status")" -ne 0 ]
+	before=$(rounds) deadline=$((SECONDS + 30))
+	until has_ended || [ $SECONDS -ge $deadline ]; do
+		sleep 1
+	done
+	[ "$(rounds)" -le $((before + 1)) ]
+	! has_ended || [ "$(<"$TMPDIR/status")" -ne 0 ]
 }
 
 restart_sm
@@ -111,5 +117,5 @@ check "the job finishes, and has moved its connections" finishes
 sed -n 's/^ofi_sl: the connection /# the connection /p' "$out"
 
 start_job 'verbs;ofi_rxm' || echo "not ok - the stock job starts"
-check "a stock job keeps its old SLs, and a pulled cable ends it" stock_fails
+check "a stock job keeps its old SLs, and a pulled cable stops it" stock_fails
 grep -v '^round' "$out" | sed 's/^/# stock: /'
