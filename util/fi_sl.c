@@ -10,21 +10,18 @@
 #include "explain/explain.h"
 #include "paths/paths.h"
 
-static const struct cli_command commands[] = {
-	{"paths", "[DEST...]", "Print the paths that the provider would use",
-	 "fmc", true, cli_paths},
-	{"explain", "SRC DST", "Find the suspect links between two hosts", "w",
-	 false, cli_explain},
-	{"check", "[DEST...]", "Say whether a job will work on this machine",
-	 "", false, cli_check},
+static const struct cli_command *const commands[] = {
+	&cli_paths_command,
+	&cli_explain_command,
+	&cli_check_command,
 };
 
 static void cli_print_usage(FILE *out)
 {
 	fputs("usage: fi_sl COMMAND [OPTION...] [ARGUMENT...]\n\n", out);
 	for (size_t i = 0; i < SL_COUNT(commands); i++)
-		fprintf(out, "  %-8s %-10s %s\n", commands[i].name,
-			commands[i].operands, commands[i].summary);
+		fprintf(out, "  %-8s %-10s %s\n", commands[i]->name,
+			commands[i]->operands, commands[i]->summary);
 	fputs("\n\"fi_sl COMMAND --help\" lists a command's options.\n", out);
 }
 
@@ -43,12 +40,12 @@ static enum cli_status cli_run_command(int argc, char **argv)
 		return CLI_OK;
 	}
 	for (size_t i = 0; i < SL_COUNT(commands); i++) {
-		if (strcmp(argv[0], commands[i].name) != 0)
+		if (strcmp(argv[0], commands[i]->name) != 0)
 			continue;
-		if (!cli_options_parse(&commands[i], argc, argv, &options,
+		if (!cli_options_parse(commands[i], argc, argv, &options,
 				       &status))
 			return status;
-		return commands[i].run(&options);
+		return commands[i]->run(&options);
 	}
 	cli_warn("there is no command \"%s\"", argv[0]);
 	cli_print_usage(stderr);

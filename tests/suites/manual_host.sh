@@ -25,9 +25,11 @@ program_matches() {
 	documented "$option" "$pages/man1/$1.1" | diff - <(offered "$1")
 }
 
-# The program's page has the options that its commands share.
+# The program's page has the options that the commands about paths share.
 command_matches() {
-	documented "$option" "$pages/man1/$1"{,"-$2"}.1 | diff - <(offered "$@")
+	local command_pages=("$pages/man1/$1-$2.1")
+	[[ $(offered "$@") != *--source* ]] || command_pages+=("$pages/man1/$1.1")
+	documented "$option" "${command_pages[@]}" | diff - <(offered "$@")
 }
 
 settings_match() {

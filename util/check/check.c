@@ -94,7 +94,7 @@ static json_t *check_to_json(const struct cli_check_run *run, const int *count)
 	return json_pack("{sb so}", "ok", !count[CLI_FAILED], "checks", checks);
 }
 
-enum cli_status cli_check(const struct cli_options *options)
+static enum cli_status check_run(const struct cli_options *options)
 {
 	struct cli_check_run run = {.options = options};
 	int count[SL_COUNT(results)] = {0};
@@ -116,3 +116,11 @@ enum cli_status cli_check(const struct cli_options *options)
 		return cli_out_of_memory();
 	return count[CLI_FAILED] ? CLI_PROBLEM : CLI_OK;
 }
+
+const struct cli_command cli_check_command = {
+	.name = "check",
+	.operands = "[DEST...]",
+	.summary = "Say whether a job will work on this machine",
+	.keys = CLI_PATH_KEYS,
+	.run = check_run,
+};

@@ -70,7 +70,6 @@ void cli_check_paths(struct cli_check_run *run);
 void cli_check_ibacm(struct cli_check_run *run);
 void cli_check_provider(struct cli_check_run *run);
 
-/* Runs "fi_sl check". */
-enum cli_status cli_check(const struct cli_options *options);
+extern const struct cli_command cli_check_command;
 
 #endif /* CLI_CHECK_H */

@@ -21,6 +21,16 @@ enum cli_format {
 	CLI_TSV,
 };
 
+#define CLI_MAX_OWN_FLAGS 8
+
+/* A flag that one command has for itself. */
+struct cli_own_flag {
+	const char *name;
+	/* The help shows the value so. It is NULL if the flag takes none. */
+	const char *value;
+	const char *help;
+};
+
 struct cli_options {
 	enum cli_format format;
 	/* A NULL device or a port of 0 matches any. */
@@ -32,16 +42,26 @@ struct cli_options {
 	/* This is the interval of --watch in seconds, or 0 without it. */
 	int watch;
 	struct cli_overrides overrides;
+	/*
+	 * The text of each of the command's own flags, by its index. It is NULL
+	 * if the flag was not given, and empty if the flag takes no value.
+	 */
+	const char *own[CLI_MAX_OWN_FLAGS];
 	char **operands;
 	int operand_count;
 };
+
+/* The keys of the flags that choose a port, a path source and the format. */
+#define CLI_PATH_KEYS "sodp"
 
 struct cli_command {
 	const char *name;
 	const char *operands;
 	const char *summary;
-	/* The command takes the flags with these keys, and the common ones. */
+	/* The command takes the shared flags with these keys, and --help. */
 	const char *keys;
+	/* The first entry without a name ends them. */
+	struct cli_own_flag own[CLI_MAX_OWN_FLAGS];
 	/* The command takes --format tsv. */
 	bool tsv;
 	enum cli_status (*run)(const struct cli_options *options);
@@ -50,6 +70,9 @@ struct cli_command {
 /* Returns false if the command must not run. fi_sl then exits with @status. */
 bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 		       struct cli_options *options, enum cli_status *status);
+
+/* Says on stderr that the flag @name must be @allowed, and returns false. */
+bool cli_refuse_value(const char *name, const char *text, const char *allowed);
 
 /* Prints "out of memory" on stderr, and returns the status to exit with. */
 enum cli_status cli_out_of_memory(void);

@@ -12,7 +12,9 @@
 
 #define WATCH_DEFAULT 10
 #define WATCH_MAX 86400
-#define COMMON_KEYS "sodph"
+/* getopt_long() returns a flag's index plus one of these. */
+#define SHARED_FLAGS (UINT8_MAX + 1)
+#define OWN_FLAGS (2 * SHARED_FLAGS)
 
 static const struct flag {
 	char key;
@@ -52,26 +54,44 @@ static_assert(SL_COUNT(flags) <= CLI_MAX_OVERRIDES,
 static bool command_takes_flag(const struct cli_command *command,
 			       const struct flag *flag)
 {
-	return strchr(COMMON_KEYS, flag->key) ||
-	       strchr(command->keys, flag->key);
+	return flag->key == 'h' || strchr(command->keys, flag->key);
+}
+
+static int command_count_own_flags(const struct cli_command *command)
+{
+	int count = 0;
+
+	while (count < CLI_MAX_OWN_FLAGS && command->own[count].name)
+		count++;
+	return count;
+}
+
+static void flag_print_help(const char *name, const char *value,
+			    const char *help)
+{
+	printf("  --%s%-*s%s\n", name, 18 - (int) strlen(name),
+	       value ? value : "", help);
 }
 
 static void command_print_help(const struct cli_command *command)
 {
-	printf("usage: fi_sl %s [OPTION...] %s\n\n%s.\n\n", command->name,
-	       command->operands, command->summary);
+	printf("usage: fi_sl %s [OPTION...]%s%s\n\n%s.\n\n", command->name,
+	       *command->operands ? " " : "", command->operands,
+	       command->summary);
+	for (int i = 0; i < command_count_own_flags(command); i++)
+		flag_print_help(command->own[i].name, command->own[i].value,
+				command->own[i].help);
 	for (size_t i = 0; i < SL_COUNT(flags); i++) {
-		const struct flag *flag = &flags[i];
-
-		if (command_takes_flag(command, flag))
-			printf("  --%s%-*s%s\n", flag->name,
-			       18 - (int) strlen(flag->name),
-			       flag->value ? flag->value : "", flag->help);
+		if (command_takes_flag(command, &flags[i]))
+			flag_print_help(flags[i].name, flags[i].value,
+					flags[i].help);
 	}
-	printf("\nA host is a GID, a LID, an IP address or a name. The "
-	       "FI_OFI_SL_* variables\napply, and options override them. See "
-	       "fi_sl-%s(1).\n",
-	       command->name);
+	putchar('\n');
+	if (strchr(command->keys, 's'))
+		printf("A host is a GID, a LID, an IP address or a name. The "
+		       "FI_OFI_SL_* variables\napply, and options override "
+		       "them. ");
+	printf("See fi_sl-%s(1).\n", command->name);
 }
 
 enum cli_status cli_out_of_memory(void)
@@ -91,8 +111,7 @@ bool cli_parse_number(const char *text, int max, int *value)
 	return true;
 }
 
-static bool flag_refuse_value(const char *name, const char *text,
-			      const char *allowed)
+bool cli_refuse_value(const char *name, const char *text, const char *allowed)
 {
 	cli_warn("--%s \"%s\" is not valid: it must be %s", name, text,
 		 allowed);
@@ -109,9 +128,9 @@ static bool options_set_format(const struct cli_command *command,
 	else if (command->tsv && !strcasecmp(text, "tsv"))
 		options->format = CLI_TSV;
 	else
-		return flag_refuse_value("format", text,
-					 command->tsv ? "table, tsv or json"
-						      : "table or json");
+		return cli_refuse_value("format", text,
+					command->tsv ? "table, tsv or json"
+						     : "table or json");
 	return true;
 }
 
@@ -126,8 +145,7 @@ static bool options_set_color(const char *text, struct cli_options *options)
 	else if (!strcmp(text, "always") || !strcmp(text, "never"))
 		options->color = !strcmp(text, "always");
 	else
-		return flag_refuse_value("color", text,
-					 "auto, always or never");
+		return cli_refuse_value("color", text, "auto, always or never");
 	return true;
 }
 
@@ -135,8 +153,8 @@ static bool options_set_watch(const char *text, struct cli_options *options)
 {
 	options->watch = WATCH_DEFAULT;
 	return !text || cli_parse_number(text, WATCH_MAX, &options->watch) ||
-	       flag_refuse_value("watch", text,
-				 "a number of seconds from 1 to 86400");
+	       cli_refuse_value("watch", text,
+				"a number of seconds from 1 to 86400");
 }
 
 static bool options_apply_flag(const struct cli_command *command,
@@ -149,8 +167,7 @@ static bool options_apply_flag(const struct cli_command *command,
 		return true;
 	case 'p':
 		return cli_parse_number(text, 254, &options->port) ||
-		       flag_refuse_value("port", text,
-					 "a number from 1 to 254");
+		       cli_refuse_value("port", text, "a number from 1 to 254");
 	case 'f':
 		options->from = text;
 		return true;
@@ -203,14 +220,20 @@ static void command_list_options(const struct cli_command *command,
 		if (flag->value)
 			list->has_arg = *flag->value == '[' ? optional_argument
 							    : required_argument;
-		list++->val = UINT8_MAX + 1 + (int) i;
+		list++->val = SHARED_FLAGS + (int) i;
+	}
+	for (int i = 0; i < command_count_own_flags(command); i++) {
+		list->name = command->own[i].name;
+		if (command->own[i].value)
+			list->has_arg = required_argument;
+		list++->val = OWN_FLAGS + i;
 	}
 }
 
 bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 		       struct cli_options *options, enum cli_status *status)
 {
-	struct option list[SL_COUNT(flags) + 1] = {0};
+	struct option list[SL_COUNT(flags) + CLI_MAX_OWN_FLAGS + 1] = {0};
 	const char *after_watch = NULL;
 	int found;
 
@@ -231,7 +254,11 @@ bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 				 command->name);
 			return false;
 		}
-		flag = found == 'h' ? NULL : &flags[found - UINT8_MAX - 1];
+		if (found >= OWN_FLAGS) {
+			options->own[found - OWN_FLAGS] = optarg ? optarg : "";
+			continue;
+		}
+		flag = found == 'h' ? NULL : &flags[found - SHARED_FLAGS];
 		if (!flag || flag->key == 'h') {
 			command_print_help(command);
 			*status = CLI_OK;
@@ -246,5 +273,10 @@ bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 
 	options->operands = argv + optind;
 	options->operand_count = argc - optind;
+	if (options->operand_count && !*command->operands) {
+		cli_warn("%s takes no argument, but \"%s\" was given",
+			 command->name, *options->operands);
+		return false;
+	}
 	return options_take_watch_operand(after_watch, options);
 }

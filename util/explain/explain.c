@@ -274,7 +274,7 @@ static enum cli_status explain_collect(struct cli_explanation *found,
 	return CLI_OK;
 }
 
-enum cli_status cli_explain(const struct cli_options *options)
+static enum cli_status explain_run(const struct cli_options *options)
 {
 	struct cli_explanation *found = calloc(1, sizeof(*found));
 	enum cli_status status;
@@ -301,3 +301,11 @@ enum cli_status cli_explain(const struct cli_options *options)
 	free(found);
 	return status;
 }
+
+const struct cli_command cli_explain_command = {
+	.name = "explain",
+	.operands = "SRC DST",
+	.summary = "Find the suspect links between two hosts",
+	.keys = CLI_PATH_KEYS "w",
+	.run = explain_run,
+};

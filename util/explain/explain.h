@@ -52,7 +52,6 @@ void cli_explain_print(const struct cli_explanation *found);
 /* Returns false if memory ran out. */
 bool cli_explain_print_json(const struct cli_explanation *found);
 
-/* Runs "fi_sl explain". */
-enum cli_status cli_explain(const struct cli_options *options);
+extern const struct cli_command cli_explain_command;
 
 #endif /* CLI_EXPLAIN_H */

@@ -261,7 +261,7 @@ static enum cli_status paths_look_up_and_print(struct paths_run *run)
 	return failed || run->unknown ? CLI_PROBLEM : CLI_OK;
 }
 
-enum cli_status cli_paths(const struct cli_options *options)
+static enum cli_status paths_run(const struct cli_options *options)
 {
 	struct paths_run run = {.options = options};
 	enum cli_status status = paths_look_up_and_print(&run);
@@ -274,3 +274,12 @@ enum cli_status cli_paths(const struct cli_options *options)
 	cli_fabric_close(&run.fabric);
 	return status;
 }
+
+const struct cli_command cli_paths_command = {
+	.name = "paths",
+	.operands = "[DEST...]",
+	.summary = "Print the paths that the provider would use",
+	.keys = CLI_PATH_KEYS "fmc",
+	.tsv = true,
+	.run = paths_run,
+};

@@ -36,7 +36,6 @@ bool cli_listing_print(const struct cli_listing *listing,
 		       enum cli_format format);
 void cli_listing_draw(const struct cli_listing *listing, bool color);
 
-/* Runs "fi_sl paths". */
-enum cli_status cli_paths(const struct cli_options *options);
+extern const struct cli_command cli_paths_command;
 
 #endif /* CLI_PATHS_H */
