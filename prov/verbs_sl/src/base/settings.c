@@ -253,6 +253,12 @@ static const char *const rdm_words[] = {
 	NULL,
 };
 
+static const char *const hook_words[] = {
+	[SL_HOOK_RDM] = "rdm",
+	[SL_HOOK_ALL] = "all",
+	NULL,
+};
+
 static const char *const source_words[] = {
 	[SL_SOURCE_AUTO] = "auto",
 	[SL_SOURCE_FIXED] = "fixed",
@@ -338,6 +344,12 @@ static const struct setting table[] = {
 	{FIELD(repeat_writes), SWITCH, "0",
 	 "Whether an RMA write is repeated if a connection broke and it may "
 	 "have been carried out; it fails otherwise"},
+	{FIELD(hook_endpoints), WORD(hook_words), "rdm",
+	 "What FI_HOOK=sl serves under stock's names: RDM endpoints, or also "
+	 "MSG and DGRAM ones"},
+	{FIELD(hook_fallback), SWITCH, "1",
+	 "Whether a domain that FI_HOOK=sl cannot serve goes to stock, with a "
+	 "warning; it fails otherwise"},
 };
 
 /*

@@ -27,6 +27,11 @@ enum sl_rdm_choice {
 	SL_RDM_STACKED,
 };
 
+enum sl_hook_endpoints {
+	SL_HOOK_RDM,
+	SL_HOOK_ALL,
+};
+
 struct sl_pool_shape {
 	uint32_t count, size; /* no pool if @count is 0 */
 };
@@ -55,6 +60,8 @@ struct sl_settings {
 	int linger_timeout;    /* ms */
 	int reconnect_timeout; /* ms; 0 turns replay off */
 	int repeat_writes;
+	int hook_endpoints; /* enum sl_hook_endpoints */
+	int hook_fallback;
 };
 
 /* Registers the settings with libfabric. Call once, before reading them. */
