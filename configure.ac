@@ -25,6 +25,8 @@ SL_REQUIRE([IBMAD], [libibmad], [libibmad-dev], [rdma-core-devel])
 SL_REQUIRE([IBNETDISC], [libibnetdisc], [libibnetdisc-dev], [rdma-core-devel])
 dnl The programs link jansson; the plug-in does not.
 SL_REQUIRE([JANSSON], [jansson >= 2.12], [libjansson-dev], [jansson-devel])
+dnl Only fi_sl links libmnl.
+SL_REQUIRE([MNL], [libmnl], [libmnl-dev], [libmnl-devel])
 AC_CHECK_HEADERS([uthash.h utlist.h], [], [AC_MSG_ERROR(
 	[uthash is missing: install uthash-dev (Debian) or uthash-devel (RPM)])])
 AC_SEARCH_LIBS([dlsym], [dl])
