@@ -2,8 +2,6 @@
 /* Parses and checks the command line. */
 #include "config.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,10 +9,6 @@
 
 #include "options.h"
 #include "util.h"
-
-#define KIB ((size_t) 1024)
-#define MIB (KIB * KIB)
-#define GIB (KIB * MIB)
 
 #define DEFAULT_PORT "47592"
 #define DEFAULT_SIZES "8,64,256,1k,4k,64k,1m"
@@ -24,7 +18,6 @@
 
 #define MAX_WINDOW 65536
 #define MAX_ITERATIONS 1000000000
-#define MAX_PORT 65535
 #define MAX_TIMEOUT 86400
 
 /* These have no short form, as libfabric's fi_msg_bw uses most letters. */
@@ -104,124 +97,6 @@ static const struct {
 	{"completion", FI_THREAD_COMPLETION},
 	{"safe", FI_THREAD_SAFE},
 };
-
-static _Noreturn void usage_fail(const char *reason)
-{
-	if (reason)
-		log_line("%s", reason);
-	fputs("Try 'fi_msg_bw --help'.\n", stderr);
-	exit(EXIT_USAGE);
-}
-
-static _Noreturn void usage_fail_value(const char *flag, const char *text,
-				       const char *wanted)
-{
-	log_line("%s: \"%s\" is not %s", flag, text, wanted);
-	usage_fail(NULL);
-}
-
-/* Reads a number with an optional k, m or g, and moves @text past it. */
-static bool number_scan(const char **text, size_t min, size_t max,
-			size_t *value)
-{
-	static const char suffixes[] = "kmg";
-	unsigned long long number;
-	const char *suffix;
-	size_t unit = 1;
-	char *end;
-
-	if (!isdigit((unsigned char) **text))
-		return false;
-	errno = 0;
-	number = strtoull(*text, &end, 10);
-	suffix = *end ? strchr(suffixes, tolower((unsigned char) *end)) : NULL;
-	if (suffix) {
-		unit <<= 10 * (suffix - suffixes + 1);
-		end++;
-	}
-	if (errno || number > max / unit || number * unit < min)
-		return false;
-	*text = end;
-	*value = number * unit;
-	return true;
-}
-
-static bool list_scan(const char *text, size_t min, size_t max,
-		      struct list *list)
-{
-	list->count = 0;
-	do {
-		if (list->count == LIST_MAX ||
-		    !number_scan(&text, min, max, &list->value[list->count++]))
-			return false;
-	} while (*text++ == ',');
-	return !text[-1];
-}
-
-static bool range_scan(const char *text, struct list *sizes)
-{
-	size_t first, step, last;
-
-	if (!list_scan(text, 0, GIB, sizes) || sizes->count != 3)
-		return false;
-	first = sizes->value[0];
-	step = sizes->value[1];
-	last = sizes->value[2];
-	if (!step || first > last || (last - first) / step >= LIST_MAX)
-		return false;
-	sizes->count = 0;
-	for (size_t size = first; size <= last; size += step)
-		sizes->value[sizes->count++] = size;
-	return true;
-}
-
-static void sizes_parse(const char *text, struct list *sizes)
-{
-	if (!strcmp(text, "all")) {
-		sizes->count = 0;
-		for (size_t size = 1; size <= 8 * MIB; size *= 2)
-			sizes->value[sizes->count++] = size;
-	} else if (!strncmp(text, "r:", 2)) {
-		if (!range_scan(text + 2, sizes))
-			usage_fail_value(
-				"-S", text,
-				"r:FIRST,STEP,LAST with 1 to 1024 sizes "
-				"from 0 to 1g");
-	} else if (!list_scan(text, 0, GIB, sizes)) {
-		usage_fail_value(
-			"-S", text,
-			"a list of sizes from 0 to 1g, a range or \"all\"");
-	}
-}
-
-static size_t number_parse(const char *flag, const char *text, size_t min,
-			   size_t max)
-{
-	const char *rest = text;
-	char wanted[64];
-	size_t value;
-
-	if (number_scan(&rest, min, max, &value) && !*rest)
-		return value;
-	snprintf(wanted, sizeof(wanted), "a number from %zu to %zu", min, max);
-	usage_fail_value(flag, text, wanted);
-}
-
-/* A port goes to libfabric as text, so it may have no suffix. */
-static const char *port_parse(const char *flag, const char *text, size_t min)
-{
-	number_parse(flag, text, min, MAX_PORT);
-	if (text[strspn(text, "0123456789")])
-		usage_fail_value(flag, text, "a port number");
-	return text;
-}
-
-static const char *name_parse(const char *flag, const char *text)
-{
-	if (!*text)
-		usage_fail_value(flag, text, "a name");
-	return text;
-}
 
 static enum fi_threading threading_parse(const char *text)
 {
@@ -371,15 +246,4 @@ const char *options_threading_name(enum fi_threading threading)
 			return threading_levels[i].name;
 	}
 	return "other";
-}
-
-size_t list_max(const struct list *list)
-{
-	size_t max = 0;
-
-	for (size_t i = 0; i < list->count; i++) {
-		if (list->value[i] > max)
-			max = list->value[i];
-	}
-	return max;
 }

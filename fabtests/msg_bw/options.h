@@ -4,14 +4,7 @@
 #define OPTIONS_H
 
 #include "conn.h"
-
-#define EXIT_USAGE 2
-#define LIST_MAX 1024
-
-struct list {
-	size_t count;
-	size_t value[LIST_MAX];
-};
+#include "values.h"
 
 struct options {
 	/* traffic_conn_config() adds the depth and the buffer size. */
@@ -34,6 +27,5 @@ void options_parse(struct options *options, int argc, char **argv);
 
 size_t options_iterations(const struct options *options, size_t size);
 const char *options_threading_name(enum fi_threading threading);
-size_t list_max(const struct list *list);
 
 #endif /* OPTIONS_H */
