@@ -19,6 +19,8 @@ enum field {
 	WARMUP,
 	WINDOW,
 	READ_COUNTS,
+	/* A release that lacks a field from here on sends 0 for it. */
+	OOB_SYNC,
 	FIELD_COUNT,
 };
 
@@ -33,6 +35,7 @@ static const char *const flags[FIELD_COUNT] = {
 	[WARMUP] = "-w",
 	[WINDOW] = "-W",
 	[READ_COUNTS] = "--read-count",
+	[OOB_SYNC] = "-b",
 };
 
 /* A list does not fit in the connection data, so its FNV-1a hash is sent. */
@@ -60,6 +63,7 @@ void cm_data_write(const struct options *options, uint8_t *cm_data)
 		[WARMUP] = htonl(options->warmup),
 		[WINDOW] = htonl(options->window),
 		[READ_COUNTS] = htonl(list_hash(&options->read_counts)),
+		[OOB_SYNC] = htonl(options->oob_sync),
 	};
 
 	memset(cm_data, 0, CONN_CM_DATA_SIZE);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Sets up, watches and closes one end of a connection. */
-#include <netdb.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +36,7 @@ static struct fi_info *hints_create(const struct conn_config *config)
 		return NULL;
 	hints->caps = FI_MSG;
 	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
+	hints->addr_format = config->address_format;
 	hints->ep_attr->type = FI_EP_MSG;
 	hints->tx_attr->msg_order = FI_ORDER_SAS;
 	hints->rx_attr->msg_order = FI_ORDER_SAS;
@@ -44,19 +44,26 @@ static struct fi_info *hints_create(const struct conn_config *config)
 	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_ALLOCATED |
 				      FI_MR_PROV_KEY | FI_MR_VIRT_ADDR;
 	if (name_copy(&hints->fabric_attr->prov_name, config->provider) &&
+	    name_copy(&hints->fabric_attr->name, config->fabric) &&
 	    name_copy(&hints->domain_attr->name, config->domain))
 		return hints;
 	fi_freeinfo(hints);
 	return NULL;
 }
 
-static bool info_is_in_domain(const struct fi_info *info, const char *name)
+static bool name_matches(const char *name, const char *wanted)
 {
-	return !name || (info->domain_attr->name &&
-			 !strcmp(info->domain_attr->name, name));
+	return !wanted || (name && !strcmp(name, wanted));
 }
 
-/* Some providers ignore the domain in the hints, so it is checked here. */
+/* Some providers ignore the names in the hints, so they are checked here. */
+static bool info_has_names(const struct fi_info *info,
+			   const struct conn_config *config)
+{
+	return name_matches(info->fabric_attr->name, config->fabric) &&
+	       name_matches(info->domain_attr->name, config->domain);
+}
+
 static int conn_get_first_info(struct conn *conn, const struct fi_info *hints,
 			       const char *node, const char *service,
 			       uint64_t flags)
@@ -67,7 +74,7 @@ static int conn_get_first_info(struct conn *conn, const struct fi_info *hints,
 	if (ret)
 		return ret;
 	info = list;
-	while (info && !info_is_in_domain(info, conn->config.domain))
+	while (info && !info_has_names(info, &conn->config))
 		info = info->next;
 	if (info) {
 		conn->info = fi_dupinfo(info);
@@ -79,6 +86,16 @@ static int conn_get_first_info(struct conn *conn, const struct fi_info *hints,
 	return ret;
 }
 
+/* Asks again, with hints that have changed. */
+static int conn_replace_info(struct conn *conn, const struct fi_info *hints,
+			     const char *node, const char *service,
+			     uint64_t flags)
+{
+	fi_freeinfo(conn->info);
+	conn->info = NULL;
+	return conn_get_first_info(conn, hints, node, service, flags);
+}
+
 /*
  * Where ibacm runs, verbs turns an IP address into an InfiniBand one, which a
  * listener on an IP address refuses.
@@ -86,13 +103,44 @@ static int conn_get_first_info(struct conn *conn, const struct fi_info *hints,
 static int conn_prefer_ip(struct conn *conn, struct fi_info *hints,
 			  const char *node, const char *service, uint64_t flags)
 {
-	fi_freeinfo(conn->info);
-	conn->info = NULL;
 	hints->addr_format = FI_SOCKADDR;
-	if (!conn_get_first_info(conn, hints, node, service, flags))
+	if (!conn_replace_info(conn, hints, node, service, flags))
 		return 0;
 	hints->addr_format = FI_FORMAT_UNSPEC;
-	return conn_get_first_info(conn, hints, node, service, flags);
+	return conn_replace_info(conn, hints, node, service, flags);
+}
+
+/*
+ * The first request gave no sizes, because small ones would have shrunk the
+ * provider's defaults.
+ */
+static int conn_raise_sizes(struct conn *conn, struct fi_info *hints,
+			    const char *node, const char *service,
+			    uint64_t flags)
+{
+	const struct conn_config *config = &conn->config;
+	int ret;
+
+	if (conn->info->tx_attr->size < config->depth ||
+	    conn->info->rx_attr->size < config->depth) {
+		hints->tx_attr->size = config->depth;
+		hints->rx_attr->size = config->depth;
+		ret = conn_replace_info(conn, hints, node, service, flags);
+		if (ret) {
+			log_line("the provider's queues cannot hold a window "
+				 "of %zu",
+				 config->depth);
+			return ret;
+		}
+	}
+	if (conn->info->tx_attr->inject_size >= config->inject_size)
+		return 0;
+	hints->tx_attr->inject_size = config->inject_size;
+	ret = conn_replace_info(conn, hints, node, service, flags);
+	if (ret)
+		log_line("the provider cannot inject %zu bytes",
+			 config->inject_size);
+	return ret;
 }
 
 static int conn_find_provider(struct conn *conn, struct fi_info *hints,
@@ -106,29 +154,17 @@ static int conn_find_provider(struct conn *conn, struct fi_info *hints,
 	if (!ret && !hints->addr_format &&
 	    conn->info->addr_format == FI_SOCKADDR_IB)
 		ret = conn_prefer_ip(conn, hints, node, service, flags);
-	if (ret) {
-		log_line("no connected endpoint matches provider %s, domain %s "
-			 "and address %s: %s",
-			 config->provider ?: "(any)", config->domain ?: "(any)",
-			 node ?: "(any)", fi_strerror(-ret));
-		return ret;
-	}
-	if (conn->info->tx_attr->size >= config->depth &&
-	    conn->info->rx_attr->size >= config->depth)
-		return 0;
-
-	/*
-	 * The first request gave no size, because a small window would have
-	 * shrunk the provider's default queues.
-	 */
-	fi_freeinfo(conn->info);
-	conn->info = NULL;
-	hints->tx_attr->size = config->depth;
-	hints->rx_attr->size = config->depth;
-	ret = conn_get_first_info(conn, hints, node, service, flags);
-	if (ret)
-		log_line("the provider's queues cannot hold a window of %zu",
-			 config->depth);
+	if (!ret)
+		return conn_raise_sizes(conn, hints, node, service, flags);
+	log_line("no connected endpoint matches provider %s, fabric %s, "
+		 "domain %s and address %s%s%s: %s",
+		 config->provider ?: "(any)", config->fabric ?: "(any)",
+		 config->domain ?: "(any)", node ?: "(any)",
+		 config->address_format ? " as " : "",
+		 config->address_format ? fi_tostr(&config->address_format,
+						   FI_TYPE_ADDR_FORMAT)
+					: "",
+		 fi_strerror(-ret));
 	return ret;
 }
 
@@ -169,6 +205,7 @@ static int conn_open_cq(struct conn *conn, struct fid_cq **cq,
 	struct fi_cq_attr attr = {
 		.size = conn->config.depth + 1,
 		.format = FI_CQ_FORMAT_MSG,
+		.wait_obj = conn->config.wait_obj,
 	};
 	int ret = CALL(fi_cq_open, conn->domain, &attr, cq, NULL);
 
@@ -326,19 +363,23 @@ int conn_listen(struct conn *conn, const struct conn_config *config)
 	return ret ?: CALL(fi_listen, conn->listener);
 }
 
+bool conn_get_address(struct conn *conn, struct address *address)
+{
+	struct sockaddr_storage name;
+	size_t length = sizeof(name);
+
+	return !fi_getname(&conn->listener->fid, &name, &length) &&
+	       address_set(address, &name, length);
+}
+
 void conn_format_address(struct conn *conn, char *text, size_t size)
 {
-	struct sockaddr_storage address;
-	size_t length = sizeof(address);
-	char host[NI_MAXHOST], port[NI_MAXSERV];
+	struct address address;
 
-	if (fi_getname(&conn->listener->fid, &address, &length) ||
-	    getnameinfo((struct sockaddr *) &address, length, host,
-			sizeof(host), port, sizeof(port),
-			NI_NUMERICHOST | NI_NUMERICSERV))
-		snprintf(text, size, "%s", conn->info->domain_attr->name);
+	if (conn_get_address(conn, &address))
+		snprintf(text, size, "%s port %s", address.host, address.port);
 	else
-		snprintf(text, size, "%s port %s", host, port);
+		snprintf(text, size, "%s", conn->info->domain_attr->name);
 }
 
 int conn_open_server(struct conn *conn)
@@ -417,18 +458,20 @@ int conn_establish(struct conn *conn, const void *cm_data)
 	return ret;
 }
 
-int conn_yield(struct conn *conn, struct conn_wait *wait)
+int conn_watch(struct conn *conn, struct conn_wait *wait)
 {
-	int ret;
+	int ret = conn_poll_shutdown(conn);
 
-	/* The peer may be waiting to run on the same CPU. */
-	sched_yield();
-	if (++wait->polls % POLLS_PER_EQ_READ)
-		return 0;
-	ret = conn_poll_shutdown(conn);
 	if (ret)
 		return ret < 0 ? ret : conn_report_peer_closed();
 	return conn_check_deadline(conn, wait, "the peer");
+}
+
+int conn_yield(struct conn *conn, struct conn_wait *wait)
+{
+	/* The peer may be waiting to run on the same CPU. */
+	sched_yield();
+	return ++wait->polls % POLLS_PER_EQ_READ ? 0 : conn_watch(conn, wait);
 }
 
 int conn_await_close(struct conn *conn)

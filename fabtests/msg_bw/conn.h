@@ -20,18 +20,26 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
 
+#include "address.h"
+
 /* Connection data of this size fits in an InfiniBand connection request. */
 #define CONN_CM_DATA_SIZE 48
 
 /* A NULL string leaves the choice to libfabric. */
 struct conn_config {
 	const char *provider;
+	const char *fabric;
 	const char *domain;
 	const char *source;
 	const char *source_port;
 	const char *server;
 	const char *server_port;
+	uint32_t address_format;
 	enum fi_threading threading;
+	/* Both CQs have this wait object. */
+	enum fi_wait_obj wait_obj;
+	/* The endpoint must be able to inject this many bytes. */
+	size_t inject_size;
 	/* This many sends, and as many receives, can be posted at once. */
 	size_t depth;
 	/* The connection registers a buffer of this size. */
@@ -69,6 +77,9 @@ struct conn_wait {
 
 int conn_listen(struct conn *conn, const struct conn_config *config);
 
+/* Returns false if the address that @conn listens on is not one of IP. */
+bool conn_get_address(struct conn *conn, struct address *address);
+
 /* Writes the address that @conn listens on, as text. */
 void conn_format_address(struct conn *conn, char *text, size_t size);
 
@@ -90,6 +101,9 @@ int conn_establish(struct conn *conn, const void *cm_data);
  * once the peer has disconnected or the wait has timed out.
  */
 int conn_yield(struct conn *conn, struct conn_wait *wait);
+
+/* This is conn_yield() for a caller that has slept, so it checks at once. */
+int conn_watch(struct conn *conn, struct conn_wait *wait);
 
 /* Keeps the provider progressing until the peer disconnects. */
 int conn_await_close(struct conn *conn);

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* fi_msg_bw runs a client, a server, or both in one process. */
+#include <errno.h>
 #include <netdb.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "cm_data.h"
+#include "oob.h"
 #include "report.h"
 #include "util.h"
 
@@ -13,9 +15,20 @@ struct end {
 	const struct options *options;
 	struct conn conn;
 	struct traffic traffic;
+	struct oob oob;
+	/* A client with -b or -E has been told this address. */
+	struct address server;
 	/* A server that runs in its own thread leaves its result here. */
 	int status;
 };
+
+/* The last reply may need progress, and the peer comes only once it has it. */
+static int end_meet_peer(struct end *end)
+{
+	if (!end->options->oob_sync)
+		return 0;
+	return traffic_finish_sends(&end->traffic) ?: oob_meet(&end->oob);
+}
 
 static int end_measure_all(struct end *end, bool print)
 {
@@ -23,19 +36,22 @@ static int end_measure_all(struct end *end, bool print)
 	const struct list *reads = &options->read_counts;
 	size_t count = options->sizes.count * reads->count;
 	struct result *results = calloc(count, sizeof(*results));
-	bool table = print && !options->json;
+	bool rows = print && !options->json;
 	int ret = 0;
 
 	if (!results)
 		return checked("calloc", -FI_ENOMEM);
-	if (table)
-		report_table_head(options, &end->conn);
+	if (rows)
+		report_head(options, &end->conn);
 	for (size_t i = 0; i < count && !ret; i++) {
-		ret = traffic_measure(
-			&end->traffic, options->sizes.value[i / reads->count],
-			reads->value[i % reads->count], &results[i]);
-		if (!ret && table)
-			report_table_row(options, &results[i]);
+		ret = end_meet_peer(end)
+			      ?: traffic_measure(
+					 &end->traffic,
+					 options->sizes.value[i / reads->count],
+					 reads->value[i % reads->count],
+					 &results[i]);
+		if (!ret && rows)
+			report_row(options, &results[i]);
 	}
 	if (!ret && print && options->json)
 		ret = report_json(options, &end->conn, results, count);
@@ -65,6 +81,7 @@ static void end_close(struct end *end)
 {
 	conn_close(&end->conn);
 	traffic_close(&end->traffic);
+	oob_close(&end->oob);
 }
 
 static int server_listen(struct end *server)
@@ -78,6 +95,16 @@ static int client_open(struct end *client, struct conn *local)
 {
 	struct conn_config config = traffic_conn_config(client->options, true);
 
+	if (client->options->oob_port) {
+		int ret =
+			oob_ask(&client->oob, client->options, &client->server);
+
+		if (ret)
+			return ret;
+		if (*client->server.host)
+			config.server = client->server.host;
+		config.server_port = client->server.port;
+	}
 	return conn_open_client(&client->conn, &config, local);
 }
 
@@ -93,17 +120,26 @@ static int server_serve(struct end *server)
 	return ret ?: conn_await_close(&server->conn);
 }
 
+static int server_announce(struct end *server)
+{
+	char address[NI_MAXHOST];
+
+	if (server->options->oob_port)
+		return oob_serve(&server->oob, server->options, &server->conn);
+	conn_format_address(&server->conn, address, sizeof(address));
+	log_line("listening on %s", address);
+	return 0;
+}
+
 static int server_run(const struct options *options)
 {
 	struct end server = {.options = options};
-	char address[NI_MAXHOST];
 	int ret = server_listen(&server);
 
-	if (!ret) {
-		conn_format_address(&server.conn, address, sizeof(address));
-		log_line("listening on %s", address);
+	if (!ret)
+		ret = server_announce(&server);
+	if (!ret)
 		ret = server_serve(&server);
-	}
 	end_close(&server);
 	return ret;
 }
@@ -170,6 +206,12 @@ int main(int argc, char **argv)
 	int ret;
 
 	options_parse(&options, argc, argv);
+	if (CPU_COUNT(&options.cpus) &&
+	    sched_setaffinity(0, sizeof(options.cpus), &options.cpus)) {
+		log_line("--pin-core: cannot run on those CPUs: %s",
+			 fi_strerror(errno));
+		return EXIT_FAILURE;
+	}
 	if (options.loopback)
 		ret = loopback_run(&options);
 	else if (options.conn.server)

@@ -5,12 +5,12 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "options.h"
-#include "util.h"
+#include "refused.h"
 
 #define DEFAULT_PORT "47592"
+#define DEFAULT_OOB_PORT "3000"
 #define DEFAULT_SIZES "8,64,256,1k,4k,64k,1m"
 #define DEFAULT_WINDOW 64
 #define DEFAULT_WARMUP 10
@@ -29,15 +29,24 @@ enum {
 	OPT_THREADING,
 	OPT_TIMEOUT,
 	OPT_JSON,
+	OPT_PIN_CORE,
 	OPT_VERSION,
 };
 
+static const char short_options[] =
+	"p:f:d:e:F:s:B:P:E::b::S:I:w:W:vj:c:t:lmh" REFUSED_LETTERS;
+
 static const struct option long_options[] = {
 	{"provider", required_argument, NULL, 'p'},
+	{"fabric", required_argument, NULL, 'f'},
 	{"domain", required_argument, NULL, 'd'},
+	{"endpoint", required_argument, NULL, 'e'},
+	{"address-format", required_argument, NULL, 'F'},
 	{"source", required_argument, NULL, 's'},
 	{"source-port", required_argument, NULL, 'B'},
 	{"server-port", required_argument, NULL, 'P'},
+	{"oob", optional_argument, NULL, 'E'},
+	{"oob-sync", optional_argument, NULL, 'b'},
 	{"loopback", no_argument, NULL, OPT_LOOPBACK},
 	{"threading", required_argument, NULL, OPT_THREADING},
 	{"timeout", required_argument, NULL, OPT_TIMEOUT},
@@ -49,7 +58,13 @@ static const struct option long_options[] = {
 	{"latency", no_argument, NULL, OPT_LATENCY},
 	{"verify", no_argument, NULL, 'v'},
 	{"more", no_argument, NULL, OPT_MORE},
+	{"inject", required_argument, NULL, 'j'},
+	{"completion", required_argument, NULL, 'c'},
+	{"completion-type", required_argument, NULL, 't'},
+	{"align", no_argument, NULL, 'l'},
+	{"pin-core", required_argument, NULL, OPT_PIN_CORE},
 	{"json", no_argument, NULL, OPT_JSON},
+	{"yaml", no_argument, NULL, 'm'},
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, OPT_VERSION},
 	{0},
@@ -65,10 +80,15 @@ static const char usage[] =
 "\n"
 "The connection:\n"
 "  -p, --provider NAME     such as verbs, \"verbs;ofi_sl\" or tcp\n"
+"  -f, --fabric NAME       as fi_info prints it\n"
 "  -d, --domain NAME       such as mlx5_0\n"
+"  -e, --endpoint msg      the only type\n"
+"  -F, --address-format F  fi_sockaddr, or that with _in, _in6 or _ib\n"
 "  -s, --source ADDRESS    the address of this end\n"
 "  -B, --source-port PORT  the port of this end (server: " DEFAULT_PORT "; 0 for any)\n"
 "  -P, --server-port PORT  the port that a client connects to (" DEFAULT_PORT ")\n"
+"  -E, --oob[=PORT]        get the server's address over a TCP socket (" DEFAULT_OOB_PORT ")\n"
+"  -b, --oob-sync[=PORT]   as -E, and meet there before each result\n"
 "      --loopback          run both ends, in two threads\n"
 "      --threading LEVEL   domain (the default), completion or safe\n"
 "      --timeout SECONDS   the longest wait for the peer (60; 0 for no limit)\n"
@@ -84,39 +104,72 @@ static const char usage[] =
 "\n"
 "This end only:\n"
 "      --more              chain the posts of a window with FI_MORE\n"
+"  -j, --inject SIZE       send messages up to this size with fi_inject\n"
+"  -c, --completion HOW    wait by spin (the default), sread or fd\n"
+"  -t, --completion-type queue   the only type\n"
+"  -l, --align             start the buffers on a page, as they always do\n"
+"      --pin-core CPUS     run on these CPUs, such as 0,2-4\n"
 "      --json              print JSON in place of the table\n"
+"  -m, --yaml              print fabtests' YAML in place of the table\n"
 "  -h, --help              print this text\n"
 "      --version           print the version\n";
 /* clang-format on */
 
-static const struct {
-	const char *name;
-	enum fi_threading level;
-} threading_levels[] = {
+static const struct keyword threading_levels[] = {
 	{"domain", FI_THREAD_DOMAIN},
 	{"completion", FI_THREAD_COMPLETION},
 	{"safe", FI_THREAD_SAFE},
+	{0},
 };
 
-static enum fi_threading threading_parse(const char *text)
+static const struct keyword address_formats[] = {
+	{"fi_sockaddr", FI_SOCKADDR},
+	{"fi_sockaddr_in", FI_SOCKADDR_IN},
+	{"fi_sockaddr_in6", FI_SOCKADDR_IN6},
+	{"fi_sockaddr_ib", FI_SOCKADDR_IB},
+	{"fi_format_unspec", FI_FORMAT_UNSPEC},
+	{0},
+};
+
+static const struct keyword completion_methods[] = {
+	{"spin", FI_WAIT_NONE},
+	{"sread", FI_WAIT_UNSPEC},
+	{"fd", FI_WAIT_FD},
+	{0},
+};
+
+static const struct keyword endpoint_types[] = {{"msg", 0}, {0}};
+static const struct keyword completion_types[] = {{"queue", 0}, {0}};
+
+/* fabtests writes -b=PORT, and getopt() leaves the sign in the value. */
+static const char *oob_port_parse(const char *flag, const char *text)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(threading_levels); i++) {
-		if (!strcmp(text, threading_levels[i].name))
-			return threading_levels[i].level;
-	}
-	usage_fail_value("--threading", text, "domain, completion or safe");
+	if (!text)
+		return DEFAULT_OOB_PORT;
+	return port_parse(flag, text + (*text == '='), 0);
 }
 
 static void options_apply(struct options *options, int key, const char *text)
 {
 	struct conn_config *conn = &options->conn;
 
+	refused_check(key, text);
 	switch (key) {
 	case 'p':
 		conn->provider = name_parse("-p", text);
 		break;
+	case 'f':
+		conn->fabric = name_parse("-f", text);
+		break;
 	case 'd':
 		conn->domain = name_parse("-d", text);
+		break;
+	case 'e':
+		keyword_parse("-e", text, endpoint_types);
+		break;
+	case 'F':
+		conn->address_format =
+			keyword_parse("-F", text, address_formats);
 		break;
 	case 's':
 		conn->source = name_parse("-s", text);
@@ -127,11 +180,19 @@ static void options_apply(struct options *options, int key, const char *text)
 	case 'P':
 		conn->server_port = port_parse("-P", text, 1);
 		break;
+	case 'E':
+		options->oob_port = oob_port_parse("-E", text);
+		break;
+	case 'b':
+		options->oob_port = oob_port_parse("-b", text);
+		options->oob_sync = true;
+		break;
 	case OPT_LOOPBACK:
 		options->loopback = true;
 		break;
 	case OPT_THREADING:
-		conn->threading = threading_parse(text);
+		conn->threading =
+			keyword_parse("--threading", text, threading_levels);
 		break;
 	case OPT_TIMEOUT:
 		conn->timeout = number_parse("--timeout", text, 0, MAX_TIMEOUT);
@@ -163,6 +224,23 @@ static void options_apply(struct options *options, int key, const char *text)
 	case OPT_MORE:
 		options->more = true;
 		break;
+	case 'j':
+		conn->inject_size = number_parse("-j", text, 0, GIB);
+		break;
+	case 'c':
+		conn->wait_obj = keyword_parse("-c", text, completion_methods);
+		break;
+	case 't':
+		keyword_parse("-t", text, completion_types);
+		break;
+	case 'l':
+		break;
+	case OPT_PIN_CORE:
+		cpus_parse("--pin-core", text, &options->cpus);
+		break;
+	case 'm':
+		options->yaml = true;
+		break;
 	case OPT_JSON:
 		options->json = true;
 		break;
@@ -184,6 +262,13 @@ static void options_check_conflicts(const struct options *options)
 		usage_fail("--loopback takes no server address");
 	if (options->conn.server_port && !options->conn.server)
 		usage_fail("-P is for a client; a server's own port is -B");
+	if (options->oob_port && options->loopback)
+		usage_fail("--loopback needs no socket of -b or -E");
+	if (options->oob_port && options->conn.server_port)
+		usage_fail(
+			"-P: with -b or -E, the server says which port it has");
+	if (options->yaml && options->json)
+		usage_fail("-m and --json are two formats: choose one");
 	if (options->latency && options->window > 1)
 		usage_fail("-W: --latency sends one message at a time");
 	if (options->latency && options->more)
@@ -197,7 +282,8 @@ static void options_fill_defaults(struct options *options)
 
 	if (conn->server && !conn->server_port)
 		conn->server_port = DEFAULT_PORT;
-	if (!conn->server && !conn->source_port && !options->loopback)
+	if (!conn->server && !conn->source_port && !options->loopback &&
+	    !options->oob_port)
 		conn->source_port = DEFAULT_PORT;
 	if (!options->sizes.count)
 		sizes_parse(DEFAULT_SIZES, &options->sizes);
@@ -218,9 +304,10 @@ void options_parse(struct options *options, int argc, char **argv)
 		.conn.threading = FI_THREAD_DOMAIN,
 		.conn.timeout = DEFAULT_TIMEOUT,
 		.warmup = DEFAULT_WARMUP,
+		.arguments = argv,
 	};
-	while ((key = getopt_long(argc, argv, "p:d:s:B:P:S:I:w:W:vh",
-				  long_options, NULL)) != -1)
+	while ((key = getopt_long(argc, argv, short_options, long_options,
+				  NULL)) != -1)
 		options_apply(options, key, optarg);
 	if (optind < argc)
 		options->conn.server = name_parse("SERVER", argv[optind++]);
@@ -241,9 +328,10 @@ size_t options_iterations(const struct options *options, size_t size)
 
 const char *options_threading_name(enum fi_threading threading)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(threading_levels); i++) {
-		if (threading_levels[i].level == threading)
-			return threading_levels[i].name;
-	}
-	return "other";
+	return keyword_name(threading_levels, threading);
+}
+
+const char *options_completion_name(enum fi_wait_obj wait_obj)
+{
+	return keyword_name(completion_methods, wait_obj);
 }

@@ -5,10 +5,9 @@
 
 #include "traffic.h"
 
-/* The table is printed row by row, as each result is measured. */
-void report_table_head(const struct options *options, const struct conn *conn);
-void report_table_row(const struct options *options,
-		      const struct result *result);
+/* The table and YAML are printed row by row, as each result is measured. */
+void report_head(const struct options *options, const struct conn *conn);
+void report_row(const struct options *options, const struct result *result);
 
 /*
  * Call this after the last measurement, so that a run that fails prints no

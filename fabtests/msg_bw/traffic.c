@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Sends, receives and times the windows of messages. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "pattern.h"
+#include "sleep.h"
 #include "traffic.h"
 #include "util.h"
 
@@ -23,11 +25,17 @@ static size_t sender_max_size(const struct options *options, bool client)
 	return client ? size : reply_size(options, size);
 }
 
-/* Without -v, all the messages of a queue share one buffer. */
+/*
+ * Without -v, all the messages of a queue share one buffer. A queue has whole
+ * pages, so that the next starts on one.
+ */
 static size_t sender_bytes(const struct options *options, bool client)
 {
-	return sender_max_size(options, client) *
-	       (options->verify ? sender_slots(options, client) : 1);
+	size_t page = sysconf(_SC_PAGESIZE);
+	size_t bytes = sender_max_size(options, client) *
+		       (options->verify ? sender_slots(options, client) : 1);
+
+	return (bytes + page - 1) / page * page;
 }
 
 struct conn_config traffic_conn_config(const struct options *options,
@@ -51,15 +59,19 @@ static size_t queue_next_slot(const struct queue *queue, size_t slot)
 	return slot + 1 == queue->slots ? 0 : slot + 1;
 }
 
-/* Reads the queue's CQ once, and yields if it was empty. */
+/* Reads the queue's CQ once. If that is empty, it sleeps or else yields. */
 static int queue_poll(struct traffic *traffic, struct queue *queue,
-		      struct conn_wait *wait)
+		      struct conn_wait *wait, bool sleeps)
 {
+	struct conn *conn = traffic->conn;
 	ssize_t count =
-		fi_cq_read(queue->cq, traffic->entries, traffic->read_count);
+		sleeps ? sleep_and_read(conn, queue->cq, traffic->entries,
+					traffic->read_count)
+		       : fi_cq_read(queue->cq, traffic->entries,
+				    traffic->read_count);
 
 	if (count == -FI_EAGAIN || count == 0)
-		return conn_yield(traffic->conn, wait);
+		return sleeps ? conn_watch(conn, wait) : conn_yield(conn, wait);
 	if (count < 0)
 		return conn_report_cq_error(queue->cq, (int) count);
 	*wait = (struct conn_wait){0};
@@ -80,11 +92,12 @@ static int queue_poll(struct traffic *traffic, struct queue *queue,
 static int queue_await(struct traffic *traffic, struct queue *queue,
 		       uint64_t completed)
 {
+	bool sleeps = traffic->conn->config.wait_obj != FI_WAIT_NONE;
 	struct conn_wait wait = {0};
 	int ret = 0;
 
 	while (!ret && queue->completed < completed)
-		ret = queue_poll(traffic, queue, &wait);
+		ret = queue_poll(traffic, queue, &wait, sleeps);
 	return ret;
 }
 
@@ -96,6 +109,14 @@ static ssize_t queue_post_one(struct traffic *traffic, struct queue *queue,
 	void *context = &queue->contexts[queue->next];
 	bool send = queue == &traffic->tx;
 
+	if (send && conn->config.inject_size &&
+	    size <= conn->config.inject_size) {
+		ssize_t ret = fi_inject(conn->ep, data, size, 0);
+
+		/* It will have no completion. */
+		queue->completed += !ret;
+		return ret;
+	}
 	if (traffic->options->more) {
 		uint64_t flags = FI_COMPLETION | (last ? 0 : FI_MORE);
 		struct iovec iov = {.iov_base = data, .iov_len = size};
@@ -122,7 +143,8 @@ static int queue_post(struct traffic *traffic, struct queue *queue, size_t size,
 		ssize_t ret = queue_post_one(traffic, queue, size, count == 1);
 
 		if (ret == -FI_EAGAIN) {
-			ret = queue_poll(traffic, &traffic->tx, &wait);
+			/* Injects make room without waking anybody. */
+			ret = queue_poll(traffic, &traffic->tx, &wait, false);
 			if (ret)
 				return (int) ret;
 			continue;
@@ -206,7 +228,7 @@ static int server_run_window(struct traffic *traffic, size_t count,
 	int ret;
 
 	/* The previous reply must complete, as there is only one send slot. */
-	ret = queue_await(traffic, &traffic->tx, traffic->tx.posted);
+	ret = traffic_finish_sends(traffic);
 	if (ret)
 		return ret;
 	ret = traffic_receive(traffic, result->size, count);
@@ -250,6 +272,11 @@ int traffic_measure(struct traffic *traffic, size_t size, size_t read_count,
 	traffic->read_count = read_count;
 	return traffic_run_windows(traffic, &warmup)
 		       ?: traffic_run_windows(traffic, result);
+}
+
+int traffic_finish_sends(struct traffic *traffic)
+{
+	return queue_await(traffic, &traffic->tx, traffic->tx.posted);
 }
 
 static struct queue queue_create(const struct options *options,

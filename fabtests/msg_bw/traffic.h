@@ -21,6 +21,7 @@ struct result {
 	uint64_t elapsed_ns;
 	/*
 	 * This counts the CQ reads that returned entries, but not for replies.
+	 * It is 0 at a client that injects.
 	 */
 	uint64_t reads;
 	/*
@@ -71,6 +72,9 @@ int traffic_open(struct traffic *traffic, const struct options *options,
 /* Warms up, then measures. The peer must make the same calls. */
 int traffic_measure(struct traffic *traffic, size_t size, size_t read_count,
 		    struct result *result);
+
+/* Waits until every send has completed. */
+int traffic_finish_sends(struct traffic *traffic);
 
 /* Call this after conn_close(): the provider owns the contexts until then. */
 void traffic_close(struct traffic *traffic);

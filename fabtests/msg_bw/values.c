@@ -82,6 +82,8 @@ static bool range_scan(const char *text, struct list *sizes)
 
 void sizes_parse(const char *text, struct list *sizes)
 {
+	const char *list = strncmp(text, "l:", 2) ? text : text + 2;
+
 	if (!strcmp(text, "all")) {
 		sizes->count = 0;
 		for (size_t size = 1; size <= 8 * MIB; size *= 2)
@@ -92,7 +94,7 @@ void sizes_parse(const char *text, struct list *sizes)
 				"-S", text,
 				"r:FIRST,STEP,LAST with 1 to 1024 sizes "
 				"from 0 to 1g");
-	} else if (!list_scan(text, 0, GIB, sizes)) {
+	} else if (!list_scan(list, 0, GIB, sizes)) {
 		usage_fail_value(
 			"-S", text,
 			"a list of sizes from 0 to 1g, a range or \"all\"");
@@ -125,6 +127,56 @@ const char *name_parse(const char *flag, const char *text)
 	if (!*text)
 		usage_fail_value(flag, text, "a name");
 	return text;
+}
+
+static bool cpus_scan(const char *text, cpu_set_t *cpus)
+{
+	size_t first, last;
+
+	CPU_ZERO(cpus);
+	do {
+		if (!number_scan(&text, 0, CPU_SETSIZE - 1, &first))
+			return false;
+		last = first;
+		if (*text == '-') {
+			text++;
+			if (!number_scan(&text, first, CPU_SETSIZE - 1, &last))
+				return false;
+		}
+		for (size_t cpu = first; cpu <= last; cpu++)
+			CPU_SET(cpu, cpus);
+	} while (*text++ == ',');
+	return !text[-1];
+}
+
+void cpus_parse(const char *flag, const char *text, cpu_set_t *cpus)
+{
+	if (!cpus_scan(text, cpus))
+		usage_fail_value(flag, text, "a list of CPUs such as 0,2-4");
+}
+
+int keyword_parse(const char *flag, const char *text,
+		  const struct keyword *keywords)
+{
+	char wanted[128] = "";
+
+	for (const struct keyword *word = keywords; word->name; word++) {
+		const char *joint = word[1].name ? ", " : " or ";
+		size_t used = strlen(wanted);
+
+		if (!strcasecmp(text, word->name))
+			return word->value;
+		snprintf(wanted + used, sizeof(wanted) - used, "%s%s",
+			 used ? joint : "", word->name);
+	}
+	usage_fail_value(flag, text, wanted);
+}
+
+const char *keyword_name(const struct keyword *keywords, int value)
+{
+	while (keywords->name && keywords->value != value)
+		keywords++;
+	return keywords->name ?: "other";
 }
 
 size_t list_max(const struct list *list)

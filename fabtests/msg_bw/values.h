@@ -6,6 +6,7 @@
 #ifndef VALUES_H
 #define VALUES_H
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -21,6 +22,12 @@ struct list {
 	size_t value[LIST_MAX];
 };
 
+/* A list of keywords ends with one that has no name. */
+struct keyword {
+	const char *name;
+	int value;
+};
+
 /* Prints @reason, unless it is NULL, and exits with EXIT_USAGE. */
 _Noreturn void usage_fail(const char *reason);
 _Noreturn void usage_fail_value(const char *flag, const char *text,
@@ -30,6 +37,12 @@ size_t number_parse(const char *flag, const char *text, size_t min, size_t max);
 const char *port_parse(const char *flag, const char *text, size_t min);
 const char *name_parse(const char *flag, const char *text);
 void sizes_parse(const char *text, struct list *sizes);
+void cpus_parse(const char *flag, const char *text, cpu_set_t *cpus);
+
+/* Returns the value of the keyword that @text is, in either case. */
+int keyword_parse(const char *flag, const char *text,
+		  const struct keyword *keywords);
+const char *keyword_name(const struct keyword *keywords, int value);
 
 /* Returns false unless @text is numbers in that range, with commas between. */
 bool list_scan(const char *text, size_t min, size_t max, struct list *list);

@@ -1,43 +1,10 @@
 #!/bin/bash
 # fi_msg_bw itself: options, modes, output and failures. These need no RDMA
 # device, so they run on the host, over libfabric's tcp provider.
-address=127.0.0.1
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
-# shellcheck source=tests/suites/msg_bw.bash
-. "$SL_SOURCE/tests/suites/msg_bw.bash"
-
-export FI_PROVIDER=tcp
-
-loopback() {
-	fi_msg_bw --loopback -s $address "$@"
-}
-
-# gives FILTER OPTION...
-gives() {
-	loopback --json "${@:2}" | holds "$1"
-}
-
-# refuses PATTERN OPTION...
-refuses() {
-	local status=0 error
-	error=$(fi_msg_bw -s $address --timeout 1 "${@:2}" 2>&1) || status=$?
-	echo "$error"
-	[ $status -eq 2 ]
-	grep -Fq -- "$1" <<<"$error"
-}
-
-# refuses_values FLAG VALUE...: all at once, as loading libfabric mostly sleeps.
-refuses_values() {
-	local value process processes=()
-	for value in "${@:2}" "" abc -1 "1 " 18446744073709551617; do
-		refuses "$1: \"$value\"" "$1" "$value" &
-		processes+=($!)
-	done
-	for process in "${processes[@]}"; do
-		wait "$process"
-	done
-}
+# shellcheck source=tests/suites/msg_bw_tcp.bash
+. "$SL_SOURCE/tests/suites/msg_bw_tcp.bash"
 
 refuses_conflicts() {
 	refuses "--loopback" --loopback $address
@@ -121,8 +88,8 @@ full_output_fails() {
 check "the table has a row for each size and read count" \
 	table_has_a_row_for_each_result
 check "JSON has the documented fields" gives '
-	keys == ["domain", "libfabric", "more", "provider", "results", "role",
-		"test", "threading", "verify", "warmup", "window"] and
+	keys == ["completion", "domain", "inject", "libfabric", "more", "provider",
+		"results", "role", "test", "threading", "verify", "warmup", "window"] and
 	(.results[0] | keys) == ["bytes_per_second", "completions_per_read",
 		"iterations", "messages_per_second", "nsec_per_completion",
 		"read_count", "seconds", "size", "usec_per_message"]' -S 8 -I 64
