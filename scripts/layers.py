@@ -3,7 +3,7 @@
 """Checks that the provider's folders depend on each other in one direction.
 
 A folder may include headers only from itself and from lower rows. Outside
-rxm/, rdm/ and init/, only comments and strings may mention rxm.
+rxm/, rdm/, init/ and hook/, only comments and strings may mention rxm.
 """
 
 import argparse
@@ -22,9 +22,10 @@ ROWS = [
     ["msg", "dgram", "rdm"],
     ["rxm"],
     ["init"],
+    ["hook"],
 ]
 ROW_OF = {folder: row for row, names in enumerate(ROWS, 1) for folder in names}
-MAY_NAME_RXM = {"rxm", "rdm", "init"}
+MAY_NAME_RXM = {"rxm", "rdm", "init", "hook"}
 
 # Comments and literals are matched so that nothing inside them is.
 TOKEN = re.compile(

@@ -44,9 +44,10 @@ requirements_get_installed() {
 	done
 }
 
-exports_one_symbol() {
+exports_only_entry_points() {
 	nm -D --defined-only --format=just-symbols \
-		"$FI_PROVIDER_PATH/libverbs_sl-fi.so" | diff <(echo fi_prov_ini) -
+		"$FI_PROVIDER_PATH"/lib{hook,verbs}_sl-fi.so | grep -v ':$' | xargs |
+		diff <(echo fi_prov_ini fi_prov_ini sl_hook_fabric) -
 }
 
 only_programs_link_jansson() {
@@ -96,7 +97,7 @@ check "configure names uthash's package" fails_with "install uthash-dev" \
 	configure ac_cv_header_uthash_h=no
 check "scripts/deps and the Debian package install what configure requires" \
 	requirements_get_installed
-check "the plug-in exports fi_prov_ini alone" exports_one_symbol
+check "the plug-ins export only their entry points" exports_only_entry_points
 check "the programs link jansson, and the plug-in does not" \
 	only_programs_link_jansson
 check "pkg-config gives the installed folders and the package's version" \

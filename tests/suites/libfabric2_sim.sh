@@ -27,7 +27,7 @@ run_cmocka "$SL_BUILD/tests/sim/device_events"
 check "the simulated adapter runs with libfabric 2.6" use_libfabric 2.6
 run_programs "simulated, 2.6"
 # It differs in how it sets connections up, so these are the ones to repeat.
-for name in cycles path/connect path/rdm receive_queues recovery; do
+for name in cycles drop_in path/connect path/rdm receive_queues recovery; do
 	run_cmocka "$SL_BUILD/tests/sim/$name"
 done
 check "with 2.6, under stress each operation ends once and in order" \

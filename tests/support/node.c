@@ -37,6 +37,9 @@ static struct node_options with_defaults(const struct node_options *given)
 		options.provider = getenv("SL_PROVIDER");
 	if (!options.provider)
 		options.provider = LAYERED;
+	if (!strcmp(options.provider, "stock"))
+		options.provider =
+			options.type == FI_EP_RDM ? STOCK_RDM : STOCK;
 	if (!options.address)
 		options.address = test_address();
 	if (!options.api)

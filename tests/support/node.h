@@ -4,7 +4,8 @@
  * memory of its own. All nodes live in the test's process.
  *
  * SL_ADDRESS is an IP address of the adapter. SL_PROVIDER replaces the provider
- * under test, to see how another one fares.
+ * under test, to see how another one fares; "stock" is stock's name for each
+ * type of endpoint.
  */
 #ifndef E2E_NODE_H
 #define E2E_NODE_H

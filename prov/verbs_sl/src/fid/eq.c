@@ -230,20 +230,24 @@ static int eq_open_core(struct sl_eq *eq)
 	return ret;
 }
 
+int sl_eq_choose_wait(const struct fi_eq_attr *attr, enum fi_wait_obj *chosen)
+{
+	if (!attr)
+		return -FI_EINVAL;
+	/* Programs for verbs wait on an EQ that they opened without asking. */
+	return sl_wake_choose(attr->wait_obj == FI_WAIT_NONE ? FI_WAIT_FD
+							     : attr->wait_obj,
+			      chosen);
+}
+
 int sl_eq_init(struct sl_eq *eq, struct sl_fabric *fabric,
 	       const struct fi_eq_attr *attr, void (*release)(struct sl_eq *eq),
 	       void *context)
 {
-	int ret;
+	int ret = sl_eq_choose_wait(attr, &eq->wait_obj);
 
-	if (!attr)
-		return -FI_EINVAL;
 	eq->fabric = fabric;
 	eq->release = release;
-	/* Programs for verbs wait on an EQ that they opened without asking. */
-	ret = sl_wake_choose(attr->wait_obj == FI_WAIT_NONE ? FI_WAIT_FD
-							    : attr->wait_obj,
-			     &eq->wait_obj);
 	if (!ret)
 		ret = sl_wake_open(&eq->wake);
 	if (ret)

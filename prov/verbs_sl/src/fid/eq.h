@@ -69,6 +69,9 @@ struct sl_eq_port_errors {
 int sl_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,
 	       struct fid_eq **fid, void *context);
 
+/* Chooses the wait object of an EQ with @attr, which may be NULL. */
+int sl_eq_choose_wait(const struct fi_eq_attr *attr, enum fi_wait_obj *chosen);
+
 /* Opens @eq, which is zeroed, and may be part of something larger. */
 int sl_eq_init(struct sl_eq *eq, struct sl_fabric *fabric,
 	       const struct fi_eq_attr *attr, void (*release)(struct sl_eq *eq),

@@ -29,7 +29,8 @@ struct sl_fabric {
 	struct fid_fabric fid;
 	struct fid_fabric *core;
 	const struct sl_fabric_kind *kind;
-	bool is_for_rdm; /* its domains are those of rdm/ */
+	bool is_for_rdm;       /* its domains are those of rdm/ */
+	bool keeps_stock_name; /* the program knows it as "verbs" */
 	struct sl_settings settings;
 	struct sl_resolver *resolver;
 	struct sl_report_store reports;

@@ -3,6 +3,7 @@
 
 #include "dgram/ep.h"
 #include "fid/cq.h"
+#include "fid/eq_pair.h"
 #include "fid/nosys.h"
 #include "init/init.h"
 #include "msg/acceptor.h"
@@ -39,7 +40,10 @@ static int domain_srx_open(struct fid_domain *fid, struct fi_rx_attr *attr,
 static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	struct sl_domain *domain = sl_domain_of(fid);
+	int ret = sl_eq_pair_unwrap(domain->fabric, &other);
 
+	if (ret)
+		return ret;
 	if (!sl_is_eq(other) || domain->eq)
 		return -FI_EINVAL;
 	if (domain->type == FI_EP_RDM && (flags & FI_REG_MR))

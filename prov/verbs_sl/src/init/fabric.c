@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "fid/cq.h"
+#include "fid/eq_pair.h"
 #include "fid/nosys.h"
 #include "init/init.h"
 #include "msg/ep.h"
@@ -18,6 +19,8 @@ static int fid_trywait(struct fid *fid)
 		return sl_cq_trywait(fid);
 	if (sl_is_eq(fid))
 		return sl_eq_trywait(fid);
+	if (sl_is_eq_pair(fid))
+		return sl_eq_pair_trywait(fid);
 	return sl_rdm_trywait(fid);
 }
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <string.h>
-#include <strings.h>
 
 #include <rdma/fi_endpoint.h>
 
@@ -12,24 +11,11 @@
 #include "verbs/internals.h"
 #include "verbs/seam/seam.h"
 
-/* Returns whether @word is among the names that @text joins with ';'. */
-static bool name_has_layer(const char *text, size_t len, const char *word)
-{
-	for (const char *end = text + len; text < end;) {
-		size_t n = strcspn(text, ";,");
-
-		if (n == strlen(word) && !strncasecmp(text, word, n))
-			return true;
-		text += n + 1;
-	}
-	return false;
-}
-
 /* Our name is "ofi_sl", alone or over verbs. */
 static bool name_is_ours(const char *text, size_t len)
 {
-	return name_has_layer(text, len, SL_NAME) &&
-	       (name_has_layer(text, len, SL_CORE_NAME) ||
+	return sl_names_include(text, len, SL_NAME) &&
+	       (sl_names_include(text, len, SL_CORE_NAME) ||
 		len == strlen(SL_NAME));
 }
 
@@ -59,7 +45,7 @@ static bool info_is_asked_for(const struct fi_info *hints)
 	if (name && name_is_ours(name, strlen(name)))
 		return true;
 	if (name && *name != '^' &&
-	    !name_has_layer(name, strlen(name), SL_CORE_NAME))
+	    !sl_names_include(name, strlen(name), SL_CORE_NAME))
 		return false;
 	return filter_names_us();
 }

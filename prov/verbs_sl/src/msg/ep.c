@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 
+#include "fid/eq_pair.h"
 #include "msg/ep.h"
 #include "msg/pep.h"
 #include "msg/srx.h"
@@ -79,8 +80,10 @@ int sl_msg_ep_bind(struct sl_msg_ep *ep, struct fid *other, uint64_t flags)
 static int msg_ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	struct sl_msg_ep *ep = sl_msg_ep_of(fid);
-	int ret = sl_msg_ep_bind(ep, other, flags);
+	int ret = sl_eq_pair_unwrap(ep->ep.domain->fabric, &other);
 
+	if (!ret)
+		ret = sl_msg_ep_bind(ep, other, flags);
 	if (!ret && sl_is_eq(other))
 		ep->ep.diag.port_errors = sl_eq_port_errors_init(
 			&ep->port_errors, ep->eq, fid, &ep->ep.domain->fid.fid);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 
+#include "fid/eq_pair.h"
 #include "fid/nosys.h"
 #include "msg/ep.h"
 #include "msg/pep.h"
@@ -81,17 +82,25 @@ static void pep_discard_event(struct sl_pep *pep, struct sl_event *event)
 	free(event);
 }
 
+static int pep_name_request(const struct sl_pep *pep,
+			    struct fi_fabric_attr *attr)
+{
+	if (pep->fabric->keeps_stock_name)
+		return 0;
+	attr->prov_version = sl_prov.version;
+	return sl_set_name(&attr->prov_name, SL_FULL_NAME);
+}
+
 static void pep_deliver(struct sl_event *event)
 {
 	struct sl_pep *pep = pep_of(event->about);
 	struct fi_info *info = event_request(event);
 
 	if (info) {
-		if (sl_set_name(&info->fabric_attr->prov_name, SL_FULL_NAME)) {
+		if (pep_name_request(pep, info->fabric_attr)) {
 			pep_discard_event(pep, event);
 			return;
 		}
-		info->fabric_attr->prov_version = sl_prov.version;
 		sl_info_adapt(info, pep->tclass);
 	}
 	sl_eq_post(pep->eq, event);
@@ -151,8 +160,10 @@ static int pep_setopt(fid_t fid, int level, int name, const void *value,
 static int pep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	struct sl_pep *pep = pep_of(fid);
-	int ret;
+	int ret = sl_eq_pair_unwrap(pep->fabric, &other);
 
+	if (ret)
+		return ret;
 	if (!sl_is_eq(other) || pep->eq)
 		return -FI_EINVAL;
 	ret = fi_pep_bind(pep->core, &sl_eq_of(other)->core->fid, flags);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fid/eq_pair.h"
 #include "fid/nosys.h"
 #include "rdm/ep.h"
 
@@ -325,7 +326,10 @@ static const char *av_straddr(struct fid_av *fid, const void *addr, char *buf,
 static int av_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	struct sl_rdm_av *av = sl_rdm_av_of(fid);
+	int ret = sl_eq_pair_unwrap(av->domain->domain.fabric, &other);
 
+	if (ret)
+		return ret;
 	if (!sl_is_eq(other) || !av->uses_events || av->eq || flags)
 		return -FI_EINVAL;
 	av->eq = sl_eq_of(other);

@@ -7,6 +7,7 @@
 
 #include "base/stats.h"
 #include "base/tclass.h"
+#include "fid/eq_pair.h"
 #include "fid/nosys.h"
 #include "rdm/deliver.h"
 #include "rdm/post.h"
@@ -129,7 +130,7 @@ static int ep_bind_locked(struct sl_rdm_ep *ep, struct fid *other,
 {
 	const struct sl_waitable *waitable = sl_waitable_of(other);
 
-	if (sl_is_eq(other))
+	if (sl_is_eq(other) || sl_is_eq_pair(other))
 		return 0;
 	/* rxm takes a counter at any time. */
 	if (ep->enabled && !sl_rdm_cntr_of(other))

@@ -8,7 +8,7 @@
 
 struct sl_wait_set {
 	struct fid_wait fid;
-	struct sl_fabric *fabric;
+	atomic_int *fabric_users;
 	enum fi_wait_obj wait_obj;
 	struct sl_wake wake; /* it watches the members' */
 	/* This is taken before the members' progress locks. */
@@ -89,7 +89,7 @@ static int wait_set_close(struct fid *fid)
 	if (set->members)
 		return -FI_EBUSY;
 	sl_wake_close(&set->wake);
-	set->fabric->users--;
+	(*set->fabric_users)--;
 	free(set);
 	return 0;
 }
@@ -112,8 +112,8 @@ bool sl_is_wait_set(const struct fid *fid)
 	return fid->ops == &wait_set_fid_ops;
 }
 
-int sl_wait_set_open(struct fid_fabric *fabric, struct fi_wait_attr *attr,
-		     struct fid_wait **fid)
+int sl_wait_set_open_counted(atomic_int *fabric_users,
+			     struct fi_wait_attr *attr, struct fid_wait **fid)
 {
 	struct sl_wait_set *set;
 	int ret;
@@ -134,8 +134,15 @@ int sl_wait_set_open(struct fid_fabric *fabric, struct fi_wait_attr *attr,
 	}
 	set->fid = (struct fid_wait){{FI_CLASS_WAIT, NULL, &wait_set_fid_ops},
 				     &wait_set_ops};
-	set->fabric = sl_fabric_of(fabric);
-	set->fabric->users++;
+	set->fabric_users = fabric_users;
+	(*fabric_users)++;
 	*fid = &set->fid;
 	return 0;
+}
+
+int sl_wait_set_open(struct fid_fabric *fabric, struct fi_wait_attr *attr,
+		     struct fid_wait **fid)
+{
+	return sl_wait_set_open_counted(&sl_fabric_of(fabric)->users, attr,
+					fid);
 }

@@ -6,20 +6,11 @@
 #include "rxm/ep.h"
 #include "rxm/stack.h"
 #include "verbs/internals.h"
+#include "verbs/shim.h"
 
-/* A copy of one of rxm's tables, which may be longer than our headers say. */
-union table {
-	struct fi_ops fid;
-	struct fi_ops_fabric fabric;
-	struct fi_ops_domain domain;
-	void *room[64];
-};
-
-/* One of rxm's objects points to these two copies in place of its tables. */
-struct shim {
-	union table fid_ops, ops;
-	const struct fi_ops *rxm_fid_ops;
-	const union table *rxm_ops;
+/* What is added to a fabric or a domain of rxm's. */
+struct stacked {
+	struct sl_shim shim;
 	struct sl_domain *below;
 };
 
@@ -71,38 +62,25 @@ bool sl_rxm_answer_getinfo(const struct fi_info *hints, struct fi_info **info,
 	return true;
 }
 
-static struct shim *shim_of(const struct fid *fid)
+static struct stacked *stacked_of(const struct fid *fid)
 {
-	return container_of(fid->ops, struct shim, fid_ops.fid);
+	return container_of(sl_shim_of(fid), struct stacked, shim);
 }
 
-static int shim_close(struct fid *fid)
+static int stacked_close(struct fid *fid)
 {
-	struct shim *shim = shim_of(fid);
-	int ret = shim->rxm_fid_ops->close(fid);
+	struct stacked *stacked = stacked_of(fid);
+	int ret = stacked->shim.original_fid_ops->close(fid);
 
 	if (!ret)
-		free(shim);
+		free(stacked);
 	return ret;
 }
 
-/* Every table starts with its size. */
-static void table_copy(union table *copy, const void *table)
+static void stacked_install(struct stacked *stacked, struct fid *fid, void *ops)
 {
-	size_t size = MIN(*(const size_t *) table, sizeof(*copy));
-
-	memcpy(copy, table, size);
-	copy->fid.size = size;
-}
-
-static void shim_install(struct shim *shim, struct fid *fid, const void *ops)
-{
-	shim->rxm_fid_ops = fid->ops;
-	shim->rxm_ops = ops;
-	table_copy(&shim->fid_ops, fid->ops);
-	table_copy(&shim->ops, ops);
-	shim->fid_ops.fid.close = shim_close;
-	fid->ops = &shim->fid_ops.fid;
+	sl_shim_install(&stacked->shim, fid, ops);
+	stacked->shim.fid_ops.fid.close = stacked_close;
 }
 
 /* Returns a copy of @info as rxm would have given it out. */
@@ -122,8 +100,8 @@ static void stack_count_endpoint(struct sl_domain *domain)
 	sl_domain_unlock(domain);
 }
 
-static int shim_endpoint(struct fid_domain *domain, struct fi_info *info,
-			 struct fid_ep **ep, void *context)
+static int stacked_endpoint(struct fid_domain *domain, struct fi_info *info,
+			    struct fid_ep **ep, void *context)
 {
 	struct open_call call = {.tos = SL_UNSET};
 	int ret = sl_tclass_to_tos(sl_info_tclass(info).tx, &call.tos);
@@ -134,42 +112,44 @@ static int shim_endpoint(struct fid_domain *domain, struct fi_info *info,
 	if (!info)
 		return -FI_ENOMEM;
 	open_call = &call;
-	ret = shim_of(&domain->fid)
-		      ->rxm_ops->domain.endpoint(domain, info, ep, context);
+	ret = sl_shim_of(&domain->fid)
+		      ->original_ops->domain.endpoint(domain, info, ep,
+						      context);
 	open_call = NULL;
 	fi_freeinfo(info);
 	if (!ret)
-		stack_count_endpoint(shim_of(&domain->fid)->below);
+		stack_count_endpoint(stacked_of(&domain->fid)->below);
 	return ret;
 }
 
-static int shim_domain_open_ops(struct fid *fid, const char *name,
-				uint64_t flags, void **ops, void *context)
+static int stacked_domain_open_ops(struct fid *fid, const char *name,
+				   uint64_t flags, void **ops, void *context)
 {
-	struct shim *shim = shim_of(fid);
-	int ret = sl_ext_open_ops(&shim->below->ext, name, flags, ops);
+	struct stacked *stacked = stacked_of(fid);
+	int ret = sl_ext_open_ops(&stacked->below->ext, name, flags, ops);
 
 	if (ret != -FI_ENOSYS)
 		return ret;
-	return shim->rxm_fid_ops->ops_open(fid, name, flags, ops, context);
+	return stacked->shim.original_fid_ops->ops_open(fid, name, flags, ops,
+							context);
 }
 
-static int shim_domain(struct fid_fabric *fabric, struct fi_info *info,
-		       struct fid_domain **domain, void *context)
+static int stacked_domain(struct fid_fabric *fabric, struct fi_info *info,
+			  struct fid_domain **domain, void *context)
 {
 	struct open_call call = {.tos = SL_UNSET};
 	int ret = sl_tclass_to_tos(sl_info_tclass(info).domain, &call.tos);
-	struct shim *shim;
+	struct stacked *stacked;
 
 	if (ret || !info)
 		return -FI_EINVAL;
-	shim = calloc(1, sizeof(*shim));
+	stacked = calloc(1, sizeof(*stacked));
 	info = stack_rxm_info(info);
 	open_call = &call;
-	ret = shim && info ? shim_of(&fabric->fid)
-				     ->rxm_ops->fabric.domain(fabric, info,
-							      domain, context)
-			   : -FI_ENOMEM;
+	ret = stacked && info ? sl_shim_of(&fabric->fid)
+					->original_ops->fabric.domain(
+						fabric, info, domain, context)
+			      : -FI_ENOMEM;
 	open_call = NULL;
 	fi_freeinfo(info);
 	if (!ret && !call.domain) {
@@ -179,15 +159,15 @@ static int shim_domain(struct fid_fabric *fabric, struct fi_info *info,
 		ret = -FI_ENOSYS;
 	}
 	if (ret) {
-		free(shim);
+		free(stacked);
 		return ret;
 	}
 
-	shim_install(shim, &(*domain)->fid, (*domain)->ops);
-	shim->below = call.domain;
-	shim->fid_ops.fid.ops_open = shim_domain_open_ops;
-	shim->ops.domain.endpoint = shim_endpoint;
-	(*domain)->ops = &shim->ops.domain;
+	stacked_install(stacked, &(*domain)->fid, (*domain)->ops);
+	stacked->below = call.domain;
+	stacked->shim.fid_ops.fid.ops_open = stacked_domain_open_ops;
+	stacked->shim.ops.domain.endpoint = stacked_endpoint;
+	(*domain)->ops = &stacked->shim.ops.domain;
 	return 0;
 }
 
@@ -209,22 +189,22 @@ static int stack_open_rxm_fabric(const char *name, uint32_t version,
 int sl_rxm_fabric_open(const struct fi_fabric_attr *attr,
 		       struct fid_fabric **fid, void *context)
 {
-	struct shim *shim = calloc(1, sizeof(*shim));
+	struct stacked *stacked = calloc(1, sizeof(*stacked));
 	char *name = strdup(attr->name);
 	int ret;
 
 	sl_unname_rdm_fabric(name);
-	ret = shim && name ? stack_open_rxm_fabric(name, attr->api_version, fid,
-						   context)
-			   : -FI_ENOMEM;
+	ret = stacked && name ? stack_open_rxm_fabric(name, attr->api_version,
+						      fid, context)
+			      : -FI_ENOMEM;
 	free(name);
 	if (ret) {
-		free(shim);
+		free(stacked);
 		return ret;
 	}
-	shim_install(shim, &(*fid)->fid, (*fid)->ops);
-	shim->ops.fabric.domain = shim_domain;
-	(*fid)->ops = &shim->ops.fabric;
+	stacked_install(stacked, &(*fid)->fid, (*fid)->ops);
+	stacked->shim.ops.fabric.domain = stacked_domain;
+	(*fid)->ops = &stacked->shim.ops.fabric;
 	return 0;
 }
 

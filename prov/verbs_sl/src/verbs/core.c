@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include <rdma/fi_endpoint.h>
 
@@ -10,6 +11,8 @@
 /* The symbol versions that the linker would pick drop the newer fields. */
 static typeof(fi_getinfo) *getinfo;
 static typeof(fi_dupinfo) *dupinfo;
+
+static _Thread_local int fabrics_being_opened;
 
 bool sl_core_init(void)
 {
@@ -59,10 +62,29 @@ int sl_core_fabric(const char *prov_name, const char *name, uint32_t version,
 		return -FI_ENOMEM;
 	info->fabric_attr->api_version = version;
 	ret = sl_set_name(&info->fabric_attr->name, name);
+	fabrics_being_opened++;
 	if (!ret)
 		ret = fi_fabric(info->fabric_attr, fabric, context);
+	fabrics_being_opened--;
 	fi_freeinfo(info);
 	return ret;
+}
+
+bool sl_core_is_opening_fabric(void)
+{
+	return fabrics_being_opened;
+}
+
+bool sl_names_include(const char *text, size_t len, const char *word)
+{
+	for (const char *end = text + len; text < end;) {
+		size_t n = strcspn(text, ";,");
+
+		if (n == strlen(word) && !strncasecmp(text, word, n))
+			return true;
+		text += n + 1;
+	}
+	return false;
 }
 
 void sl_info_adapt(struct fi_info *info, struct sl_tclass tclass)

@@ -29,6 +29,12 @@ struct fi_info *sl_core_info(const struct fi_info *info, const char *prov_name);
 int sl_core_fabric(const char *prov_name, const char *name, uint32_t version,
 		   struct fid_fabric **fabric, void *context);
 
+/* Returns whether this thread is inside sl_core_fabric(). */
+bool sl_core_is_opening_fabric(void);
+
+/* Returns whether @word is among the names that @text joins with ';' or ','. */
+bool sl_names_include(const char *text, size_t len, const char *word);
+
 /* Turns an entry from below into one of ours, except for its provider name. */
 void sl_info_adapt(struct fi_info *info, struct sl_tclass tclass);
 

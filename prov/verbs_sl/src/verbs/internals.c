@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/log.h"
 #include "verbs/internals.h"
@@ -72,7 +73,9 @@ bool sl_verbs_is_hooked(void)
 {
 	char *hooks;
 
-	return !fi_param_get_str(NULL, "hook", &hooks) && *hooks;
+	return !fi_param_get_str(NULL, "hook", &hooks) && *hooks &&
+	       strcasecmp(hooks, "sl") != 0 &&
+	       strcasecmp(hooks, "ofi_hook_sl") != 0;
 }
 
 int sl_swap_provider_type(int type)
