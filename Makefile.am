@@ -15,7 +15,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 dist_man_MANS =
 EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md LICENSES README.md \
-	debian docs examples mypy.ini ofi_sl.pc.in scripts
+	debian docs examples mypy.ini ofi_sl.pc.in rpm scripts
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror --disable-guest-tests
 
@@ -24,6 +24,11 @@ include fabtests/Makefile.include
 include util/Makefile.include
 include bench/Makefile.include
 include tests/Makefile.include
+
+# "rpmbuild -tb" looks for the spec in the tarball.
+dist-hook:
+	sed 's|[@]version@|$(VERSION)|' $(srcdir)/rpm/ofi_sl.spec.in \
+		>'$(distdir)/ofi_sl.spec'
 
 # Written as it is installed, since "make install prefix=..." changes its text.
 pkgconfigdir = $(libdir)/pkgconfig
