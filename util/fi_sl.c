@@ -7,6 +7,7 @@
 #include "check/check.h"
 #include "common/command.h"
 #include "common/text.h"
+#include "env/env.h"
 #include "explain/explain.h"
 #include "paths/paths.h"
 
@@ -14,6 +15,7 @@ static const struct cli_command *const commands[] = {
 	&cli_paths_command,
 	&cli_explain_command,
 	&cli_check_command,
+	&cli_env_command,
 };
 
 static void cli_print_usage(FILE *out)

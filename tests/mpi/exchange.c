@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * usage: exchange alltoall|probe|mprobe|cancel...
+ * usage: exchange alltoall|probe|mprobe|cancel|threads|onesided...
  *        exchange until FILE
  *
  * MPI traffic in which every byte is checked. Any fault aborts the job, and
  * rank 0 prints a line for each step that all ranks have passed. The second
  * form repeats the all-to-all until FILE exists, with a line for each round.
  */
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -132,15 +133,78 @@ static void cancel(int size)
 	REQUIRE(!unused[0] && !memcmp(unused, unused + 1, size - 1));
 }
 
+struct ring {
+	int tag, size;
+	uint8_t *buf;
+};
+
+static void *pass_round_ring(void *arg)
+{
+	int next = (rank + 1) % ranks, previous = (rank + ranks - 1) % ranks;
+	const struct ring *ring = arg;
+
+	memset(ring->buf, 0, ring->size);
+	MPI_Sendrecv(out, ring->size, MPI_BYTE, next, ring->tag, ring->buf,
+		     ring->size, MPI_BYTE, previous, ring->tag, MPI_COMM_WORLD,
+		     MPI_STATUS_IGNORE);
+	verify(ring->buf, previous, ring->size);
+	return NULL;
+}
+
+/* Two threads of each rank are in MPI at once. */
+static void two_threads(int size)
+{
+	struct ring rings[] = {{1, size, in}, {2, size, in + LARGEST}};
+	pthread_t thread;
+	int level;
+
+	MPI_Query_thread(&level);
+	REQUIRE(level == MPI_THREAD_MULTIPLE);
+	fill(out, (rank + 1) % ranks, size);
+	REQUIRE(!pthread_create(&thread, NULL, pass_round_ring, &rings[0]));
+	pass_round_ring(&rings[1]);
+	pthread_join(thread, NULL);
+}
+
+/* A put between fences; then, under a lock, a get and an atomic addition. */
+static void one_sided(int size)
+{
+	int next = (rank + 1) % ranks, previous = (rank + ranks - 1) % ranks;
+	int64_t before, addend = size, *counter;
+	uint8_t *exposed;
+	MPI_Win window;
+
+	MPI_Win_allocate(LARGEST + sizeof(*counter), 1, MPI_INFO_NULL,
+			 MPI_COMM_WORLD, &exposed, &window);
+	memset(exposed, 0, size);
+	counter = (int64_t *) (exposed + LARGEST);
+	*counter = rank;
+	fill(out, next, size);
+	MPI_Win_fence(0, window);
+	MPI_Put(out, size, MPI_BYTE, next, 0, size, MPI_BYTE, window);
+	MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+	verify(exposed, previous, size);
+
+	memset(in, 0, size);
+	MPI_Win_lock(MPI_LOCK_SHARED, next, 0, window);
+	MPI_Get(in, size, MPI_BYTE, next, 0, size, MPI_BYTE, window);
+	MPI_Fetch_and_op(&addend, &before, MPI_INT64_T, next, LARGEST, MPI_SUM,
+			 window);
+	MPI_Win_unlock(next, window);
+	REQUIRE(!memcmp(in, out, size) && before == next);
+	MPI_Barrier(MPI_COMM_WORLD);
+	REQUIRE(*counter == rank + addend);
+	MPI_Win_free(&window);
+}
+
 static void run(const char *name)
 {
 	static const struct {
 		const char *name;
 		void (*run)(int size);
-	} steps[] = {{"alltoall", all_to_all},
-		     {"probe", probe},
-		     {"mprobe", matched_probe},
-		     {"cancel", cancel}};
+	} steps[] = {{"alltoall", all_to_all},	{"probe", probe},
+		     {"mprobe", matched_probe}, {"cancel", cancel},
+		     {"threads", two_threads},	{"onesided", one_sided}};
 	size_t step = 0;
 
 	while (step < COUNT(steps) && strcmp(name, steps[step].name) != 0)
@@ -172,7 +236,13 @@ static void repeat_until(const char *file)
 
 int main(int argc, char **argv)
 {
-	MPI_Init(&argc, &argv);
+	int level = MPI_THREAD_SINGLE;
+
+	for (int i = 1; i < argc; i++) {
+		if (!strcmp(argv[i], "threads"))
+			level = MPI_THREAD_MULTIPLE;
+	}
+	MPI_Init_thread(&argc, &argv, level, &level);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 	out = calloc(ranks, LARGEST);

@@ -30,3 +30,18 @@ all_have_sm_sls() {
 	done
 	return $status
 }
+
+# engine_carried_both_hosts FILE...: the statistics lines there show that the RDM
+# engine of h0 and of h1 sent on OpenSM's SL, and the switch has seen no other.
+engine_carried_both_hosts() {
+	local host levels
+	if grep 'stats: domain .* rdm_stacked=[1-9]' "$@"; then
+		return 1
+	fi
+	for host in 0 1; do
+		levels=$(printf %#x $((1 << $(sm_sl $host $((1 - host))))))
+		grep -E "stats: domain .* tx_requests=[1-9][0-9]+ " "$@" |
+			grep " path_levels=$levels .* rdm_native=1" || return
+		has_sm_sl 'rc|rc-ack' $host $((1 - host)) || return
+	done
+}

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The variables that put each MPI on ofi_sl. docs/mpi.md gives the reasons. */
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/settings.h"
+#include "mpi.h"
+#include "plugin.h"
+
+#define SET(variable, text)                                                    \
+	{                                                                      \
+		.name = (variable), .value = (text)                            \
+	}
+#define ADD(variable, text, between)                                           \
+	{                                                                      \
+		.name = (variable), .value = (text), .delimiter = (between)    \
+	}
+
+/*
+ * A job that asks for ofi_sl by name fails where that is missing, and does not
+ * run on stock unnoticed. Open MPI also makes one-sided calls over libfabric
+ * only if the provider's name is not rxm's.
+ */
+#define BY_NAME SET("FI_PROVIDER", "verbs;ofi_sl")
+
+/* hcoll and UCC would open QPs of their own. */
+#define OPEN_MPI                                                               \
+	BY_NAME, SET("OMPI_MCA_pml", "cm"), SET("OMPI_MCA_mtl", "ofi"),        \
+		SET("OMPI_MCA_btl", "self,ofi"),                               \
+		SET("OMPI_MCA_osc", "sm,rdma"),                                \
+		SET("OMPI_MCA_coll", "^hcoll,ucc")
+
+/* Each list ends with an entry that has no name. */
+static const struct cli_variable by_kind[][CLI_MAX_VARIABLES - 4] = {
+	[CLI_MPI_NONE] = {{.name = "FI_OFI_SL_HOOK_ENDPOINTS",
+			   .value = "all",
+			   .is_default = true}},
+	[CLI_MPI_OPENMPI4] = {OPEN_MPI,
+			      ADD(CLI_OPENMPI4_FORWARD, "FI_PROVIDER_PATH",
+				  ';'),
+			      ADD(CLI_OPENMPI4_FORWARD, "FI_HOOK", ';'),
+			      ADD(CLI_OPENMPI4_FORWARD, "FI_PROVIDER", ';')},
+	[CLI_MPI_OPENMPI5] =
+		{OPEN_MPI,
+		 ADD("PMIX_MCA_pmdl_ompi_include_envars", "OMPI_*", ','),
+		 ADD("PMIX_MCA_pmdl_ompi_include_envars", "OPAL_*", ','),
+		 ADD("PMIX_MCA_pmdl_ompi_include_envars", "FI_*", ',')},
+	[CLI_MPI_MPICH] = {BY_NAME,
+			   SET("MPIR_CVAR_CH4_NETMOD", "ofi"),
+			   {.name = "FI_MR_CACHE_MONITOR",
+			    .value = "userfaultfd",
+			    .is_default = true}},
+	/* Its libfabric does not list ofi_sl, so the hook has to serve it. */
+	[CLI_MPI_INTEL] = {SET("FI_PROVIDER", "verbs"),
+			   SET("I_MPI_OFI_PROVIDER", "verbs")},
+};
+
+bool cli_variable_holds(const struct cli_variable *variable,
+			const char *current)
+{
+	size_t len = strlen(variable->value);
+
+	if (!current || variable->is_default)
+		return current;
+	if (!variable->delimiter)
+		return !strcmp(current, variable->value);
+	for (;; current++) {
+		const char *end = strchrnul(current, variable->delimiter);
+
+		if ((size_t) (end - current) == len &&
+		    !strncmp(current, variable->value, len))
+			return true;
+		if (!*end || variable->is_first)
+			return false;
+		current = end;
+	}
+}
+
+static void env_add_path(struct cli_mpi_env *env, const char *lead,
+			 const char *folder, const char *file)
+{
+	char *path = env->paths[env->count];
+
+	snprintf(path, sizeof(env->paths[0]), "%s%s%s", lead, folder, file);
+	env->variables[env->count++] =
+		(struct cli_variable) ADD("FI_PROVIDER_PATH", path, ':');
+}
+
+static bool intel_uses_own_libfabric(void)
+{
+	const char *text = getenv("I_MPI_OFI_LIBRARY_INTERNAL");
+	bool is_own;
+
+	if (!text)
+		return true;
+	return sl_parse_switch(text, &is_own) ? is_own
+					      : strcmp(text, "disable") != 0;
+}
+
+/* oneAPI has moved the folder once, and the conda package has a third. */
+static bool intel_find_providers(const struct cli_mpi *mpi,
+				 char folder[PATH_MAX])
+{
+	const char *root = getenv("I_MPI_ROOT"), *rxm = "librxm-fi.so";
+	char launcher[PATH_MAX], list[4 * PATH_MAX];
+
+	if (cli_find_folder(getenv("FI_PROVIDER_PATH"), rxm, R_OK, folder,
+			    PATH_MAX))
+		return true;
+	if (!root && !realpath(mpi->launcher, launcher))
+		return false;
+	if (!root)
+		root = dirname(dirname(launcher));
+	snprintf(list, sizeof(list),
+		 "%s/opt/mpi/libfabric/lib/prov:%s/libfabric/lib/prov:%s/lib",
+		 root, root, root);
+	return cli_find_folder(list, rxm, R_OK, folder, PATH_MAX);
+}
+
+/* Intel's libfabric looks for plug-ins only in the path's first folder. */
+static int env_add_intel_paths(struct cli_mpi_env *env,
+			       const struct cli_mpi *mpi,
+			       const char *plugin_folder, struct sl_reason *why)
+{
+	char folder[PATH_MAX];
+
+	if (!intel_find_providers(mpi, folder))
+		return sl_fail(why, -FI_ENOENT,
+			       "cannot find Intel MPI's librxm-fi.so; load its "
+			       "vars.sh first, or set I_MPI_ROOT");
+	env_add_path(env, "", folder, "");
+	env->variables[0].is_first = true;
+	env_add_path(env, "+", plugin_folder, "/" CLI_PROVIDER_PLUGIN);
+	env_add_path(env, "+", plugin_folder, "/" CLI_HOOK_PLUGIN);
+	return 0;
+}
+
+int cli_mpi_env_list(const struct cli_mpi *mpi, const char *plugin_folder,
+		     struct cli_mpi_env *env, struct sl_reason *why)
+{
+	int ret = 0;
+
+	env->count = 0;
+	if (mpi->kind == CLI_MPI_INTEL && intel_uses_own_libfabric())
+		ret = env_add_intel_paths(env, mpi, plugin_folder, why);
+	else
+		env_add_path(env, "", plugin_folder, "");
+	env->variables[env->count++] =
+		(struct cli_variable) ADD("FI_HOOK", "sl", ';');
+	for (const struct cli_variable *variable = by_kind[mpi->kind];
+	     variable->name; variable++)
+		env->variables[env->count++] = *variable;
+	return ret;
+}
