@@ -2,41 +2,8 @@
 # Tests "fi_sl explain" against OpenSM on ibsim, with faults in the fabric.
 # shellcheck source=tests/tap.sh
 . "$SL_SOURCE/tests/tap.sh"
-# shellcheck source=tests/suites/fi_sl.bash
-. "$SL_SOURCE/tests/suites/fi_sl.bash"
-
-bad_cable=(LinkDownedCounter=1 PortRcvErrors=125 PortXmitDiscards=10
-	PortXmitData=4294967295)
-
-# explain STATUS [ARGUMENT...]: the default route, from H1 to H35, leaves
-# S0_1_0 by port 3 and S5_1_0 by port 5.
-explain() {
-	[ $# -gt 1 ] || set -- "$1" H1 H35
-	ends "$1" on_h1 fi_sl explain --format json "${@:2}"
-}
-
-# plant NODE PORT NAME=VALUE...: sets a port's counters until the test ends.
-plant() {
-	echo "${*/=*/=0}" >>planted
-	ctl counter "$@"
-}
-
-check_and_reset() {
-	local words
-	: >planted
-	check "$@"
-	while read -ra words; do
-		ctl counter "${words[@]}"
-	done <planted
-}
-
-# trace FROM TO: prints both ends of each hop, as ibtracert finds them.
-trace() {
-	on_h1 ibtracert "$(ctl lid "$1")" "$(ctl lid "$2")" |
-		awk -F '[]["]' -v node="$1" '/^\[/ {
-			print node, $2; node = $(NF - 1); print node, $4
-		}'
-}
+# shellcheck source=tests/suites/fi_sl_explain.bash
+. "$SL_SOURCE/tests/suites/fi_sl_explain.bash"
 
 follows_the_tables() {
 	explain 0
@@ -114,6 +81,34 @@ tells_causes_apart() {
 	holds '.suspects[0] | .cause == "congestion" and .node == "S5_1_0" and
 		(.advice | test("credit loop")) and
 		any(.counters[]; .name == "SwHOQLifetimeLimitDiscards")'
+}
+
+ignores_a_saturated_wait() {
+	plant S0_1_0 3 PortXmitWait=4294967295
+	explain 0
+	holds '.verdict == "clean" and .totals.saturated_waits == 1'
+	explain 0 --watch 1 H1 H35
+	holds '.watch_seconds == 1 and .unseen == [] and .totals.saturated_waits == 1'
+	ends 0 on_h1 fi_sl explain H1 H35
+	says 'PortXmitWait is saturated on 1 of the ports'
+
+	plant S0_1_0 3 PortXmitDiscards=3
+	explain 1
+	holds '.suspects[0] | .cause == "congestion" and
+		any(.counters[]; .name == "PortXmitWait" and .saturated)'
+}
+
+# On newer hardware, a 64-bit counter goes on where the other has stopped.
+watches_a_wide_wait() {
+	# shellcheck disable=SC2016
+	local explain=(on_h1 bash -c 'LD_PRELOAD=$0:$LD_PRELOAD exec fi_sl explain "$@"'
+		"$SL_BUILD/tests/fi_sl/.libs/wide_wait.so" --format json H1 H35)
+	plant S0_1_0 3 PortXmitWait=4294967295
+	ends 0 "${explain[@]}"
+	holds '.totals.saturated_waits == 1'
+	ends 1 "${explain[@]}" --watch=1
+	holds '[.suspects[] | .cause, .node, (.counters[] | .rise, .narrow_saturated)] ==
+		["congestion", "S0_1_0", 1000000, true]'
 }
 
 # watch_counts_the_rise SECONDS
@@ -200,6 +195,8 @@ torus() {
 	done
 	check_and_reset "a bad cable is reported, and its counters are not reset" reads_a_bad_cable
 	check_and_reset "a bad link, congestion and a credit loop differ" tells_causes_apart
+	check_and_reset "a saturated PortXmitWait alone is no finding" ignores_a_saturated_wait
+	check_and_reset "nor is it one in 64 bits, unless a watch sees it rise" watches_a_wide_wait
 	check_and_reset "--watch counts only what rises" watch_counts_the_rise 2
 	check "an SL that is not the SA's is pointed out" points_out_a_wrong_sl
 	check "an unknown name is refused" refuses_an_unknown_name
@@ -215,6 +212,9 @@ escapes_names() {
 	[[ $out == *'bell\x07'* && $out != *$'\a'* ]]
 	explain 0 H1 fe80::2:c903:0:31
 	holds '.routes[0].hops[0].to.node == "leaf\u001b[2J\ufffd é"'
+	plant L0 3 SymbolErrorCounter=1
+	ends 1 on_h1 fi_sl explain 'H[0-1],fe80::2:c903:0:31'
+	[[ $out == *'such as from H0 to bell\x07'* && $out != *[$'\a\e']* ]]
 	ends 0 on_h1 fi_sl paths --matrix
 	[[ $out == *'bell\x07'* && $out != *$'\a'* ]]
 	ends 0 on_h1 fi_sl paths
@@ -251,10 +251,14 @@ misroute() {
 	# shellcheck disable=SC2016
 	holds --arg pattern "$3" '[.routes[].state] == ["broken", "arrives"] and
 		(.suspects[0].fault | test($pattern))'
+	explain 1 'H[4-6,9]'
+	# shellcheck disable=SC2016
+	holds --arg pattern "$3" '.totals.broken_routes == 3 and
+		(.suspects[0].fault | test($pattern))'
 }
 
 fat_tree() {
-	check "control characters in names are escaped" escapes_names
+	check_and_reset "control characters in names are escaped" escapes_names
 	check "no path in the partition is a broken route" finds_no_shared_partition
 	check "a LID that no switch knows is a broken route" finds_no_entry
 	check "a route that loops is broken" \

@@ -135,8 +135,17 @@ check_sees_one_level() {
 takes_a_description() {
 	ends 0 on_h1 fi_sl paths --format json node7 node7.example.org 'node7 mlx5_0'
 	holds '[.paths[].name] == [range(3) | "node7 mlx5_0"]'
-	ends 1 on_h1 fi_sl paths twin
-	says '"twin" names several ports'
+	ends 0 on_h1 fi_sl paths --format json 'rack[2], left' node7.example.org,H9
+	holds '[.paths[].name] == ["rack[2], left", "node7 mlx5_0", "H9"]'
+	ends 1 on_h1 fi_sl paths namesake
+	says '"namesake" names several hosts.*add the domain'
+}
+
+takes_all_adapters() {
+	ends 0 on_h1 fi_sl paths --format json twin 'twin mlx5_1'
+	holds '[.paths[].name] == ["twin mlx5_0", "twin mlx5_1", "twin mlx5_1"]'
+	ends 0 on_h1 fi_sl paths --format json --from twin,H8 'H[9-10]'
+	holds '(.paths | length) == 6 and ([.paths[].sgid] | unique | length) == 3'
 }
 
 keeps_a_lid_of_several() {
@@ -150,10 +159,12 @@ fat_tree() {
 		ctl on H1 timeout 60 "$SL_BUILD/tests/fi_sl/after_idle"
 	check "check sees that a fat tree has one SL" check_sees_one_level
 	check "a name is a description's first word" takes_a_description
+	check "a name stands for all its adapters" takes_all_adapters
 	check "with an LMC, a LID keeps its own path" keeps_a_lid_of_several
 }
 
 in_fabric torus
 in_fabric dfsssp -e dfsssp
 in_fabric fat_tree -t fat-tree -e minhop -l 1 -d 'H7=node7 mlx5_0' \
-	-d 'H4=twin mlx5_0' -d 'H5=twin mlx5_1'
+	-d 'H4=twin mlx5_0' -d 'H5=twin mlx5_1' -d 'H6=rack[2], left' \
+	-d 'H12=namesake.east mlx5_0' -d 'H13=namesake.west mlx5_0'

@@ -53,11 +53,53 @@ check_lists_its_flags() {
 	found settings ok '^FI_OFI_SL_SERVICE_LEVEL=3 FI_OFI_SL_PATH_SOURCE=fixed null$'
 }
 
-# A LID is a number too, so only a third operand can be the interval.
+# A LID is a number too, so it is the interval only if two hosts or a list remain.
 watch_takes_a_separate_interval() {
 	refuses 2 '"0" .*1 to 86400' explain --watch 0 a b
-	refuses 2 'two hosts' explain --watch=1 0 a b
+	refuses 2 '"5s" .*1 to 86400' explain --watch 5s a b c
+	refuses 2 '"0" .*1 to 86400' explain 'a[1-2]' --watch 0
+	refuses 2 'no RDMA device named none' explain --device none --watch=1 0 a b
+	refuses 2 'no RDMA device named none' explain --device none --watch a b c
+	refuses 2 'no RDMA device named none' explain --device none --watch 10.0.0.1 b c
 	refuses 2 'no RDMA device named none' explain --device none --watch 0 b
+}
+
+# expands_to "GID..." LIST...
+expands_to() {
+	ends 0 fi_sl paths --sl 1 --from fe80::1 --format json "${@:2}"
+	holds "[.paths[].dgid] | join(\" \") == \"$1\""
+}
+
+expands_host_lists() {
+	expands_to 'fe80::8 fe80::9 fe80::10 fe80::3 10.0.0.1' 'fe80::[8-10,3],10.0.0.1'
+	expands_to 'fe80::109 fe80::110 fe80::1007' 'fe80::1[09-10]' 'fe80::1[007]'
+	expands_to '10.1.0.5 10.1.0.7 10.2.0.5 10.2.0.7' '10.[1-2].0.[5,7]'
+	expands_to 'fe80::1a fe80::2a fe80::1a' $',fe80::[1-2]a ,, fe80::1a,\n'
+}
+
+refuses_bad_host_lists() {
+	local command
+	for command in paths explain check; do
+		refuses 2 '"n\[1-3" .* is not closed' $command --sl 1 'n[1-3'
+	done
+	refuses 2 'has no "\["' paths --sl 1 'n1-3]'
+	refuses 2 'runs backwards' paths --sl 1 'n[3-1]'
+	refuses 2 'is empty' paths --sl 1 ''
+	refuses 2 'is empty' paths --sl 1 --from , fe80::1
+	refuses 2 '18 digits' paths --sl 1 'n[1-18446744073709551617]'
+	refuses 2 '255 bytes' paths --sl 1 "$(printf 'n%.0s' {1..253})[9-100]"
+	for list in 'n[]' 'n[1,]' 'n[a-c]' 'n[1-]' 'n[-1]' 'n[1[2]]' 'n[1-2-3]' '[fe80::1]'; do
+		refuses 2 'only numbers and ranges' paths --sl 1 "$list"
+	done
+}
+
+# The last list has 2^64 names, which a count that wraps would take for none.
+limits_host_lists() {
+	fi_sl paths --sl 1 --from fe80::1 --format tsv '10.1.[0-255].[0-255]' >many
+	[ "$(cut -f 2 many | sort -u | wc -l)" -eq 65537 ]
+	refuses 2 'limit is 65536' paths --sl 1 '10.1.[0-255].[0-255]' 10.2.0.1
+	refuses 2 'limit is 65536' explain 'n[0-999999999999999999]'
+	refuses 2 'limit is 65536' explain 'n[1-4294967296]x[1-4294967296]'
 }
 
 missing_row_fails_alone() {
@@ -151,6 +193,10 @@ check "a bad setting names a flag only if that flag gave it" \
 check "a bad interval is refused" refuses 2 '1 to 86400' explain --watch=0 a b
 check "the word after --watch is its interval if two hosts remain" \
 	watch_takes_a_separate_interval
+check "a host list has ranges, padding, several brackets and commas" \
+	expands_host_lists
+check "a bad host list is refused with its cause" refuses_bad_host_lists
+check "a host list has at most 65,536 names" limits_host_lists
 check "a bad GID is refused" refuses 2 'not a valid GID' paths --sl 1 fe80:::1
 check "a multicast LID is refused" refuses 2 'not a LID' paths --sl 1 0xc000
 check "explain needs two hosts" refuses 2 'two hosts' explain fe80::1

@@ -94,27 +94,43 @@ static json_t *check_to_json(const struct cli_check_run *run, const int *count)
 	return json_pack("{sb so}", "ok", !count[CLI_FAILED], "checks", checks);
 }
 
-static enum cli_status check_run(const struct cli_options *options)
+static enum cli_status check_and_print(struct cli_check_run *run)
 {
-	struct cli_check_run run = {.options = options};
+	const struct cli_options *options = run->options;
 	int count[SL_COUNT(results)] = {0};
+	struct sl_reason why;
 
 	if (cli_overrides_export(&options->overrides))
 		return cli_out_of_memory();
-	cli_check_install(&run);
-	cli_check_host(&run);
-	cli_check_paths(&run);
-	cli_check_ibacm(&run);
-	cli_check_provider(&run);
-	cli_fabric_close(&run.fabric);
+	cli_check_install(run);
+	cli_check_host(run);
+	if (cli_names_expand(&run->names, &run->fabric,
+			     (const char *const *) options->operands,
+			     options->operand_count, &why)) {
+		cli_warn("%s", why.text);
+		return CLI_USAGE;
+	}
+	cli_check_paths(run);
+	cli_check_ibacm(run);
+	cli_check_provider(run);
 
 	for (int id = 0; id < CLI_CHECKS; id++)
-		count[run.finding[id].result]++;
+		count[run->finding[id].result]++;
 	if (options->format != CLI_JSON)
-		check_print_table(&run, count);
-	else if (!cli_json_print(check_to_json(&run, count)))
+		check_print_table(run, count);
+	else if (!cli_json_print(check_to_json(run, count)))
 		return cli_out_of_memory();
 	return count[CLI_FAILED] ? CLI_PROBLEM : CLI_OK;
+}
+
+static enum cli_status check_run(const struct cli_options *options)
+{
+	struct cli_check_run run = {.options = options};
+	enum cli_status status = check_and_print(&run);
+
+	cli_names_free(&run.names);
+	cli_fabric_close(&run.fabric);
+	return status;
 }
 
 const struct cli_command cli_check_command = {

@@ -5,6 +5,7 @@
 
 #include "common/batch.h"
 #include "common/command.h"
+#include "common/hostlist.h"
 
 #define CLI_PROVIDER "verbs;" SL_NAME
 
@@ -37,6 +38,8 @@ struct cli_check_run {
 	const struct cli_options *options;
 	struct sl_settings settings;
 	struct cli_fabric fabric;
+	/* These are the destinations that the user named. */
+	struct cli_names names;
 	/* libfabric lists verbs, which it does only if verbs finds a device. */
 	bool has_verbs;
 	/* This host's address towards the first IP address named, if any. */

@@ -165,28 +165,51 @@ static int dests_look_up(const struct cli_check_run *run,
 	return ret;
 }
 
-static void check_dest_paths(struct cli_check_run *run, struct cli_host *hosts,
-			     struct cli_path *paths, size_t count)
+static int dests_find(struct cli_check_run *run, struct cli_hosts *dests,
+		      struct sl_reason *why)
 {
-	const struct cli_port *port = &run->fabric.port;
+	int ret = 0;
+
+	for (size_t i = 0; i < run->names.count && !ret; i++) {
+		const char *name = run->names.name[i];
+		struct cli_host host;
+
+		ret = cli_host_find(&run->fabric, name, &host, why);
+		if (ret)
+			break;
+		if (run->source.sa.sa_family == AF_UNSPEC)
+			run->source = host.query.src;
+		ret = cli_hosts_add_adapters(dests, &run->fabric, name, &host,
+					     why);
+	}
+	return ret;
+}
+
+/* Returns the paths from @here to @dests, or NULL unless all were found. */
+static struct cli_path *check_dest_paths(struct cli_check_run *run,
+					 const struct cli_host *here,
+					 struct cli_hosts *dests)
+{
 	struct sl_settings settings = run->settings;
 	struct cli_text list;
 	struct sl_reason why;
-	int ret = 0;
+	int ret = dests_find(run, dests, &why);
+	size_t count = dests->count;
+	struct cli_path *paths = calloc(count + 1, sizeof(*paths));
 
-	for (size_t i = 0; i < count && !ret; i++) {
-		paths[i] = (struct cli_path){.from = &hosts[count],
-					     .to = &hosts[i]};
-		ret = cli_host_find(&run->fabric, run->options->operands[i],
-				    &hosts[i], &why);
-		if (!ret && run->source.sa.sa_family == AF_UNSPEC)
-			run->source = hosts[i].query.src;
+	if (!paths) {
+		cli_check_record(run, CLI_CHECK_PATHS, CLI_SKIPPED, NULL,
+				 NO_MEMORY);
+		return NULL;
 	}
-	cli_host_init_local(port, &hosts[count]);
+	for (size_t i = 0; i < count; i++)
+		paths[i] =
+			(struct cli_path){.from = here, .to = &dests->host[i]};
 	/* A fallback SL would hide a failed lookup. */
 	settings.fallback_level = SL_UNSET;
 	if (!ret)
-		ret = dests_look_up(run, &settings, hosts, paths, count, &why);
+		ret = dests_look_up(run, &settings, dests->host, paths, count,
+				    &why);
 	for (size_t i = 0; i < count && !ret; i++) {
 		if (paths[i].status)
 			ret = sl_fail(&why, paths[i].status, "%s",
@@ -195,12 +218,15 @@ static void check_dest_paths(struct cli_check_run *run, struct cli_host *hosts,
 	if (ret) {
 		cli_check_record(run, CLI_CHECK_PATHS, CLI_FAILED,
 				 lookup_error_fix(run, ret), "%s", why.text);
-		return;
+		cli_batch_free(paths, count);
+		free(paths);
+		return NULL;
 	}
 	paths_list_sls(paths, count, &list);
 	cli_check_record(run, CLI_CHECK_PATHS, CLI_PASSED, NULL,
 			 "the %s source has a path to each host named, on %s",
 			 paths->source, list.text);
+	return paths;
 }
 
 /* Counts the @paths to which the job gives an SL that the SA does not. */
@@ -320,8 +346,7 @@ static void check_sls(struct cli_check_run *run, struct cli_path *named,
 				 "needs \"sa\" to pass");
 	} else if (!cli_fabric_discover(&run->fabric, &why)) {
 		check_sls_of_fabric(run);
-	} else if (named &&
-		   run->finding[CLI_CHECK_PATHS].result == CLI_PASSED) {
+	} else if (named) {
 		check_sls_of_paths(run, named, count,
 				   "the paths from here to the hosts named");
 	} else {
@@ -335,9 +360,9 @@ static void check_sls(struct cli_check_run *run, struct cli_path *named,
 
 void cli_check_paths(struct cli_check_run *run)
 {
-	size_t count = run->options->operand_count;
-	struct cli_host *hosts;
-	struct cli_path *paths;
+	struct cli_hosts dests = {0};
+	struct cli_path *paths = NULL;
+	struct cli_host here;
 	bool ready = true;
 
 	for (int id = CLI_CHECK_SA; id <= CLI_CHECK_LEVELS; id++)
@@ -347,18 +372,17 @@ void cli_check_paths(struct cli_check_run *run)
 		return;
 	check_sa(run);
 
-	hosts = calloc(count + 1, sizeof(*hosts));
-	paths = calloc(count + 1, sizeof(*paths));
-	if (!count || !hosts || !paths)
+	cli_host_init_local(&run->fabric.port, &here);
+	if (!run->names.count)
 		cli_check_record(run, CLI_CHECK_PATHS, CLI_SKIPPED, NULL,
-				 count ? NO_MEMORY : "no host was named");
+				 "no host was named");
 	else if (run->finding[CLI_CHECK_SA].result != CLI_FAILED ||
 		 cli_check_needs(run, CLI_CHECK_PATHS, CLI_CHECK_SA))
-		check_dest_paths(run, hosts, paths, count);
-	check_sls(run, paths, count);
+		paths = check_dest_paths(run, &here, &dests);
+	check_sls(run, paths, dests.count);
 
 	if (paths)
-		cli_batch_free(paths, count);
+		cli_batch_free(paths, dests.count);
 	free(paths);
-	free(hosts);
+	free(dests.host);
 }

@@ -119,7 +119,7 @@ static void batch_collect_lookup(struct batch *batch, struct batch_slot *slot)
 static void batch_look_up_all(struct batch *batch, struct cli_path *paths,
 			      size_t count)
 {
-	struct cli_progress progress = {0};
+	struct cli_progress progress = {.what = "paths looked up"};
 	size_t started = 0;
 
 	while (batch->done < count) {

@@ -10,6 +10,10 @@
 #define MAD_TIMEOUT_MS 1000
 #define MAD_TRIES 3
 
+#define MELLANOX_VENDOR 0x2c9
+#define AGGREGATOR_DEVICE 0xcf09
+#define AGGREGATOR_DESCRIPTION "Mellanox Technologies Aggregation Node"
+
 /* Finds why the port cannot send MADs, which libibmad would not say. */
 static int port_check_umad_access(const struct cli_port *port,
 				  struct sl_reason *why)
@@ -49,14 +53,43 @@ static int port_compare_names(const void *left, const void *right)
 	return order ? order : (a->guid > b->guid) - (a->guid < b->guid);
 }
 
-/* Counts the CA ports, and stores them in @hosts unless that is NULL. */
+/* Compares two names up to their first dot or space. */
+static int name_compare_stems(const char *a, const char *b)
+{
+	size_t a_len = strcspn(a, ". "), b_len = strcspn(b, ". ");
+
+	if (a_len != b_len)
+		return a_len < b_len ? -1 : 1;
+	return strncasecmp(a, b, a_len);
+}
+
+static int port_compare_stems(const void *left, const void *right)
+{
+	const ibnd_port_t *a = *(ibnd_port_t *const *) left;
+	const ibnd_port_t *b = *(ibnd_port_t *const *) right;
+	int order = name_compare_stems(a->node->nodedesc, b->node->nodedesc);
+
+	return order ? order : port_compare_names(left, right);
+}
+
+bool cli_node_is_aggregator(const ibnd_node_t *node)
+{
+	return node->type == IB_NODE_CA &&
+	       (!strcmp(node->nodedesc, AGGREGATOR_DESCRIPTION) ||
+		(cli_mad_field(node->info, IB_NODE_VENDORID_F) ==
+			 MELLANOX_VENDOR &&
+		 cli_mad_field(node->info, IB_NODE_DEVID_F) ==
+			 AGGREGATOR_DEVICE));
+}
+
+/* Counts the hosts' ports, and stores them in @hosts unless that is NULL. */
 static size_t topology_list_hosts(const ibnd_fabric_t *topology,
 				  ibnd_port_t **hosts)
 {
 	size_t count = 0;
 
 	for (ibnd_node_t *node = topology->nodes; node; node = node->next) {
-		if (node->type != IB_NODE_CA)
+		if (node->type != IB_NODE_CA || cli_node_is_aggregator(node))
 			continue;
 		for (int i = 1; i <= node->numports; i++) {
 			if (hosts && node->ports[i])
@@ -65,6 +98,23 @@ static size_t topology_list_hosts(const ibnd_fabric_t *topology,
 		}
 	}
 	return count;
+}
+
+static int fabric_index_hosts(struct cli_fabric *fabric, struct sl_reason *why)
+{
+	size_t count = topology_list_hosts(fabric->topology, NULL);
+
+	fabric->hosts = calloc(2 * count + 1, sizeof(ibnd_port_t *));
+	if (!fabric->hosts)
+		return sl_fail(why, -FI_ENOMEM, "out of memory");
+	fabric->host_count = count;
+	fabric->by_name = fabric->hosts + count;
+	topology_list_hosts(fabric->topology, fabric->hosts);
+	topology_list_hosts(fabric->topology, fabric->by_name);
+	qsort(fabric->hosts, count, sizeof(ibnd_port_t *), port_compare_names);
+	qsort(fabric->by_name, count, sizeof(ibnd_port_t *),
+	      port_compare_stems);
+	return 0;
 }
 
 int cli_fabric_discover(struct cli_fabric *fabric, struct sl_reason *why)
@@ -81,24 +131,17 @@ int cli_fabric_discover(struct cli_fabric *fabric, struct sl_reason *why)
 	if (ret)
 		return ret;
 
-	if (!fabric->topology)
+	if (!fabric->topology && !fabric->discovery_failed)
 		fabric->topology = ibnd_discover_fabric(fabric->port.device,
 							fabric->port.number,
 							NULL, &config);
-	if (!fabric->topology || !fabric->topology->from_node)
+	fabric->discovery_failed =
+		!fabric->topology || !fabric->topology->from_node;
+	if (fabric->discovery_failed)
 		return sl_fail(why, -FI_EIO,
 			       "cannot discover the fabric from %s port %u",
 			       fabric->port.device, fabric->port.number);
-
-	fabric->hosts = calloc(topology_list_hosts(fabric->topology, NULL) + 1,
-			       sizeof(ibnd_port_t *));
-	if (!fabric->hosts)
-		return sl_fail(why, -FI_ENOMEM, "out of memory");
-	fabric->host_count =
-		topology_list_hosts(fabric->topology, fabric->hosts);
-	qsort(fabric->hosts, fabric->host_count, sizeof(ibnd_port_t *),
-	      port_compare_names);
-	return 0;
+	return fabric_index_hosts(fabric, why);
 }
 
 int cli_fabric_open_mad_port(struct cli_fabric *fabric, struct sl_reason *why)
@@ -136,17 +179,65 @@ union ibv_gid cli_fabric_gid(const struct cli_fabric *fabric,
 	return gid;
 }
 
-bool cli_fabric_is_named(const ibnd_port_t *host, const char *name)
+/* Matches the first word of @description, with or without a domain. */
+static bool description_has_host(const char *description, const char *name,
+				 size_t len)
 {
-	const char *description = host->node->nodedesc;
-	size_t word = strcspn(description, " "), len = strlen(name);
+	size_t word = strcspn(description, " ");
 
-	if (!strcasecmp(description, name))
-		return true;
 	if (!len || strncasecmp(description, name, MIN(word, len)) != 0)
 		return false;
 	return len == word ||
 	       (len < word ? description[len] == '.' : name[word] == '.');
+}
+
+/* Returns the first index of @fabric->by_name whose stem is not below @name's.
+ */
+static size_t fabric_find_stem(const struct cli_fabric *fabric,
+			       const char *name)
+{
+	size_t low = 0, high = fabric->host_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (name_compare_stems(fabric->by_name[middle]->node->nodedesc,
+				       name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const ibnd_port_t *cli_fabric_next_named(const struct cli_fabric *fabric,
+					 const char *name, size_t *next)
+{
+	/* "node7.example.org,node8" is a list, and not node7 with a domain. */
+	bool may_be_host = !strpbrk(name, " ,[]");
+
+	if (!*next)
+		*next = fabric_find_stem(fabric, name);
+	while (*next < fabric->host_count) {
+		const ibnd_port_t *port = fabric->by_name[(*next)++];
+		const char *description = port->node->nodedesc;
+
+		if (name_compare_stems(description, name))
+			break;
+		if (!strcasecmp(description, name) ||
+		    (may_be_host &&
+		     description_has_host(description, name, strlen(name))))
+			return port;
+	}
+	return NULL;
+}
+
+bool cli_ports_share_host(const ibnd_port_t *a, const ibnd_port_t *b)
+{
+	const char *name = b->node->nodedesc;
+
+	return description_has_host(a->node->nodedesc, name,
+				    strcspn(name, " "));
 }
 
 bool cli_fabric_query_smp(struct cli_fabric *fabric, const ibnd_port_t *port,

@@ -15,9 +15,15 @@
 struct cli_fabric {
 	struct cli_port port;
 	ibnd_fabric_t *topology;
-	/* These are the CA ports, sorted by node description. */
+	/* These are the hosts' ports, sorted by node description. */
 	ibnd_port_t **hosts;
 	size_t host_count;
+	/* These are the same ports, sorted for cli_fabric_next_named(). */
+	ibnd_port_t **by_name;
+	/* A name is tried as a node description before it is resolved. */
+	bool descriptions_first;
+	/* A discovery that has failed is not repeated. */
+	bool discovery_failed;
 
 	struct ibmad_port *mad;
 	bool sa_timed_out;
@@ -34,10 +40,21 @@ union ibv_gid cli_fabric_gid(const struct cli_fabric *fabric,
 			     const ibnd_port_t *port);
 
 /*
- * Returns true if @name names @host. The node description "node7 mlx5_0"
- * matches itself, "node7" and "node7.example.org".
+ * Returns true for the node inside a switch that runs SHARP's reductions. It
+ * calls itself a channel adapter, but no job runs on it.
  */
-bool cli_fabric_is_named(const ibnd_port_t *host, const char *name);
+bool cli_node_is_aggregator(const ibnd_node_t *node);
+
+/*
+ * Returns each host port that @name names in turn, and then NULL. @next starts
+ * at 0. The node description "node7 mlx5_0" matches itself, "node7" and
+ * "node7.example.org".
+ */
+const ibnd_port_t *cli_fabric_next_named(const struct cli_fabric *fabric,
+					 const char *name, size_t *next);
+
+/* Returns true if the ports' descriptions begin with the same host name. */
+bool cli_ports_share_host(const ibnd_port_t *a, const ibnd_port_t *b);
 
 /* Reads an SMP attribute by directed route. Returns false if that fails. */
 bool cli_fabric_query_smp(struct cli_fabric *fabric, const ibnd_port_t *port,

@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "command.h"
@@ -85,30 +86,29 @@ static int host_find_by_description(struct cli_fabric *fabric, const char *name,
 				    struct sl_reason *why)
 {
 	int ret = cli_fabric_discover(fabric, why);
+	const ibnd_port_t *first, *last, *other;
+	size_t next = 0;
 
 	if (ret)
 		return ret;
-	for (size_t i = 0; i < fabric->host_count; i++) {
-		const ibnd_port_t *port = fabric->hosts[i];
-		union ibv_gid gid = cli_fabric_gid(fabric, port);
-
-		if (!cli_fabric_is_named(port, name))
-			continue;
-		if (host->port)
+	first = cli_fabric_next_named(fabric, name, &next);
+	if (!first)
+		return sl_fail(why, -FI_ENOENT,
+			       "no host on the fabric is named \"%s\": it is "
+			       "misspelt, or its link is down",
+			       name);
+	for (last = first; (other = cli_fabric_next_named(fabric, name, &next));
+	     last = other) {
+		if (!cli_ports_share_host(last, other))
 			return sl_fail(why, -ENOTUNIQ,
-				       "\"%s\" names several ports, among them "
-				       "%s and %s: give a GID",
-				       name,
-				       cli_gid_text(&host->query.dgid).text,
-				       cli_gid_text(&gid).text);
-		cli_host_from_port(fabric, port, host);
+				       "\"%s\" names several hosts, among them "
+				       "\"%s\" and \"%s\": add the domain",
+				       name, last->node->nodedesc,
+				       other->node->nodedesc);
 	}
-	if (host->port)
-		return 0;
-	return sl_fail(why, -FI_ENOENT,
-		       "no host on the fabric is named \"%s\": it is "
-		       "misspelt, or its link is down",
-		       name);
+	cli_host_from_port(fabric, first, host);
+	fabric->descriptions_first = true;
+	return 0;
 }
 
 /* On RoCE a GID is an IP address. */
@@ -177,8 +177,8 @@ static void host_find_by_gid(const struct cli_port *local,
 }
 
 /*
- * Tries the name as a host name first where it can, because a job does the same
- * and that needs no fabric discovery.
+ * Tries the name as a host name first where it can, because a job does the
+ * same. Once only a description has matched, the resolver is asked last.
  */
 static int host_find_by_name(struct cli_fabric *fabric, const char *name,
 			     struct cli_host *host, struct sl_reason *why)
@@ -188,7 +188,8 @@ static int host_find_by_name(struct cli_fabric *fabric, const char *name,
 	int ret;
 
 	snprintf(host->name, sizeof(host->name), "%s", name);
-	if (!local->device[0] || (local->verbs && !fabric->hosts)) {
+	if (!local->device[0] ||
+	    (local->verbs && !fabric->descriptions_first)) {
 		ret = host_find_by_ip(local, name, host, why);
 		return ret && host_find_by_description(fabric, name, host,
 						       &other)
@@ -205,7 +206,7 @@ static int host_find_by_text(struct cli_fabric *fabric, const char *text,
 			     struct cli_host *host, struct sl_reason *why)
 {
 	union ibv_gid gid;
-	int lid;
+	int lid, ret;
 
 	if (cli_parse_number(text, SL_LID_MAX, &lid))
 		return host_find_by_lid(fabric, lid, host, why);
@@ -225,7 +226,9 @@ static int host_find_by_text(struct cli_fabric *fabric, const char *text,
 	    strchr(text, ':'))
 		return sl_fail(why, -FI_EINVAL, "\"%s\" is not a valid GID",
 			       text);
-	return host_find_by_name(fabric, text, host, why);
+	ret = host_find_by_name(fabric, text, host, why);
+	host->named = true;
+	return ret;
 }
 
 int cli_host_find(struct cli_fabric *fabric, const char *text,
@@ -248,4 +251,61 @@ int cli_host_find(struct cli_fabric *fabric, const char *text,
 			 host->port->node->nodedesc);
 	}
 	return 0;
+}
+
+int cli_hosts_add(struct cli_hosts *hosts, const struct cli_host *host,
+		  struct sl_reason *why)
+{
+	if (hosts->count >= hosts->room) {
+		size_t room = 2 * hosts->count + 2;
+		struct cli_host *grown =
+			reallocarray(hosts->host, room, sizeof(*grown));
+
+		if (!grown)
+			return sl_fail(why, -FI_ENOMEM, "out of memory");
+		hosts->host = grown;
+		hosts->room = room;
+	}
+	hosts->host[hosts->count++] = *host;
+	return 0;
+}
+
+static bool host_has_port(const struct cli_host *host, const ibnd_port_t *port)
+{
+	return be64toh(host->query.dgid.global.interface_id) == port->guid;
+}
+
+/* A name may resolve to an address on a port that is described otherwise. */
+static bool host_is_described_as(const struct cli_fabric *fabric,
+				 const struct cli_host *host, const char *name)
+{
+	const ibnd_port_t *port;
+	size_t next = 0;
+
+	do
+		port = cli_fabric_next_named(fabric, name, &next);
+	while (port && !host_has_port(host, port));
+	return port;
+}
+
+int cli_hosts_add_adapters(struct cli_hosts *hosts, struct cli_fabric *fabric,
+			   const char *text, const struct cli_host *host,
+			   struct sl_reason *why)
+{
+	int ret = cli_hosts_add(hosts, host, why);
+	const ibnd_port_t *port;
+	struct sl_reason ignored;
+	struct cli_host other;
+	size_t next = 0;
+
+	if (ret || !host->named || cli_fabric_discover(fabric, &ignored) ||
+	    !host_is_described_as(fabric, host, text))
+		return ret;
+	while (!ret && (port = cli_fabric_next_named(fabric, text, &next))) {
+		if (host_has_port(host, port))
+			continue;
+		cli_host_from_port(fabric, port, &other);
+		ret = cli_hosts_add(hosts, &other, why);
+	}
+	return ret;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <assert.h>
+#include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "hostlist.h"
 #include "text.h"
 
 #define WATCH_DEFAULT 10
@@ -38,7 +40,7 @@ static const struct flag {
 	 "path_timeout"},
 	{'d', "device", " NAME", "the local device, such as mlx5_0", NULL},
 	{'p', "port", " N", "the local port", NULL},
-	{'f', "from", " GID", "the paths' source, or \"all\" for every host",
+	{'f', "from", " HOST", "the paths' sources, or \"all\" for every host",
 	 NULL},
 	{'m', "matrix", NULL, "draw all pairs' service levels as a grid", NULL},
 	{'c', "color", " WHEN", "auto, always or never", NULL},
@@ -88,9 +90,10 @@ static void command_print_help(const struct cli_command *command)
 	}
 	putchar('\n');
 	if (strchr(command->keys, 's'))
-		printf("A host is a GID, a LID, an IP address or a name. The "
-		       "FI_OFI_SL_* variables\napply, and options override "
-		       "them. ");
+		printf("A host is a GID, a LID, an IP address, a name or a "
+		       "list "
+		       "like node[01-16],login1.\nThe FI_OFI_SL_* variables "
+		       "apply, and options override them.\n");
 	printf("See fi_sl-%s(1).\n", command->name);
 }
 
@@ -187,21 +190,31 @@ static bool options_apply_flag(const struct cli_command *command,
 	}
 }
 
+/* "5s" and "1.5" count too, so that they are refused as intervals. */
+static bool word_is_number(const char *word)
+{
+	return isdigit((unsigned char) *word) && !strchr(word, ':') &&
+	       strchr(word, '.') == strrchr(word, '.') &&
+	       !cli_is_host_list(word);
+}
+
 /*
  * Accepts "--watch 5" as well as "--watch=5". getopt_long() leaves the @word
- * after a bare --watch among the operands. explain takes exactly two hosts, so
- * @word is the interval if there are three operands, and a host otherwise.
+ * after a bare --watch among the operands. A LID is a number too, so @word is
+ * the interval only if two hosts or a host list remain without it.
  */
 static bool options_take_watch_operand(const char *word,
 				       struct cli_options *options)
 {
 	char **operands = options->operands;
+	int count = options->operand_count;
 
-	for (int i = 0; i < 3 && options->operand_count == 3; i++) {
-		if (operands[i] != word)
+	for (int i = 0; i < count && count >= 2; i++) {
+		if (operands[i] != word || !word_is_number(word) ||
+		    (count == 2 && !cli_is_host_list(operands[!i])))
 			continue;
 		memmove(operands + i, operands + i + 1,
-			(2 - i) * sizeof(*operands));
+			(count - i - 1) * sizeof(*operands));
 		options->operand_count--;
 		return options_set_watch(word, options);
 	}

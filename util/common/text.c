@@ -106,7 +106,7 @@ void cli_progress_show(struct cli_progress *progress, size_t done, size_t total)
 	progress->on_screen = isatty(STDERR_FILENO);
 	progress->next_ms = now + (progress->on_screen ? PROGRESS_TERMINAL_MS
 						       : PROGRESS_LOG_MS);
-	fprintf(stderr, "fi_sl: %zu of %zu paths looked up%c", done, total,
+	fprintf(stderr, "fi_sl: %zu of %zu %s%c", done, total, progress->what,
 		progress->on_screen ? '\r' : '\n');
 }
 

@@ -33,8 +33,10 @@ void cli_hide_library_warnings(void);
 /* Prints @lead and then @text, which it escapes and wraps. */
 void cli_print_paragraph(const char *lead, const char *text);
 
-/* The caller zeroes this. Nothing is shown during the first second. */
+/* The caller sets only @what. Nothing is shown during the first second. */
 struct cli_progress {
+	/* These words follow the counts, as "paths looked up" does. */
+	const char *what;
 	int64_t next_ms;
 	bool on_screen;
 };

@@ -3,12 +3,16 @@
 #ifndef CLI_EXPLAIN_H
 #define CLI_EXPLAIN_H
 
+#include "common/batch.h"
 #include "common/command.h"
-#include "common/host.h"
-#include "common/text.h"
+#include "common/hostlist.h"
 #include "suspects.h"
+#include "unseen.h"
 
 struct cli_direction {
+	const struct cli_host *from, *to;
+	/* The route starts at the second host. */
+	bool reverse;
 	/* A job would use this SL. It is -1 if it is not known. */
 	int sl;
 	/* This names where @sl came from. */
@@ -16,27 +20,46 @@ struct cli_direction {
 	int sa_sl;
 	/* The DLID is 0 if the route cannot be traced. */
 	uint16_t dlid;
-	struct sl_reason no_path;
 	struct cli_route route;
 };
 
 struct cli_explanation {
 	struct cli_fabric fabric;
+	struct cli_tables tables;
+	struct cli_agents agents;
 	bool local_only;
 	/* This has the local port's counters if @local_only is set. */
 	struct cli_link_end local;
 	/* The counters were watched for this many seconds. */
 	int watched;
 
-	struct cli_host host[2];
-	struct sl_reason missing[2];
-	/* Entry i leads from @host[i] to the other host. */
-	struct cli_direction from[2];
-	struct cli_suspects suspects;
+	/*
+	 * These are the ports of all @host_count hosts. Those of host i go from
+	 * index @first_port[i] to just before @first_port[i + 1].
+	 */
+	struct cli_hosts ports;
+	size_t *first_port;
+	size_t host_count;
 
-	struct sl_reason unseen[2 * CLI_MAX_SUSPECTS + 8];
-	size_t unseen_count;
+	/* Each route between two hosts is listed. Those of a job are not. */
+	struct cli_direction *listed;
+	size_t listed_count;
+	/* These count the routes by how they end. */
+	uint64_t routes[CLI_ROUTE_ENDS];
+	/* This counts the ports whose PortXmitWait can show nothing more. */
+	size_t saturated_waits;
+
+	struct cli_suspects suspects;
+	struct cli_unseen unseen;
 };
+
+static inline uint64_t
+cli_explain_count_routes(const struct cli_explanation *found)
+{
+	return found->routes[CLI_ROUTE_ARRIVES] +
+	       found->routes[CLI_ROUTE_BROKEN] +
+	       found->routes[CLI_ROUTE_UNSEEN];
+}
 
 /* Returns true if the counter @id of @end should be printed. */
 static inline bool cli_end_counter_is_notable(const struct cli_link_end *end,
@@ -47,6 +70,35 @@ static inline bool cli_end_counter_is_notable(const struct cli_link_end *end,
 	       (cli_end_count(end, id) && id != SL_XMIT_DATA &&
 		id != SL_RCV_DATA);
 }
+
+/* Fills in @ports, and makes a suspect of each host that is missing. */
+int cli_explain_find_hosts(struct cli_explanation *found,
+			   const struct cli_names *names,
+			   struct sl_reason *why);
+
+/*
+ * Records what the SA's answer @path shows. Returns the LID to which to trace
+ * the route, or 0.
+ */
+uint16_t cli_explain_record_path(struct cli_explanation *found,
+				 const struct cli_path *path);
+void cli_explain_record_route(struct cli_explanation *found,
+			      const struct cli_route *route,
+			      const struct cli_use *use);
+
+/*
+ * These ask the SA, open the MAD port and trace all routes: the first with
+ * their SLs and VLs, and the second only for their links.
+ */
+int cli_explain_trace_pair(struct cli_explanation *found,
+			   const struct sl_settings *settings,
+			   struct sl_reason *why);
+int cli_explain_trace_job(struct cli_explanation *found,
+			  const struct sl_settings *settings,
+			  struct sl_reason *why);
+
+/* Reads the counters of the links that were traced, or of the local port. */
+void cli_explain_read_counters(struct cli_explanation *found);
 
 void cli_explain_print(const struct cli_explanation *found);
 /* Returns false if memory ran out. */

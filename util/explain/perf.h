@@ -15,8 +15,21 @@ struct cli_reading {
 	uint64_t narrow_saturated;
 };
 
-/* A port that does not answer leaves @reading with no counter. */
-void cli_perf_read(struct cli_fabric *fabric, const ibnd_port_t *port,
+/*
+ * A switch has one performance management agent for all its ports. This keeps
+ * each agent's address and abilities. The caller zeroes it and sets @fabric.
+ */
+struct cli_agents {
+	struct cli_fabric *fabric;
+	struct cli_agent *by_lid;
+};
+
+/*
+ * A port that does not answer leaves @reading with no counter. An agent that
+ * has failed for two ports in a row is not asked again.
+ */
+void cli_perf_read(struct cli_agents *agents, const ibnd_port_t *port,
 		   struct cli_reading *reading);
+void cli_agents_free(struct cli_agents *agents);
 
 #endif /* CLI_PERF_H */

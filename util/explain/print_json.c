@@ -83,8 +83,7 @@ static json_t *hop_to_json(const struct cli_hop *hop, int sl)
 	return cli_json_set(json, "vl", cli_json_optional(hop->vl));
 }
 
-static json_t *direction_to_json(const struct cli_direction *direction,
-				 const char *name)
+static json_t *direction_to_json(const struct cli_direction *direction)
 {
 	static const char *const states[] = {
 		[CLI_ROUTE_UNSEEN] = "unseen",
@@ -98,7 +97,11 @@ static json_t *direction_to_json(const struct cli_direction *direction,
 		hops = cli_json_append(
 			hops, hop_to_json(&route->hop[i], direction->sl));
 
-	json = cli_json_set(json, "direction", json_string(name));
+	json = cli_json_set(
+		json, "direction",
+		json_string(direction->reverse ? "reverse" : "forward"));
+	json = cli_json_set(json, "src", host_to_json(direction->from));
+	json = cli_json_set(json, "dst", host_to_json(direction->to));
 	json = cli_json_set(json, "state", json_string(states[route->end]));
 	json = cli_json_set(json, "sl", cli_json_optional(direction->sl));
 	json = cli_json_set(json, "sl_source",
@@ -111,15 +114,52 @@ static json_t *routes_to_json(const struct cli_explanation *found)
 {
 	json_t *array = json_array();
 
-	for (int side = 0; side < 2; side++) {
-		const struct cli_direction *direction = &found->from[side];
-		const char *name = side ? "reverse" : "forward";
-
-		if (direction->dlid)
+	for (size_t i = 0; i < found->listed_count; i++) {
+		if (found->listed[i].dlid)
 			array = cli_json_append(
-				array, direction_to_json(direction, name));
+				array, direction_to_json(&found->listed[i]));
 	}
 	return array;
+}
+
+static json_t *ports_to_json(const struct cli_hosts *ports)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < ports->count; i++)
+		array = cli_json_append(array, host_to_json(&ports->host[i]));
+	return array;
+}
+
+static json_t *totals_to_json(const struct cli_explanation *found)
+{
+	const struct {
+		const char *name;
+		uint64_t count;
+	} totals[] = {
+		{"hosts", found->host_count},
+		{"ports", found->ports.count},
+		{"routes", cli_explain_count_routes(found)},
+		{"broken_routes", found->routes[CLI_ROUTE_BROKEN]},
+		{"unseen_routes", found->routes[CLI_ROUTE_UNSEEN]},
+		{"links", found->suspects.links},
+		{"saturated_waits", found->saturated_waits},
+	};
+	json_t *json = json_object();
+
+	for (size_t i = 0; i < SL_COUNT(totals); i++)
+		json = cli_json_set(json, totals[i].name,
+				    json_integer((json_int_t) totals[i].count));
+	return json;
+}
+
+static json_t *example_to_json(const struct cli_use *use)
+{
+	if (!use->routes)
+		return json_null();
+	return cli_json_set(
+		cli_json_set(json_object(), "src", host_to_json(use->from)),
+		"dst", host_to_json(use->to));
 }
 
 static json_t *peer_to_json(const struct cli_link_end *peer)
@@ -140,6 +180,9 @@ static json_t *suspect_to_json(const struct cli_suspect *suspect)
 	json = cli_json_set(json, "counters",
 			    counters_to_json(&suspect->end[0]));
 	json = cli_json_set(json, "peer", peer_to_json(&suspect->end[1]));
+	json = cli_json_set(json, "routes",
+			    json_integer((json_int_t) suspect->use.routes));
+	json = cli_json_set(json, "example", example_to_json(&suspect->use));
 	json = cli_json_set(json, "fault", cli_json_text(suspect->fault));
 	return cli_json_set(json, "advice",
 			    json_string(cli_suspect_advice(suspect)));
@@ -172,8 +215,8 @@ static json_t *local_port_to_json(const struct cli_explanation *found)
 static const char *explanation_verdict(const struct cli_explanation *found)
 {
 	if (found->suspects.ranked)
-		return cli_cause_key(found->suspects.entry[0].cause);
-	return found->unseen_count ? "incomplete" : "clean";
+		return cli_cause_key(found->suspects.entry[0]->cause);
+	return found->unseen.count ? "incomplete" : "clean";
 }
 
 bool cli_explain_print_json(const struct cli_explanation *found)
@@ -183,10 +226,10 @@ bool cli_explain_print_json(const struct cli_explanation *found)
 
 	for (size_t i = 0; i < found->suspects.ranked; i++)
 		suspects = cli_json_append(
-			suspects, suspect_to_json(&found->suspects.entry[i]));
-	for (size_t i = 0; i < found->unseen_count; i++)
-		unseen = cli_json_append(unseen,
-					 cli_json_text(found->unseen[i].text));
+			suspects, suspect_to_json(found->suspects.entry[i]));
+	for (const struct cli_note *note = found->unseen.notes; note;
+	     note = note->hh.next)
+		unseen = cli_json_append(unseen, cli_json_text(note->text));
 
 	json = cli_json_set(json, "verdict",
 			    json_string(explanation_verdict(found)));
@@ -195,10 +238,15 @@ bool cli_explain_print_json(const struct cli_explanation *found)
 		cli_json_optional(found->watched ? found->watched : -1));
 	json = cli_json_set(json, "local_port", local_port_to_json(found));
 	for (int side = 0; side < 2; side++)
-		json = cli_json_set(json, side ? "dst" : "src",
-				    found->local_only
-					    ? json_null()
-					    : host_to_json(&found->host[side]));
+		json = cli_json_set(
+			json, side ? "dst" : "src",
+			found->listed_count
+				? host_to_json(
+					  &found->ports.host
+						   [found->first_port[side]])
+				: json_null());
+	json = cli_json_set(json, "ports", ports_to_json(&found->ports));
+	json = cli_json_set(json, "totals", totals_to_json(found));
 	json = cli_json_set(json, "routes", routes_to_json(found));
 	json = cli_json_set(json, "suspects", suspects);
 	json = cli_json_set(json, "unseen", unseen);

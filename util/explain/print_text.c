@@ -6,6 +6,21 @@
 
 #include "explain.h"
 
+/* A job can have thousands of suspects and notes. JSON has them all. */
+#define SHOWN_MAX 20
+
+static struct cli_text host_label(const struct cli_host *host)
+{
+	return cli_escape(cli_host_label(host).text);
+}
+
+static void list_print_rest(size_t count)
+{
+	if (count > SHOWN_MAX)
+		printf("  There are %zu more, which --format json lists.\n",
+		       count - SHOWN_MAX);
+}
+
 static struct cli_text port_label(const ibnd_port_t *port)
 {
 	struct cli_text label;
@@ -18,7 +33,7 @@ static struct cli_text port_label(const ibnd_port_t *port)
 
 static void host_print(const char *role, const struct cli_host *host)
 {
-	printf("%-4s %s", role, cli_escape(cli_host_label(host).text).text);
+	printf("%-4s %s", role, host_label(host).text);
 	if (host->port)
 		printf(", GID %s, LID %u\n",
 		       cli_gid_text(&host->query.dgid).text, host->lid);
@@ -42,8 +57,8 @@ static void hop_print_suspect_ranks(const struct cli_suspects *suspects,
 				    const ibnd_port_t *port)
 {
 	for (size_t i = 0; i < suspects->ranked; i++) {
-		if (suspects->entry[i].end[0].port == port ||
-		    suspects->entry[i].end[1].port == port)
+		if (suspects->entry[i]->end[0].port == port ||
+		    suspects->entry[i]->end[1].port == port)
 			printf("  <- suspect %zu", i + 1);
 	}
 }
@@ -56,18 +71,16 @@ static void hop_print_number(int number)
 		printf("  %2d", number);
 }
 
-static void explain_print_route(const struct cli_explanation *found, int side)
+static void explain_print_route(const struct cli_explanation *found,
+				const struct cli_direction *direction)
 {
-	const struct cli_direction *direction = &found->from[side];
 	const struct cli_route *route = &direction->route;
 	int width = 4;
 
 	if (!direction->dlid)
 		return;
-	printf("\n%s to ",
-	       cli_escape(cli_host_label(&found->host[side]).text).text);
-	printf("%s: ",
-	       cli_escape(cli_host_label(&found->host[!side]).text).text);
+	printf("\n%s to %s: ", host_label(direction->from).text,
+	       host_label(direction->to).text);
 	direction_print_sl(direction);
 
 	for (size_t i = 0; i < route->hops; i++) {
@@ -124,17 +137,33 @@ static int end_print_counters(const struct cli_link_end *end,
 	return count;
 }
 
-static void suspect_print(const struct cli_suspect *suspect, size_t rank)
+static void use_print(const struct cli_use *use, uint64_t all)
 {
+	struct cli_text line;
+
+	snprintf(line.text, sizeof(line.text),
+		 "On %" PRIu64 " of the %" PRIu64
+		 " routes, such as from %.256s to %.256s.",
+		 use->routes, all, cli_host_label(use->from).text,
+		 cli_host_label(use->to).text);
+	cli_print_paragraph("     ", line.text);
+}
+
+static void explain_print_suspect(const struct cli_explanation *found,
+				  size_t index)
+{
+	const struct cli_suspect *suspect = found->suspects.entry[index];
 	const struct cli_link_end *end = suspect->end;
 
-	printf("  %zu. %s", rank, cli_cause_name(suspect->cause));
+	printf("  %zu. %s", index + 1, cli_cause_name(suspect->cause));
 	if (end[0].port)
 		printf(": %s, cabled to %s", port_label(end[0].port).text,
 		       port_label(end[1].port).text);
 	putchar('\n');
 	if (suspect->fault)
 		cli_print_paragraph("     ", suspect->fault);
+	if (!found->listed && suspect->use.routes)
+		use_print(&suspect->use, cli_explain_count_routes(found));
 	for (int i = 0; i < 2; i++)
 		end_print_counters(&end[i], port_label(end[i].port).text);
 	cli_print_paragraph("     ", cli_suspect_advice(suspect));
@@ -148,23 +177,51 @@ static void explain_print_heading(const char *what, int watched)
 		printf("\n%s, by the counts since their last reset:\n", what);
 }
 
+static void explain_print_pair(const struct cli_explanation *found)
+{
+	for (size_t i = 0; i < found->ports.count; i++)
+		host_print(i < found->first_port[1] ? "From" : "To",
+			   &found->ports.host[i]);
+	for (size_t i = 0; i < found->listed_count; i++)
+		explain_print_route(found, &found->listed[i]);
+}
+
+static void explain_print_job(const struct cli_explanation *found)
+{
+	printf("%zu hosts with %zu ports have %" PRIu64
+	       " routes over %zu links.\n",
+	       found->host_count, found->ports.count,
+	       cli_explain_count_routes(found), found->suspects.links);
+	if (found->routes[CLI_ROUTE_BROKEN])
+		printf("%" PRIu64 " of the routes are broken.\n",
+		       found->routes[CLI_ROUTE_BROKEN]);
+	puts("Name two of the hosts to see their hops, service levels and "
+	     "lanes.");
+}
+
 static void explain_print_fabric(const struct cli_explanation *found)
 {
-	const struct cli_suspects *suspects = &found->suspects;
+	size_t ranked = found->suspects.ranked;
 
-	host_print("From", &found->host[0]);
-	host_print("To", &found->host[1]);
-	explain_print_route(found, 0);
-	explain_print_route(found, 1);
+	if (found->listed)
+		explain_print_pair(found);
+	else
+		explain_print_job(found);
 
 	explain_print_heading("Suspects", found->watched);
-	for (size_t i = 0; i < suspects->ranked; i++)
-		suspect_print(&suspects->entry[i], i + 1);
-	if (!suspects->ranked)
-		puts(found->unseen_count
-			     ? "  None in what could be seen."
-			     : "  None: both routes are whole, and their "
-			       "links are clean.");
+	for (size_t i = 0; i < MIN(ranked, SHOWN_MAX); i++)
+		explain_print_suspect(found, i);
+	list_print_rest(ranked);
+	if (!ranked && found->unseen.count)
+		puts("  None in what could be seen.");
+	else if (!ranked)
+		printf("  None: %s routes are whole, and their links are "
+		       "clean.\n",
+		       found->listed_count == 2 ? "both" : "all");
+	if (found->saturated_waits)
+		printf("\nPortXmitWait is saturated on %zu of the ports, as on "
+		       "any busy fabric.\nThat is not counted.\n",
+		       found->saturated_waits);
 }
 
 static void explain_print_local_port(const struct cli_explanation *found)
@@ -190,19 +247,22 @@ static void explain_print_local_port(const struct cli_explanation *found)
 	}
 	if (found->suspects.ranked) {
 		puts("\nSuspect:");
-		suspect_print(found->suspects.entry, 1);
+		explain_print_suspect(found, 0);
 	}
 }
 
 void cli_explain_print(const struct cli_explanation *found)
 {
+	const struct cli_note *note = found->unseen.notes;
+
 	if (found->local_only)
 		explain_print_local_port(found);
 	else
 		explain_print_fabric(found);
 
-	if (found->unseen_count)
+	if (found->unseen.count)
 		puts("\nCould not see:");
-	for (size_t i = 0; i < found->unseen_count; i++)
-		cli_print_paragraph("  - ", found->unseen[i].text);
+	for (int i = 0; note && i < SHOWN_MAX; i++, note = note->hh.next)
+		cli_print_paragraph("  - ", note->text);
+	list_print_rest(found->unseen.count);
 }

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "route.h"
 
-#define NO_PORT 255
 #define DROP_VL 15
 
 /* Records where the route breaks. It returns NULL for the caller to pass on. */
@@ -27,28 +25,18 @@ static SL_PRINTF(4,
 }
 
 /* Returns the port to which the switch forwards @dlid, or NULL. */
-static const ibnd_port_t *switch_find_out_port(struct cli_fabric *fabric,
+static const ibnd_port_t *switch_find_out_port(struct cli_tables *tables,
 					       const ibnd_port_t *in,
 					       uint16_t dlid,
 					       struct cli_route *route)
 {
 	const ibnd_node_t *node = in->node;
-	unsigned int top =
-		cli_mad_field(node->switchinfo, IB_SW_LINEAR_FDB_TOP_F);
-	bool top_known =
-		cli_mad_field(node->switchinfo, IB_SW_LINEAR_FDB_CAP_F);
-	uint8_t table[IB_SMP_DATA_SIZE];
-	int port = NO_PORT;
+	int port = cli_tables_find_port(tables, in, dlid);
 
-	if (!top_known || dlid <= top) {
-		if (!cli_fabric_query_smp(fabric, in, IB_ATTR_LINEARFORWTBL,
-					  dlid / sizeof(table), table)) {
-			sl_fail(&route->why, 0,
-				"%s did not give its forwarding table",
-				node->nodedesc);
-			return NULL;
-		}
-		port = table[dlid % sizeof(table)];
+	if (port < 0) {
+		sl_fail(&route->why, 0, "%s did not give its forwarding table",
+			node->nodedesc);
+		return NULL;
 	}
 	if (!port || port > node->numports)
 		return route_set_broken(route, node, NULL,
@@ -106,7 +94,7 @@ static const ibnd_port_t *hop_find_in_port(const struct cli_hop *hop, int sl,
 		return route_set_broken(route, node, out,
 					"nothing answers beyond %s port %d",
 					node->nodedesc, out->portnum);
-	if (hop->vl >= port_count_data_vls(out))
+	if (hop->vl >= 0 && hop->vl >= port_count_data_vls(out))
 		return route_set_broken(
 			route, node, out,
 			"%s port %d maps SL %d to VL %d, which carries "
@@ -115,15 +103,18 @@ static const ibnd_port_t *hop_find_in_port(const struct cli_hop *hop, int sl,
 	return out->remoteport;
 }
 
-void cli_route_trace(struct cli_fabric *fabric, const ibnd_port_t *from,
+void cli_route_trace(struct cli_tables *tables, const ibnd_port_t *from,
 		     uint16_t dlid, int sl, struct cli_route *route)
 {
 	const ibnd_port_t *at = from;
 
-	memset(route, 0, sizeof(*route));
+	route->hops = 0;
+	route->end = CLI_ROUTE_UNSEEN;
 	while (at->node->type == IB_NODE_SWITCH ||
 	       dlid >> at->lmc != at->base_lid >> at->lmc) {
-		const ibnd_port_t *in = route->hops ? at : NULL;
+		const ibnd_port_t *in =
+			route->hops || at->node->type == IB_NODE_SWITCH ? at
+									: NULL;
 		struct cli_hop hop;
 
 		if (in && in->node->type != IB_NODE_SWITCH) {
@@ -133,7 +124,7 @@ void cli_route_trace(struct cli_fabric *fabric, const ibnd_port_t *from,
 				in->node->nodedesc);
 			return;
 		}
-		hop.out = in ? switch_find_out_port(fabric, in, dlid, route)
+		hop.out = in ? switch_find_out_port(tables, in, dlid, route)
 			     : from;
 		if (!hop.out)
 			return;
@@ -142,7 +133,7 @@ void cli_route_trace(struct cli_fabric *fabric, const ibnd_port_t *from,
 				CLI_MAX_HOPS);
 			return;
 		}
-		hop.vl = port_map_sl_to_vl(fabric, in, hop.out, sl);
+		hop.vl = port_map_sl_to_vl(tables->fabric, in, hop.out, sl);
 		route->hop[route->hops++] = hop;
 		at = hop_find_in_port(&hop, sl, route);
 		if (!at)

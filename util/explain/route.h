@@ -3,7 +3,7 @@
 #ifndef CLI_ROUTE_H
 #define CLI_ROUTE_H
 
-#include "common/fabric.h"
+#include "tables.h"
 
 #define CLI_MAX_HOPS 64
 
@@ -19,6 +19,7 @@ enum cli_route_end {
 	CLI_ROUTE_UNSEEN,
 	CLI_ROUTE_ARRIVES,
 	CLI_ROUTE_BROKEN,
+	CLI_ROUTE_ENDS
 };
 
 struct cli_route {
@@ -32,8 +33,11 @@ struct cli_route {
 	const ibnd_node_t *node;
 };
 
-/* Follows the route from @from to @dlid. @sl is -1 if it is not known. */
-void cli_route_trace(struct cli_fabric *fabric, const ibnd_port_t *from,
+/*
+ * Follows the route to @dlid from the host's port @from, or from the port by
+ * which it enters a switch. @sl is -1 if it is not known.
+ */
+void cli_route_trace(struct cli_tables *tables, const ibnd_port_t *from,
 		     uint16_t dlid, int sl, struct cli_route *route);
 
 #endif /* CLI_ROUTE_H */

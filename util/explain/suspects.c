@@ -51,67 +51,161 @@ const char *cli_cause_name(enum cli_cause cause)
 	return causes[cause].name;
 }
 
-static struct cli_suspect *suspects_append(struct cli_suspects *suspects)
+static bool suspects_make_room(struct cli_suspects *suspects)
 {
-	struct cli_suspect *suspect = &suspects->entry[suspects->count++];
+	size_t room = 2 * suspects->room + 16;
+	struct cli_suspect **grown;
 
+	if (suspects->count < suspects->room)
+		return true;
+	grown = reallocarray(suspects->entry, room,
+			     sizeof(struct cli_suspect *));
+	if (grown) {
+		suspects->entry = grown;
+		suspects->room = room;
+	}
+	return grown;
+}
+
+/* Returns the entry with @key, or else a new one. A NULL key is always new. */
+static struct cli_suspect *suspects_get(struct cli_suspects *suspects,
+					const void *key)
+{
+	struct cli_suspect *suspect;
+
+	HASH_FIND_PTR(suspects->by_key, &key, suspect);
+	if (suspect)
+		return suspect;
+	if (suspects_make_room(suspects))
+		suspect = calloc(1, sizeof(*suspect));
+	if (!suspect) {
+		suspects->out_of_memory = true;
+		return NULL;
+	}
 	suspect->cause = CLI_NO_CAUSE;
+	suspect->key = key;
+	suspect->serial = suspects->count;
+	suspects->entry[suspects->count++] = suspect;
+	if (key) {
+		HASH_ADD_PTR(suspects->by_key, key, suspect);
+		suspects->out_of_memory |= !suspect->hh.tbl;
+	}
 	return suspect;
 }
 
-/* Returns the entry for the link at @out, and adds one if there is none. */
-static struct cli_suspect *suspects_add_link(struct cli_suspects *suspects,
-					     const ibnd_port_t *out)
+static void suspect_add_use(struct cli_suspect *suspect,
+			    const struct cli_use *use)
 {
-	struct cli_suspect *link;
+	if (suspect->use.routes)
+		suspect->use.routes += use->routes;
+	else
+		suspect->use = *use;
+}
 
-	for (size_t i = 0; i < 2 * suspects->count; i++) {
-		link = &suspects->entry[i / 2];
-		if (link->end[i % 2].port == out) {
-			link->end[i % 2].sends = true;
-			return link;
-		}
+static void suspect_swap_ends(struct cli_suspect *link)
+{
+	struct cli_link_end other = link->end[0];
+
+	link->end[0] = link->end[1];
+	link->end[1] = other;
+}
+
+struct cli_suspect *cli_suspects_add_link(struct cli_suspects *suspects,
+					  const ibnd_port_t *out,
+					  const struct cli_use *use)
+{
+	const ibnd_port_t *in = out->remoteport;
+	struct cli_suspect *link = suspects_get(
+		suspects, (uintptr_t) in > (uintptr_t) out ? in : out);
+
+	if (!link)
+		return NULL;
+	if (!link->end[0].port) {
+		link->end[0].port = out;
+		link->end[1].port = in;
+		suspects->links++;
 	}
-	link = suspects_append(suspects);
-	link->end[0].port = out;
-	link->end[0].sends = true;
-	link->end[1].port = out->remoteport;
+	link->end[link->end[0].port != out].sends = true;
+	suspect_add_use(link, use);
 	return link;
 }
 
-static void suspect_set_broken(struct cli_suspect *suspect,
-			       const ibnd_node_t *node, const char *fault)
+static void suspects_set_fault(struct cli_suspects *suspects,
+			       struct cli_suspect *suspect,
+			       enum cli_cause cause, const char *fault)
 {
-	suspect->cause = CLI_BROKEN_ROUTE;
-	suspect->node = node;
-	suspect->fault = fault;
+	suspect->cause = cause;
+	suspect->fault = strdup(fault);
+	suspects->out_of_memory |= !suspect->fault;
+}
+
+/* The first route that breaks at a place describes the fault there. */
+static void suspects_add_break(struct cli_suspects *suspects,
+			       const struct cli_route *route,
+			       const struct cli_use *use)
+{
+	/* A port at which a route breaks is on one of its hops already. */
+	struct cli_use counted = {0, use->from, use->to};
+	struct cli_suspect *suspect =
+		route->port
+			? cli_suspects_add_link(suspects, route->port, &counted)
+			: suspects_get(suspects, route->node);
+
+	if (suspect && !route->port)
+		suspect_add_use(suspect, use);
+	if (!suspect || suspect->fault)
+		return;
+	if (suspect->end[0].port != route->port)
+		suspect_swap_ends(suspect);
+	suspect->node = route->node;
+	suspect->use.from = use->from;
+	suspect->use.to = use->to;
+	suspects_set_fault(suspects, suspect, CLI_BROKEN_ROUTE,
+			   route->why.text);
 }
 
 void cli_suspects_add_route(struct cli_suspects *suspects,
-			    const struct cli_route *route)
+			    const struct cli_route *route,
+			    const struct cli_use *use)
 {
 	for (size_t i = 0; i < route->hops; i++)
-		suspects_add_link(suspects, route->hop[i].out);
+		cli_suspects_add_link(suspects, route->hop[i].out, use);
 	if (route->end == CLI_ROUTE_BROKEN)
-		suspect_set_broken(
-			route->port ? suspects_add_link(suspects, route->port)
-				    : suspects_append(suspects),
-			route->node, route->why.text);
+		suspects_add_break(suspects, route, use);
 }
 
 void cli_suspects_add_fault(struct cli_suspects *suspects, enum cli_cause cause,
 			    const char *fault)
 {
-	struct cli_suspect *suspect = suspects_append(suspects);
+	struct cli_suspect *suspect = suspects_get(suspects, NULL);
 
-	suspect->cause = cause;
-	suspect->fault = fault;
+	if (suspect)
+		suspects_set_fault(suspects, suspect, cause, fault);
+}
+
+void cli_suspects_free(struct cli_suspects *suspects)
+{
+	HASH_CLEAR(hh, suspects->by_key);
+	for (size_t i = 0; i < suspects->count; i++) {
+		free(suspects->entry[i]->fault);
+		free(suspects->entry[i]);
+	}
+	free(suspects->entry);
 }
 
 uint64_t cli_end_count(const struct cli_link_end *end, int id)
 {
 	return sl_counter_rise(end->watched ? &end->before.counters : NULL,
 			       &end->now.counters, id);
+}
+
+bool cli_end_wait_is_saturated(const struct cli_link_end *end)
+{
+	if (end->watched)
+		return sl_counter_saturated(&end->before.counters,
+					    SL_XMIT_WAIT);
+	return sl_counter_saturated(&end->now.counters, SL_XMIT_WAIT) ||
+	       end->now.narrow_saturated >> SL_XMIT_WAIT & 1;
 }
 
 static uint64_t end_relevant_count(const struct cli_link_end *end, int id)
@@ -124,7 +218,8 @@ static uint64_t end_relevant_count(const struct cli_link_end *end, int id)
 	if (sl_counter_table[id].symptom == SL_SYMPTOM_CONGESTION &&
 	    !end->sends)
 		return 0;
-	if (id == SL_XMIT_WAIT && count < ORDINARY_WAIT)
+	if (id == SL_XMIT_WAIT &&
+	    (count < ORDINARY_WAIT || cli_end_wait_is_saturated(end)))
 		return 0;
 	/* The total includes discards that have other causes. */
 	if (id == SL_XMIT_DISCARDS)
@@ -156,12 +251,8 @@ static void suspect_find_cause(struct cli_suspect *link)
 
 		if (first + second <= 0)
 			continue;
-		if (second > first) {
-			struct cli_link_end other = link->end[0];
-
-			link->end[0] = link->end[1];
-			link->end[1] = other;
-		}
+		if (second > first)
+			suspect_swap_ends(link);
 		link->node = link->end[0].port->node;
 		link->cause = cause;
 		link->weight = first + second;
@@ -171,27 +262,33 @@ static void suspect_find_cause(struct cli_suspect *link)
 
 static int suspect_compare(const void *left, const void *right)
 {
-	const struct cli_suspect *a = left, *b = right;
+	const struct cli_suspect *a = *(struct cli_suspect *const *) left;
+	const struct cli_suspect *b = *(struct cli_suspect *const *) right;
 
 	if (a->cause != b->cause)
 		return (int) a->cause - (int) b->cause;
 	/* A break at a known node ranks above one whose place is not known. */
 	if (!a->node != !b->node)
 		return a->node ? -1 : 1;
-	return (a->weight < b->weight) - (a->weight > b->weight);
+	if (a->weight != b->weight)
+		return a->weight > b->weight ? -1 : 1;
+	if (a->use.routes != b->use.routes)
+		return a->use.routes > b->use.routes ? -1 : 1;
+	return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
 void cli_suspects_rank(struct cli_suspects *suspects)
 {
 	for (size_t i = 0; i < suspects->count; i++) {
-		struct cli_suspect *suspect = &suspects->entry[i];
+		struct cli_suspect *suspect = suspects->entry[i];
 
 		if (suspect->cause == CLI_NO_CAUSE)
 			suspect_find_cause(suspect);
 		suspects->ranked += suspect->cause != CLI_NO_CAUSE;
 	}
-	qsort(suspects->entry, suspects->count, sizeof(*suspects->entry),
-	      suspect_compare);
+	if (suspects->count)
+		qsort(suspects->entry, suspects->count,
+		      sizeof(struct cli_suspect *), suspect_compare);
 }
 
 static bool suspect_has_count(const struct cli_suspect *link, int id)

@@ -2,6 +2,7 @@
 /* "fi_sl paths": works out which pairs are meant, and looks them up. */
 #include <stdlib.h>
 
+#include "common/hostlist.h"
 #include "common/text.h"
 #include "paths.h"
 
@@ -13,8 +14,9 @@ struct paths_run {
 	struct cli_fabric fabric;
 	/* The table is empty unless the paths come from a file. */
 	struct sl_table table;
+	struct cli_names sources, destinations;
 	struct cli_listing listing;
-	/* This counts the destinations that could not be found. */
+	/* This counts the hosts that could not be found. */
 	size_t unknown;
 	struct sl_reason why;
 };
@@ -68,14 +70,6 @@ static int paths_find_host(struct paths_run *run, const char *text,
 	return ret;
 }
 
-static int paths_alloc_hosts(struct paths_run *run, struct cli_hosts *hosts,
-			     size_t count)
-{
-	hosts->host = calloc(count + 1, sizeof(*hosts->host));
-	return hosts->host ? 0
-			   : sl_fail(&run->why, -FI_ENOMEM, "out of memory");
-}
-
 static int paths_find_all_hosts(struct paths_run *run, struct cli_hosts *hosts)
 {
 	struct cli_fabric *fabric = &run->fabric;
@@ -86,25 +80,31 @@ static int paths_find_all_hosts(struct paths_run *run, struct cli_hosts *hosts)
 		return sl_fail(&run->why, ret,
 			       "cannot list the hosts, so name them: %s",
 			       cause.text);
-	ret = paths_alloc_hosts(run, hosts, fabric->host_count);
-	for (; !ret && hosts->count < fabric->host_count; hosts->count++)
-		cli_host_from_port(fabric, fabric->hosts[hosts->count],
-				   &hosts->host[hosts->count]);
+	for (size_t i = 0; !ret && i < fabric->host_count; i++) {
+		struct cli_host host;
+
+		cli_host_from_port(fabric, fabric->hosts[i], &host);
+		ret = cli_hosts_add(hosts, &host, &run->why);
+	}
 	return ret;
 }
 
 /* Warns of a host that cannot be found, and goes on with the others. */
-static int paths_find_destinations(struct paths_run *run)
+static int paths_find_named_hosts(struct paths_run *run,
+				  const struct cli_names *names,
+				  struct cli_hosts *hosts)
 {
-	const struct cli_options *options = run->options;
-	struct cli_hosts *to = &run->listing.to;
-	int ret = paths_alloc_hosts(run, to, options->operand_count);
+	int ret = 0;
 
-	for (int i = 0; !ret && i < options->operand_count; i++) {
-		ret = paths_find_host(run, options->operands[i],
-				      &to->host[to->count]);
-		to->count += !ret;
-		if (ret && ret != -FI_EINVAL) {
+	for (size_t i = 0; !ret && i < names->count; i++) {
+		struct cli_host host;
+
+		ret = paths_find_host(run, names->name[i], &host);
+		if (!ret) {
+			ret = cli_hosts_add_adapters(hosts, &run->fabric,
+						     names->name[i], &host,
+						     &run->why);
+		} else if (ret != -FI_EINVAL) {
 			cli_warn("%s", run->why.text);
 			run->unknown++;
 			ret = 0;
@@ -117,27 +117,39 @@ static int paths_find_sources(struct paths_run *run)
 {
 	const struct cli_options *options = run->options;
 	struct cli_hosts *from = &run->listing.from, *to = &run->listing.to;
-	const char *text = options->from;
-	int ret;
+	struct cli_host here;
+	int ret = 0;
 
-	if (text && !strcmp(text, "all"))
+	if (run->sources.count)
+		return paths_find_named_hosts(run, &run->sources, from);
+	if (options->from)
 		return paths_use_file(run) ? 0
 					   : paths_find_all_hosts(run, from);
-	if (!text && paths_use_file(run) &&
+	if (paths_use_file(run) &&
 	    (!to->count || (!options->matrix && !run->fabric.port.device[0])))
 		return 0;
 
-	from->count = !text && options->matrix ? to->count : 1;
-	ret = paths_alloc_hosts(run, from, from->count);
+	if (!options->matrix) {
+		cli_host_init_local(&run->fabric.port, &here);
+		return cli_hosts_add(from, &here, &run->why);
+	}
+	for (size_t i = 0; !ret && i < to->count; i++)
+		ret = cli_hosts_add(from, &to->host[i], &run->why);
+	return ret;
+}
+
+static int paths_expand_lists(struct paths_run *run)
+{
+	const struct cli_options *options = run->options;
+	bool named = options->from && strcmp(options->from, "all") != 0;
+	int ret = cli_names_expand(&run->destinations, &run->fabric,
+				   (const char *const *) options->operands,
+				   options->operand_count, &run->why);
+
 	if (ret)
 		return ret;
-	if (text)
-		return paths_find_host(run, text, from->host);
-	if (options->matrix)
-		memcpy(from->host, to->host, to->count * sizeof(*to->host));
-	else
-		cli_host_init_local(&run->fabric.port, from->host);
-	return 0;
+	return cli_names_expand(&run->sources, &run->fabric, &options->from,
+				named, &run->why);
 }
 
 int cli_listing_make_pairs(struct cli_listing *listing, struct sl_reason *why)
@@ -219,9 +231,13 @@ static enum cli_status paths_look_up_and_print(struct paths_run *run)
 	if (paths_use_file(run) &&
 	    sl_table_load(&run->table, run->settings.path_file, &run->why))
 		return paths_fail(run, CLI_USAGE);
+	ret = paths_expand_lists(run);
+	if (ret)
+		return paths_fail(run, status_from_error(ret));
 
-	if (options->operand_count)
-		ret = paths_find_destinations(run);
+	if (run->destinations.count)
+		ret = paths_find_named_hosts(run, &run->destinations,
+					     &listing->to);
 	else
 		ret = paths_use_file(run)
 			      ? 0
@@ -232,6 +248,8 @@ static enum cli_status paths_look_up_and_print(struct paths_run *run)
 		ret = paths_find_sources(run);
 	if (ret)
 		return paths_fail(run, status_from_error(ret));
+	if (run->sources.count && !listing->from.count)
+		return CLI_PROBLEM;
 
 	if (paths_use_file(run) &&
 	    !(listing->from.count && listing->to.count)) {
@@ -270,6 +288,8 @@ static enum cli_status paths_run(const struct cli_options *options)
 	free(run.listing.path);
 	free(run.listing.from.host);
 	free(run.listing.to.host);
+	cli_names_free(&run.sources);
+	cli_names_free(&run.destinations);
 	sl_table_free(&run.table);
 	cli_fabric_close(&run.fabric);
 	return status;

@@ -7,11 +7,6 @@
 #include "common/command.h"
 #include "path/file/table.h"
 
-struct cli_hosts {
-	struct cli_host *host;
-	size_t count;
-};
-
 /* For a grid, @path has a row of @to.count entries for each of @from. */
 struct cli_listing {
 	struct cli_hosts from, to;
