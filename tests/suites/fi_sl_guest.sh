@@ -30,7 +30,7 @@ takes_the_sl_from_a_file() {
 
 passes_a_working_host() {
 	ends 0 "${unprivileged[@]}" fi_sl check --format json "$SL_ADDRESS"
-	holds '.ok and [.checks[] | select(.result != "ok") | [.name, .result]] ==
+	holds '.ok and [.checks[] | select(.result != "ok" and .name != "mpi") | [.name, .result]] ==
 		[["sa", "skipped"], ["levels", "skipped"]]'
 }
 

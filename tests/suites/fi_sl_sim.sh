@@ -48,7 +48,7 @@ names_the_permission() {
 
 passes_a_working_host() {
 	run_check '' "${peers[@]}"
-	holds '[.checks[] | select(.result != "ok") | .name] - ["memlock"] == []'
+	holds '[.checks[] | select(.result != "ok") | .name] - ["memlock", "mpi"] == []'
 	found levels ok 'more than one service level \(SL 3, 5\)'
 	run_check one-level "${peers[@]}"
 	found levels ok '^one service level'
@@ -58,7 +58,7 @@ passes_a_working_host() {
 
 passes_a_limited_member() {
 	run_check limited-default "${peers[@]}" "$SL_ADDRESS"
-	holds '[.checks[] | select(.result != "ok") | .name] - ["memlock"] == []'
+	holds '[.checks[] | select(.result != "ok") | .name] - ["memlock", "mpi"] == []'
 	found levels ok 'SL 1, 3, 5'
 	scene limited-default 1 check --pkey 0x8006
 	found sa failed

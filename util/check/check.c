@@ -8,14 +8,17 @@
 
 static const char *const names[CLI_CHECKS] = {
 	[CLI_CHECK_LIBFABRIC] = "libfabric",
+	[CLI_CHECK_CONF] = "conf",
 	[CLI_CHECK_PLUGIN] = "plugin",
 	[CLI_CHECK_SELECTED] = "selected",
+	[CLI_CHECK_MPI] = "mpi",
 	[CLI_CHECK_SETTINGS] = "settings",
 	[CLI_CHECK_DEVICES] = "devices",
 	[CLI_CHECK_PORT] = "port",
 	[CLI_CHECK_MEMLOCK] = "memlock",
 	[CLI_CHECK_BOUND] = "bound",
 	[CLI_CHECK_CONNECTION] = "connection",
+	[CLI_CHECK_HOOK] = "hook",
 	[CLI_CHECK_SA] = "sa",
 	[CLI_CHECK_PATHS] = "paths",
 	[CLI_CHECK_LEVELS] = "levels",
@@ -102,6 +105,11 @@ static enum cli_status check_and_print(struct cli_check_run *run)
 
 	if (cli_overrides_export(&options->overrides))
 		return cli_out_of_memory();
+	cli_conf_load(&run->conf);
+	cli_check_conf(run);
+	cli_check_hook_is_on(run);
+	cli_check_selected(run);
+	cli_check_mpi(run);
 	cli_check_install(run);
 	cli_check_host(run);
 	if (cli_names_expand(&run->names, &run->fabric,
@@ -113,6 +121,7 @@ static enum cli_status check_and_print(struct cli_check_run *run)
 	cli_check_paths(run);
 	cli_check_ibacm(run);
 	cli_check_provider(run);
+	cli_check_hook(run);
 
 	for (int id = 0; id < CLI_CHECKS; id++)
 		count[run->finding[id].result]++;
@@ -128,6 +137,7 @@ static enum cli_status check_run(const struct cli_options *options)
 	struct cli_check_run run = {.options = options};
 	enum cli_status status = check_and_print(&run);
 
+	cli_conf_free(&run.conf);
 	cli_names_free(&run.names);
 	cli_fabric_close(&run.fabric);
 	return status;

@@ -131,38 +131,68 @@ static bool variable_is_setting(const struct fi_param *params, int count,
 	return false;
 }
 
+/* Adds a variable of ours to @given. Returns false if it is no setting. */
+static bool variable_note(const struct fi_param *params, int count,
+			  const char *variable, struct cli_text *given)
+{
+	if (strncmp(variable, CLI_SETTING_PREFIX, strlen(CLI_SETTING_PREFIX)) !=
+	    0)
+		return true;
+	if (params && !variable_is_setting(params, count, variable)) {
+		snprintf(given->text, sizeof(given->text), "%s", variable);
+		return false;
+	}
+	cli_text_append(given, " ", "%s", variable);
+	return true;
+}
+
+static bool settings_note_all(const struct cli_conf *conf,
+			      const struct fi_param *params, int count,
+			      struct cli_text *given)
+{
+	const struct cli_conf_line *line;
+	struct cli_text text;
+	bool known = true;
+
+	for (char **each = environ; *each && known; each++) {
+		snprintf(text.text, sizeof(text.text), "%.*s",
+			 (int) strcspn(*each, "="), *each);
+		if (!cli_conf_decides(conf, text.text))
+			known = variable_note(params, count, *each, given);
+	}
+	for (line = conf->lines; line && known; line = line->next) {
+		if (cli_conf_find(conf, line->name) != line ||
+		    !cli_conf_decides(conf, line->name))
+			continue;
+		snprintf(text.text, sizeof(text.text),
+			 "%.128s=%.512s (libfabric.conf:%zu)", line->name,
+			 line->value, line->number);
+		known = variable_note(params, count, text.text, given);
+	}
+	return known;
+}
+
 /* Warns of a misspelt FI_OFI_SL_* variable, which the provider ignores. */
 static void check_setting_names(struct cli_check_run *run)
 {
+	struct cli_text given = {""};
 	struct fi_param *params;
-	char given[768] = "";
-	size_t used = 0;
 	int count;
 
 	if (fi_getparams(&params, &count)) {
 		params = NULL;
 		count = 0;
 	}
-	for (char **each = environ; *each; each++) {
-		if (strncmp(*each, CLI_SETTING_PREFIX,
-			    strlen(CLI_SETTING_PREFIX)) != 0)
-			continue;
-		if (params && !variable_is_setting(params, count, *each)) {
-			cli_check_record(
-				run, CLI_CHECK_SETTINGS, CLI_WARNING,
-				"Correct its name; \"fi_info -g " SL_NAME
-				"\" lists the settings.",
-				"%s is not a setting, and has no effect",
-				*each);
-			goto out;
-		}
-		if (used < sizeof(given))
-			used += snprintf(given + used, sizeof(given) - used,
-					 "%s%s", used ? " " : "", *each);
-	}
-	cli_check_record(run, CLI_CHECK_SETTINGS, CLI_PASSED, NULL, "%s",
-			 used ? given : "all have their defaults");
-out:
+	if (settings_note_all(&run->conf, params, count, &given))
+		cli_check_record(
+			run, CLI_CHECK_SETTINGS, CLI_PASSED, NULL, "%s",
+			*given.text ? given.text : "all have their defaults");
+	else
+		cli_check_record(run, CLI_CHECK_SETTINGS, CLI_WARNING,
+				 "Correct its name; \"fi_info -g " SL_NAME
+				 "\" lists the settings.",
+				 "%s is not a setting, and has no effect",
+				 given.text);
 	if (params)
 		fi_freeparams(params);
 }

@@ -1,36 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Checks that libfabric finds the plug-in, and that a job would get it. */
-#include <link.h>
-#include <stdio.h>
+/* Checks libfabric's version, and that it finds the plug-in. */
 #include <stdlib.h>
 
 #include "check.h"
+#include "library.h"
 
 #define LIBFABRIC_OLDEST FI_VERSION(1, 17)
 #define LIBFABRIC_NEWEST FI_VERSION(2, 6)
-
-struct library_search {
-	const char *name;
-	const char *path;
-};
-
-static int library_match(struct dl_phdr_info *info, size_t size, void *arg)
-{
-	struct library_search *search = arg;
-	const char *slash = strrchr(info->dlpi_name, '/');
-
-	if (slash && !strncmp(slash + 1, search->name, strlen(search->name)))
-		search->path = info->dlpi_name;
-	return search->path != NULL;
-}
-
-static const char *library_find_path(const char *name)
-{
-	struct library_search search = {name, NULL};
-
-	dl_iterate_phdr(library_match, &search);
-	return search.path ? search.path : "an unknown file";
-}
 
 static const struct fi_info *provider_find(const struct fi_info *list,
 					   const char *name)
@@ -57,60 +33,59 @@ static void check_libfabric(struct cli_check_run *run)
 		result = CLI_PASSED;
 	}
 	cli_check_record(run, CLI_CHECK_LIBFABRIC, result, fix,
-			 "version %u.%u, from %s%s", FI_MAJOR(version),
-			 FI_MINOR(version), library_find_path("libfabric.so"),
-			 remark);
+			 "version %u.%u%s, from %s%s", FI_MAJOR(version),
+			 FI_MINOR(version),
+			 cli_libfabric_is_intels() ? " of Intel MPI" : "",
+			 cli_library_path("libfabric.so"), remark);
+}
+
+const char *cli_check_plugin_fix(void)
+{
+	if (cli_libfabric_is_intels())
+		return "Intel's libfabric looks only in the first folder of "
+		       "FI_PROVIDER_PATH, and at files named after a "
+		       "\"+\". " CLI_FIX_ENV;
+	return "Set FI_PROVIDER_PATH to the folder that has it, "
+	       "PREFIX/lib/libfabric. If it is there, FI_LOG_LEVEL=debug says "
+	       "why it does not load.";
 }
 
 static void check_plugin(struct cli_check_run *run,
 			 const struct fi_info *providers)
 {
 	const struct fi_info *ours = provider_find(providers, SL_NAME);
-	const char *path = getenv("FI_PROVIDER_PATH");
+	const char *path = cli_conf_getenv(&run->conf, "FI_PROVIDER_PATH");
 
 	if (ours)
 		cli_check_record(run, CLI_CHECK_PLUGIN, CLI_PASSED, NULL,
 				 "version %u.%u, from %s",
 				 FI_MAJOR(ours->fabric_attr->prov_version),
 				 FI_MINOR(ours->fabric_attr->prov_version),
-				 library_find_path("libverbs_sl-fi"));
+				 cli_library_path("libverbs_sl-fi"));
 	else
 		cli_check_record(
 			run, CLI_CHECK_PLUGIN, CLI_FAILED,
-			"Set FI_PROVIDER_PATH to the folder that has it, "
-			"PREFIX/lib/libfabric. If it is there, "
-			"FI_LOG_LEVEL=debug says why it does not load.",
+			cli_check_plugin_fix(),
 			"libfabric loaded no libverbs_sl-fi.so from %s",
 			path ? path : "its own provider folder");
-}
-
-static void check_selected(struct cli_check_run *run)
-{
-	const char *filter = getenv("FI_PROVIDER");
-
-	if (filter && *filter != '^' && strcasestr(filter, SL_NAME))
-		cli_check_record(run, CLI_CHECK_SELECTED, CLI_PASSED, NULL,
-				 "FI_PROVIDER is \"%s\"", filter);
-	else
-		cli_check_record(
-			run, CLI_CHECK_SELECTED, CLI_WARNING,
-			"Run: export FI_PROVIDER=\"" CLI_PROVIDER "\"",
-			"FI_PROVIDER does not select ofi_sl, so only a "
-			"program that asks for it by name gets it");
 }
 
 void cli_check_install(struct cli_check_run *run)
 {
 	struct fi_info *providers = NULL;
 
-	/* The other checks must find ofi_sl even if FI_PROVIDER hides it. */
-	check_selected(run);
-	unsetenv("FI_PROVIDER");
+	/*
+	 * The other checks must find ofi_sl even if the job's filter hides it.
+	 * Unsetting the variable would leave the one in libfabric.conf.
+	 */
+	setenv("FI_PROVIDER", "verbs", 1);
+	unsetenv("I_MPI_OFI_PROVIDER");
 
 	if (fi_getinfo(MIN(fi_version(), LIBFABRIC_OLDEST), NULL, NULL,
 		       FI_PROV_ATTR_ONLY, NULL, &providers))
 		providers = NULL;
 	run->has_verbs = provider_find(providers, "verbs");
+	run->has_hook = provider_find(providers, CLI_HOOK);
 	check_libfabric(run);
 	check_plugin(run, providers);
 	fi_freeinfo(providers);

@@ -45,6 +45,21 @@ struct cli_text cli_gid_text(const union ibv_gid *gid)
 	return out;
 }
 
+void cli_text_append(struct cli_text *list, const char *separator,
+		     const char *fmt, ...)
+{
+	size_t used = strlen(list->text);
+	va_list args;
+
+	if (used)
+		snprintf(list->text + used, sizeof(list->text) - used, "%s",
+			 separator);
+	used = strlen(list->text);
+	va_start(args, fmt);
+	vsnprintf(list->text + used, sizeof(list->text) - used, fmt, args);
+	va_end(args);
+}
+
 void cli_warn(const char *fmt, ...)
 {
 	struct cli_text message;

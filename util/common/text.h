@@ -20,6 +20,10 @@ struct cli_text cli_escape(const char *text);
 
 struct cli_text cli_gid_text(const union ibv_gid *gid);
 
+/* Adds an item to the list @list, after @separator unless it is the first. */
+void cli_text_append(struct cli_text *list, const char *separator,
+		     const char *fmt, ...) SL_PRINTF(3, 4);
+
 /* Prints one escaped line on stderr. */
 void cli_warn(const char *fmt, ...) SL_PRINTF(1, 2);
 
