@@ -64,11 +64,10 @@ runs_after_env() {
 	engine_carried_both_hosts err
 }
 
-# runs_through_hook MPI-PREFIX PROGRAM [PROVIDER]: only the hook leads to ofi_sl.
+# Only the hook leads to ofi_sl here.
 runs_through_hook() {
 	use_mpi "$1"
-	export FI_PROVIDER=${3-}
-	[ -n "$FI_PROVIDER" ] || unset FI_PROVIDER
+	export FI_PROVIDER='verbs;ofi_rxm'
 	plain_mpirun "$2" alltoall
 	engine_carried_both_hosts err
 }
@@ -85,15 +84,15 @@ if [ -x "$debians" ]; then
 	check "Open MPI 4: $after_env" runs_after_env /usr "$debians"
 	check "Open MPI 4: mpirun -x works after fi_sl env" takes_x_beside_env
 	check "Open MPI 4: FI_HOOK=sl serves verbs;ofi_rxm" \
-		runs_through_hook /usr "$debians" 'verbs;ofi_rxm'
+		runs_through_hook /usr "$debians"
 else
 	skip "Open MPI 4: $after_env" "configure did not find Open MPI"
 fi
 check "Open MPI 5: $after_env" runs_after_env "$SL_OPENMPI" "$built-openmpi5"
 check "Open MPI 5: FI_HOOK=sl serves verbs;ofi_rxm" \
-	runs_through_hook "$SL_OPENMPI" "$built-openmpi5" 'verbs;ofi_rxm'
+	runs_through_hook "$SL_OPENMPI" "$built-openmpi5"
 check "MPICH: $after_env" runs_after_env "$SL_MPICH" "$built-mpich"
-check "MPICH: FI_HOOK=sl serves a job that names no provider" \
+check "MPICH: FI_HOOK=sl serves verbs;ofi_rxm" \
 	runs_through_hook "$SL_MPICH" "$built-mpich"
 check "Intel MPI, through the hook in its own libfabric: $after_env" \
 	runs_after_env "$SL_INTEL" "$built-intel"

@@ -25,3 +25,36 @@ launch() {
 
 check "Open MPI 5: all-to-all, probe, matched probe and cancel run on SL 5" \
 	exchanges 2 "$exchange" alltoall probe mprobe cancel
+
+# verbs offers FI_HMEM by the kernel's symbols and the device's name, and Open
+# MPI 5 then asks for it, with or without a GPU.
+echo '0 T ib_register_peer_memory_client' >"$TMPDIR/kallsyms"
+mount --bind "$TMPDIR/kallsyms" /proc/kallsyms
+rdma dev set rxe0 name mlx5_0
+
+# through_hook [VARIABLE=VALUE...]: the output is in $TMPDIR/out.
+through_hook() (
+	export FI_HOOK=sl FI_PROVIDER='verbs;ofi_rxm' FI_OFI_SL_STATS=1 \
+		FI_UNIVERSE_SIZE=16 "$@"
+	launch 2 "$exchange" alltoall 2>&1 </dev/null | tee "$TMPDIR/out"
+)
+
+gpu_memory_goes_to_stock() {
+	through_hook
+	[ "$(grep -c 'FI_HOOK=sl leaves mlx5_0 to stock.*FI_HMEM' "$TMPDIR/out")" -eq 2 ]
+	[ "$(grep -c 'stats: domain' "$TMPDIR/out")" -eq 0 ]
+}
+
+the_warnings_advice_works() {
+	through_hook FI_HMEM_DISABLE_P2P=1
+	[ "$(grep -c 'stats: domain.* rdm_native=1' "$TMPDIR/out")" -eq 2 ]
+}
+
+check "Open MPI 5: under the hook, FI_HMEM goes to stock with a warning a rank" \
+	gpu_memory_goes_to_stock
+check "Open MPI 5: with FI_HMEM_DISABLE_P2P=1, the hook serves it" \
+	the_warnings_advice_works
+check "Open MPI 5: FI_OFI_SL_HOOK_FALLBACK=0 ends that job, with the cause" \
+	fails_with 'cannot serve mlx5_0.*FI_HMEM' through_hook FI_OFI_SL_HOOK_FALLBACK=0
+check "Open MPI 5: by its own name, ofi_sl runs where stock offers FI_HMEM" \
+	exchanges 2 "$exchange" alltoall
