@@ -44,10 +44,12 @@ static enum cli_status cli_run_command(int argc, char **argv)
 	for (size_t i = 0; i < SL_COUNT(commands); i++) {
 		if (strcmp(argv[0], commands[i]->name) != 0)
 			continue;
-		if (!cli_options_parse(commands[i], argc, argv, &options,
-				       &status))
-			return status;
-		return commands[i]->run(&options);
+		if (cli_options_parse(commands[i], argc, argv, &options,
+				      &status))
+			status = commands[i]->run(&options);
+		if (status != CLI_OK && commands[i]->failure_line)
+			puts(commands[i]->failure_line);
+		return status;
 	}
 	cli_warn("there is no command \"%s\"", argv[0]);
 	cli_print_usage(stderr);

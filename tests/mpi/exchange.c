@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * usage: exchange alltoall|probe|mprobe|cancel|threads|onesided...
+ * usage: exchange alltoall|probe|mprobe|cancel|threads|allocate|create...
  *        exchange until FILE
  *
  * MPI traffic in which every byte is checked. Any fault aborts the job, and
@@ -17,6 +17,7 @@
 #include <mpi.h>
 
 #define LARGEST (1 << 20)
+#define WINDOW (LARGEST + sizeof(int64_t))
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define REQUIRE(condition) require(condition, #condition, __LINE__)
 
@@ -167,15 +168,11 @@ static void two_threads(int size)
 }
 
 /* A put between fences; then, under a lock, a get and an atomic addition. */
-static void one_sided(int size)
+static void use_window(MPI_Win window, uint8_t *exposed, int size)
 {
 	int next = (rank + 1) % ranks, previous = (rank + ranks - 1) % ranks;
 	int64_t before, addend = size, *counter;
-	uint8_t *exposed;
-	MPI_Win window;
 
-	MPI_Win_allocate(LARGEST + sizeof(*counter), 1, MPI_INFO_NULL,
-			 MPI_COMM_WORLD, &exposed, &window);
 	memset(exposed, 0, size);
 	counter = (int64_t *) (exposed + LARGEST);
 	*counter = rank;
@@ -197,6 +194,28 @@ static void one_sided(int size)
 	MPI_Win_free(&window);
 }
 
+static void allocated_window(int size)
+{
+	uint8_t *exposed;
+	MPI_Win window;
+
+	MPI_Win_allocate(WINDOW, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed,
+			 &window);
+	use_window(window, exposed, size);
+}
+
+static void created_window(int size)
+{
+	uint8_t *exposed = malloc(WINDOW);
+	MPI_Win window;
+
+	REQUIRE(exposed != NULL);
+	MPI_Win_create(exposed, WINDOW, 1, MPI_INFO_NULL, MPI_COMM_WORLD,
+		       &window);
+	use_window(window, exposed, size);
+	free(exposed);
+}
+
 static void run(const char *name)
 {
 	static const struct {
@@ -204,7 +223,8 @@ static void run(const char *name)
 		void (*run)(int size);
 	} steps[] = {{"alltoall", all_to_all},	{"probe", probe},
 		     {"mprobe", matched_probe}, {"cancel", cancel},
-		     {"threads", two_threads},	{"onesided", one_sided}};
+		     {"threads", two_threads},	{"allocate", allocated_window},
+		     {"create", created_window}};
 	size_t step = 0;
 
 	while (step < COUNT(steps) && strcmp(name, steps[step].name) != 0)

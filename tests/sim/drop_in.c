@@ -70,11 +70,12 @@ static void a_program_that_names_no_provider_gets_the_engine(void **state)
 
 static void what_the_engine_lacks_is_stacked_on_ofi_sl(void **state)
 {
+	const struct node_options *options =
+		STOCK_RDM_NODE(.caps = FI_MSG | FI_TAGGED | FI_COLLECTIVE);
 	struct pair pair;
 
 	use_level_5();
-	set_env("FI_OFI_SL_RDM", "rxm");
-	pair = pair_open(STOCK_RDM_NODE(), STOCK_RDM_NODE());
+	pair = pair_open(options, options);
 	transfer_tagged(pair.client, pair.server, 100);
 	RETURNS(stats_of(&pair.client->domain->fid).rdm_stacked, 1);
 	RETURNS(stats_of(&pair.client->domain->fid).path_levels, 1 << 5);
@@ -123,24 +124,41 @@ static void a_request_has_stocks_name(void **state)
 }
 
 /* Opens a domain, but no endpoint, since that would open a socket for tcp. */
-static void other_providers_are_untouched(void **state)
+static struct node *open_domain_of(const char *provider)
 {
 	struct fi_info *hints = own_info(fi_allocinfo());
-	struct node node = {0};
+	struct node *node = scratch(sizeof(*node));
 
-	serve_all_types();
-	/* With this setting, any domain that reached ofi_sl would fail. */
-	node_open(STOCK_NODE());
-	set_env("FI_OFI_SL_CQ_BATCH", "none");
 	hints->mode = FI_CONTEXT | FI_MSG_PREFIX;
 	hints->domain_attr->mr_mode = node_hints(NULL)->domain_attr->mr_mode;
-	hints->fabric_attr->prov_name = strdup(*state);
-	OK(fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &node.info));
-	own_info(node.info);
-	OK(fi_fabric(node.info->fabric_attr, &node.fabric, NULL));
-	own(&node.fabric->fid);
-	OK(open_domain(&node));
-	REQUIRE(!is_ours(&node));
+	hints->fabric_attr->prov_name = strdup(provider);
+	OK(fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &node->info));
+	own_info(node->info);
+	OK(fi_fabric(node->info->fabric_attr, &node->fabric, NULL));
+	own(&node->fabric->fid);
+	OK(open_domain(node));
+	return node;
+}
+
+static void other_providers_are_untouched(void **state)
+{
+	serve_all_types();
+	node_open(STOCK_NODE());
+	/* With this setting, any domain that reached ofi_sl would fail. */
+	set_env("FI_OFI_SL_CQ_BATCH", "none");
+	REQUIRE(!is_ours(open_domain_of(*state)));
+}
+
+static void rxd_stays_on_stock_with_a_warning(void **state)
+{
+	serve_all_types();
+	set_env("FI_OFI_SL_STATS", "1");
+	capture_start();
+	close_now(&open_domain_of("verbs;ofi_rxd")->domain->fid);
+	/* The verbs domain below it would print its statistics if it were ours.
+	 */
+	REQUIRE(!capture_has("stats"));
+	CONTAINS(capture_stop(), "has chosen verbs;ofi_rxd");
 }
 
 static void ofi_sl_by_its_own_name_is_as_without_the_hook(void **state)
@@ -322,8 +340,7 @@ int main(int argc, char **argv)
 		TEST_WITH(other_providers_are_untouched, "tcp", "tcp"),
 		TEST_WITH(other_providers_are_untouched, "rxm on tcp",
 			  "tcp;ofi_rxm"),
-		TEST_WITH(other_providers_are_untouched, "rxd on verbs",
-			  "verbs;ofi_rxd"),
+		TEST(rxd_stays_on_stock_with_a_warning),
 		TEST_WITH(other_providers_are_untouched, "shm", "shm"),
 		TEST_WITH(ofi_sl_by_its_own_name_is_as_without_the_hook,
 			  "engine", "native"),

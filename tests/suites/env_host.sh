@@ -42,12 +42,48 @@ finds() {
 }
 
 # The eval must fail too, or the job would start without ofi_sl.
-refuses_launcher() {
-	launcher_says "$1"
-	fails_with "$2" fi_sl env
-	if eval "$(fi_sl env)"; then
+refuses() {
+	fails_with "$1" fi_sl env "${@:2}"
+	if eval "$(fi_sl env "${@:2}")"; then
 		return 1
 	fi
+}
+
+refuses_launcher() {
+	launcher_says "$1"
+	refuses "$2"
+}
+
+a_relative_folder_becomes_absolute() {
+	cd "$plugins/.."
+	eval "$(FI_PROVIDER_PATH=libfabric fi_sl env --mpi none)"
+	[ "${FI_PROVIDER_PATH%%:*}" = "$(realpath "$plugins")" ]
+}
+
+load_module() {
+	fi_sl env --mpi "$1" --format modulefile >"$work/module"
+	eval "$(modulecmd bash load "$work/module")"
+}
+
+load_lines() {
+	eval "$(fi_sl env --mpi "$1")"
+}
+
+# openmpi4_joins_the_users_list LOAD
+openmpi4_joins_the_users_list() {
+	export OMPI_MCA_mca_base_env_list=A OMPI_MCA_mca_base_env_list_delimiter=,
+	export FI_OFI_SL_STATS=1
+	"$1" openmpi4
+	[ -z "${OMPI_MCA_mca_base_env_list_internal-}" ]
+	tr , '\n' <<<"$OMPI_MCA_mca_base_env_list" | LC_ALL=C sort | xargs |
+		diff <(echo A FI_HOOK FI_OFI_SL_STATS FI_PROVIDER FI_PROVIDER_PATH) -
+}
+
+the_module_leaves_a_users_choice() {
+	export FI_MR_CACHE_MONITOR=disabled
+	load_module mpich
+	eval "$(modulecmd bash unload "$work/module")"
+	[ "$FI_MR_CACHE_MONITOR" = disabled ]
 }
 
 without_mpi_it_says_so() {
@@ -62,8 +98,8 @@ keeps_what_is_set() {
 	export FI_PROVIDER_PATH=/opt/other FI_HOOK=perf FI_MR_CACHE_MONITOR=disabled
 	for _ in first second; do
 		eval "$(fi_sl env --mpi mpich)"
-		[ "$FI_PROVIDER_PATH" = "/opt/other:$(realpath "$plugins")" ]
-		[ "$FI_HOOK $FI_MR_CACHE_MONITOR" = "perf;sl disabled" ]
+		[ "$FI_PROVIDER_PATH" = "$(realpath "$plugins"):/opt/other" ]
+		[ "$FI_HOOK $FI_MR_CACHE_MONITOR" = "sl;perf disabled" ]
 	done
 }
 
@@ -107,8 +143,10 @@ intel_on_another_libfabric_needs_no_folder_of_its_own() {
 	[ "$FI_PROVIDER_PATH $FI_HOOK" = "$plugins sl" ]
 }
 
+# Open MPI 4's list may be in any order.
 job_variables() {
-	env | grep -E '^(FI|OMPI|PMIX|MPIR|I_MPI)_' | sort
+	env | grep -E '^(FI|OMPI|PMIX|MPIR|I_MPI)_' |
+		sed '/env_list/s/[=;]/\n/g' | sort
 }
 
 # module_does_as_the_shell MPI
@@ -133,12 +171,18 @@ check "env finds MPICH" finds mpich "$(hydra ch4:ucx,ofi)"
 check "env refuses an MPICH without libfabric" \
 	refuses_launcher "$(hydra ch4:ucx)" 'built without libfabric'
 check "env refuses an MPI that it does not know, and quotes it as text" \
-	refuses_launcher $'mpirun (Open MPI) 3.1\e[2J' 'says "mpirun .* 3.1\\x1b'
+	refuses_launcher $'mpirun (Open MPI) 4.0\e[2J' 'says "mpirun .* 4.0\\x1b'
 check "env without an MPI is for other programs" without_mpi_it_says_so
 check "env refuses an unknown --mpi" \
-	fails_with 'must be openmpi4' fi_sl env --mpi lam
+	refuses 'must be openmpi4' --mpi lam
 check "env refuses an unknown --format" \
-	fails_with 'must be sh or modulefile' fi_sl env --format json
+	refuses 'must be sh or modulefile' --format json
+check "env refuses an operand" refuses 'takes no argument' mpich
+check "env refuses a Hydra that does not name its device" \
+	refuses_launcher 'HYDRA build details:' 'does not say which network'
+check "env makes a relative folder absolute" a_relative_folder_becomes_absolute
+check "env adds to a list that Open MPI 4 has already" \
+	openmpi4_joins_the_users_list load_lines
 check "env keeps the items and choices that are set, and adds none twice" \
 	keeps_what_is_set
 check "env finds a moved installation, whose name stays text" \
@@ -151,11 +195,16 @@ for folder in lib libfabric/lib/prov opt/mpi/libfabric/lib/prov; do
 done
 check "env follows I_MPI_OFI_LIBRARY_INTERNAL" \
 	intel_on_another_libfabric_needs_no_folder_of_its_own
+
+if ! command -v modulecmd >/dev/null; then
+	skip "the modulefiles" "Environment Modules is not installed"
+	exit 0
+fi
 for mpi in openmpi4 openmpi5 mpich intel none; do
-	name="the modulefile for $mpi does as the shell lines, and unloads"
-	if command -v modulecmd >/dev/null; then
-		check "$name" module_does_as_the_shell $mpi
-	else
-		skip "$name" "Environment Modules is not installed"
-	fi
+	check "the modulefile for $mpi does as the shell lines, and unloads" \
+		module_does_as_the_shell $mpi
 done
+check "the modulefile adds the loader's settings to Open MPI 4's list" \
+	openmpi4_joins_the_users_list load_module
+check "the modulefile leaves a user's own choice, also as it unloads" \
+	the_module_leaves_a_users_choice

@@ -60,7 +60,7 @@ use_mpi() {
 
 runs_after_env() {
 	use_mpi "$1"
-	plain_mpirun "$2" alltoall threads onesided
+	plain_mpirun "$2" alltoall threads allocate create
 	engine_carried_both_hosts err
 }
 
@@ -68,6 +68,7 @@ runs_after_env() {
 runs_through_hook() {
 	use_mpi "$1"
 	export FI_PROVIDER='verbs;ofi_rxm'
+	unset OMPI_MCA_opal_common_ofi_provider_include
 	plain_mpirun "$2" alltoall
 	engine_carried_both_hosts err
 }

@@ -12,10 +12,10 @@ run_programs "simulated, FI_HOOK" FI_HOOK=noop
 programs="atomic connect cq datagram msg objects rdm_messages rdm_objects
 	rdm_rma rdm_wait threads wait wait_backlog"
 run_programs "simulated, under stock's names" FI_HOOK=sl \
-	FI_OFI_SL_HOOK_ENDPOINTS=all SL_PROVIDER=stock
+	FI_OFI_SL_HOOK_ENDPOINTS=all SL_PROVIDER=hooked
 for hooks in 'sl;noop' 'noop;sl'; do
 	programs=rdm_rma run_programs "simulated, FI_HOOK=$hooks" \
-		FI_HOOK="$hooks" SL_PROVIDER=stock
+		FI_HOOK="$hooks" SL_PROVIDER=hooked
 done
 
 check "FI_HOOK=sl leaves the list of providers as it is" \
@@ -47,3 +47,8 @@ check "what needs rxm then goes to stock, with the reason" \
 	stacking_needs_ofi_sl_listed
 check "the hook's plug-in without the provider's says so" \
 	the_hook_alone_says_what_it_lacks
+
+# shellcheck disable=SC2016
+check "a program that asks for stock by name runs after fi_sl env for an MPI" \
+	bash -c 'eval "$(fi_sl env --mpi mpich)" && "$0" "rdm_runs*"' \
+	"$SL_BUILD/tests/sim/drop_in"

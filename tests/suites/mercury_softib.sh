@@ -33,6 +33,13 @@ runs_through_hook() {
 	engine_carried_both_hosts server.out client.out
 }
 
+# An MPI job may be a client of DAOS, so the MPI's environment must suit both.
+runs_after_env() {
+	eval "$(fi_sl env --mpi openmpi4)"
+	benchmark hg_rate
+	engine_carried_both_hosts server.out client.out
+}
+
 stock_differs() {
 	benchmark hg_rate
 	fails_with 'SL [0-9,]+ on the wire' has_sm_sl 'rc|rc-ack' 1 0
@@ -42,4 +49,5 @@ for program in hg_rate hg_bw_read hg_bw_write; do
 	check "Mercury: with FI_HOOK=sl, $program runs on OpenSM's SLs" \
 		runs_through_hook $program
 done
+check "Mercury: it runs on ofi_sl after fi_sl env for an MPI" runs_after_env
 check "Mercury: without the hook, the server is on a wrong SL" stock_differs

@@ -50,11 +50,22 @@ the_warnings_advice_works() {
 	[ "$(grep -c 'stats: domain.* rdm_native=1' "$TMPDIR/out")" -eq 2 ]
 }
 
+runs_after_env() {
+	eval "$(fi_sl env --mpi openmpi5)"
+	FI_OFI_SL_STATS=1 timeout 800 "$SL_OPENMPI/bin/mpirun" -np 3 \
+		--allow-run-as-root --oversubscribe --bind-to none \
+		--mca mpi_yield_when_idle 1 "$exchange" alltoall allocate create \
+		2>&1 </dev/null | tee "$TMPDIR/out"
+	[ "$(grep -c ': 3 ranks, [0-9]* bytes: passed$' "$TMPDIR/out")" -eq 15 ]
+	# Each rank has one domain for messages, and one for one-sided calls.
+	[ "$(grep -c 'stats: domain.* rdm_native=1' "$TMPDIR/out")" -eq 6 ]
+}
+
 check "Open MPI 5: under the hook, FI_HMEM goes to stock with a warning a rank" \
 	gpu_memory_goes_to_stock
 check "Open MPI 5: with FI_HMEM_DISABLE_P2P=1, the hook serves it" \
 	the_warnings_advice_works
 check "Open MPI 5: FI_OFI_SL_HOOK_FALLBACK=0 ends that job, with the cause" \
 	fails_with 'cannot serve mlx5_0.*FI_HMEM' through_hook FI_OFI_SL_HOOK_FALLBACK=0
-check "Open MPI 5: by its own name, ofi_sl runs where stock offers FI_HMEM" \
-	exchanges 2 "$exchange" alltoall
+check "Open MPI 5: after fi_sl env, one host's ranks run where stock has FI_HMEM" \
+	runs_after_env

@@ -6,6 +6,7 @@
 
 #include "node.h"
 
+#define HOOKED "hooked"
 #define DEFAULT_WORDS 4096
 #define MR_MODE                                                                \
 	(FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY)
@@ -29,6 +30,13 @@ static uint64_t usual_caps(enum fi_ep_type type)
 	       (type == FI_EP_RDM ? FI_TAGGED : 0);
 }
 
+static bool uses_stock_names(void)
+{
+	const char *provider = getenv("SL_PROVIDER");
+
+	return provider && !strcmp(provider, HOOKED);
+}
+
 static struct node_options with_defaults(const struct node_options *given)
 {
 	struct node_options options = given ? *given : (struct node_options){0};
@@ -37,7 +45,7 @@ static struct node_options with_defaults(const struct node_options *given)
 		options.provider = getenv("SL_PROVIDER");
 	if (!options.provider)
 		options.provider = LAYERED;
-	if (!strcmp(options.provider, "stock"))
+	if (!strcmp(options.provider, HOOKED))
 		options.provider =
 			options.type == FI_EP_RDM ? STOCK_RDM : STOCK;
 	if (!options.address)
@@ -195,6 +203,9 @@ void node_open_domain(struct node *node)
 
 	OK(fi_domain(node->fabric, node->info, &node->domain, node));
 	own(&node->domain->fid);
+	/* A run under stock's names proves nothing if stock serves it. */
+	if (uses_stock_names())
+		stats_of(&node->domain->fid);
 
 	open_memory(node);
 	node_open_cqs(node);

@@ -4,8 +4,8 @@
  * memory of its own. All nodes live in the test's process.
  *
  * SL_ADDRESS is an IP address of the adapter. SL_PROVIDER replaces the provider
- * under test, to see how another one fares; "stock" is stock's name for each
- * type of endpoint.
+ * under test, to see how another one fares; "hooked" asks for stock's names,
+ * which FI_HOOK=sl must then serve.
  */
 #ifndef E2E_NODE_H
 #define E2E_NODE_H

@@ -64,6 +64,8 @@ struct cli_command {
 	struct cli_own_flag own[CLI_MAX_OWN_FLAGS];
 	/* The command takes --format tsv. */
 	bool tsv;
+	/* Unless it is NULL, this goes to stdout if the command fails. */
+	const char *failure_line;
 	enum cli_status (*run)(const struct cli_options *options);
 };
 

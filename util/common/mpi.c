@@ -76,35 +76,21 @@ static int launcher_read_version(char *launcher, char *text, size_t size)
 	return ret;
 }
 
-/* Hydra lists MPICH's configure options. Without this one, it has libfabric. */
-static bool mpich_has_libfabric(const char *text)
+/* Hydra lists the configure options. MVAPICH and others use it too. */
+static int mpich_check_device(const struct cli_mpi *mpi, const char *text,
+			      struct sl_reason *why)
 {
 	const char *device = strstr(text, "--with-device=");
+	size_t len = device ? strcspn(device, "' \n") : 0;
 
-	return !device ||
-	       memmem(device, strcspn(device, "' \n"), "ofi", strlen("ofi"));
-}
-
-static int mpi_identify(struct cli_mpi *mpi, const char *text,
-			struct sl_reason *why)
-{
-	static const char open_mpi[] = "(Open MPI) ";
-	const char *version = strstr(text, open_mpi);
-	long major = version ? strtol(version + strlen(open_mpi), NULL, 10) : 0;
-
-	if (major >= 4)
-		mpi->kind = major == 4 ? CLI_MPI_OPENMPI4 : CLI_MPI_OPENMPI5;
-	else if (strstr(text, "Intel(R) MPI"))
-		mpi->kind = CLI_MPI_INTEL;
-	else if (strstr(text, "HYDRA build details"))
-		mpi->kind = CLI_MPI_MPICH;
-	else
-		return sl_fail(why, -FI_ENOSYS,
-			       "%s is not Open MPI 4 or 5, MPICH or Intel MPI: "
-			       "its --version says \"%.*s\"",
-			       mpi->launcher,
-			       (int) MIN(strcspn(text, "\n"), 100), text);
-	if (mpi->kind == CLI_MPI_MPICH && !mpich_has_libfabric(text))
+	if (!device || !memchr(device, ':', len))
+		return sl_fail(
+			why, -FI_ENOSYS,
+			"%s does not say which network its MPI was built "
+			"for; if mpichversion says ch4:ofi, run fi_sl env "
+			"--mpi mpich",
+			mpi->launcher);
+	if (!memmem(device, len, "ofi", strlen("ofi")))
 		return sl_fail(
 			why, -FI_EOPNOTSUPP,
 			"the MPICH of %s was built without libfabric, so "
@@ -112,6 +98,32 @@ static int mpi_identify(struct cli_mpi *mpi, const char *text,
 			"configured with --with-device=ch4:ofi",
 			mpi->launcher);
 	return 0;
+}
+
+static int mpi_identify(struct cli_mpi *mpi, const char *text,
+			struct sl_reason *why)
+{
+	static const char open_mpi[] = "(Open MPI) ";
+	const char *version = strstr(text, open_mpi);
+
+	version = version ? version + strlen(open_mpi) : "0";
+	if (strverscmp(version, "5") >= 0)
+		mpi->kind = CLI_MPI_OPENMPI5;
+	else if (strverscmp(version, "4.1") >= 0)
+		mpi->kind = CLI_MPI_OPENMPI4;
+	else if (strstr(text, "Intel(R) MPI"))
+		mpi->kind = CLI_MPI_INTEL;
+	else if (strstr(text, "HYDRA build details"))
+		mpi->kind = CLI_MPI_MPICH;
+	else
+		return sl_fail(
+			why, -FI_ENOSYS,
+			"%s is not Open MPI 4.1 or later, MPICH or Intel MPI: "
+			"its --version says \"%.*s\"",
+			mpi->launcher, (int) MIN(strcspn(text, "\n"), 100),
+			text);
+	return mpi->kind == CLI_MPI_MPICH ? mpich_check_device(mpi, text, why)
+					  : 0;
 }
 
 int cli_mpi_find(struct cli_mpi *mpi, struct sl_reason *why)

@@ -35,10 +35,7 @@ const char *cli_mpi_title(enum cli_mpi_kind kind);
 
 /* mpi_env.c */
 
-#define CLI_MAX_VARIABLES 16
-
-/* Open MPI 4 passes the variables in this list to the other hosts. */
-#define CLI_OPENMPI4_FORWARD "OMPI_MCA_mca_base_env_list_internal"
+#define CLI_MAX_VARIABLES 20
 
 struct cli_variable {
 	const char *name;

@@ -20,35 +20,40 @@
 	}
 
 /*
- * A job that asks for ofi_sl by name fails where that is missing, and does not
- * run on stock unnoticed. Open MPI also makes one-sided calls over libfabric
- * only if the provider's name is not rxm's.
+ * The second name is for a library in the job, such as Mercury, that asks for
+ * stock by name. The hook serves it.
  */
-#define BY_NAME SET("FI_PROVIDER", "verbs;ofi_sl")
+#define BOTH_NAMES SET("FI_PROVIDER", "verbs;ofi_sl,verbs;ofi_rxm")
 
-/* hcoll and UCC would open QPs of their own. */
+/*
+ * Open MPI makes one-sided calls over libfabric only if the provider's name is
+ * not rxm's. hcoll and UCC would open QPs of their own.
+ */
 #define OPEN_MPI                                                               \
-	BY_NAME, SET("OMPI_MCA_pml", "cm"), SET("OMPI_MCA_mtl", "ofi"),        \
+	BOTH_NAMES,                                                            \
+		SET("OMPI_MCA_opal_common_ofi_provider_include",               \
+		    "verbs;ofi_sl"),                                           \
+		SET("OMPI_MCA_pml", "cm"), SET("OMPI_MCA_mtl", "ofi"),         \
 		SET("OMPI_MCA_btl", "self,ofi"),                               \
 		SET("OMPI_MCA_osc", "sm,rdma"),                                \
 		SET("OMPI_MCA_coll", "^hcoll,ucc")
+
+#define PMIX_FORWARD "PMIX_MCA_pmdl_ompi_include_envars"
 
 /* Each list ends with an entry that has no name. */
 static const struct cli_variable by_kind[][CLI_MAX_VARIABLES - 4] = {
 	[CLI_MPI_NONE] = {{.name = "FI_OFI_SL_HOOK_ENDPOINTS",
 			   .value = "all",
 			   .is_default = true}},
-	[CLI_MPI_OPENMPI4] = {OPEN_MPI,
-			      ADD(CLI_OPENMPI4_FORWARD, "FI_PROVIDER_PATH",
-				  ';'),
-			      ADD(CLI_OPENMPI4_FORWARD, "FI_HOOK", ';'),
-			      ADD(CLI_OPENMPI4_FORWARD, "FI_PROVIDER", ';')},
-	[CLI_MPI_OPENMPI5] =
-		{OPEN_MPI,
-		 ADD("PMIX_MCA_pmdl_ompi_include_envars", "OMPI_*", ','),
-		 ADD("PMIX_MCA_pmdl_ompi_include_envars", "OPAL_*", ','),
-		 ADD("PMIX_MCA_pmdl_ompi_include_envars", "FI_*", ',')},
-	[CLI_MPI_MPICH] = {BY_NAME,
+	[CLI_MPI_OPENMPI4] = {OPEN_MPI},
+	/* It asks for GPU memory first, and would then see only stock. */
+	[CLI_MPI_OPENMPI5] = {OPEN_MPI,
+			      SET("OMPI_MCA_mtl_ofi_disable_hmem", "1"),
+			      SET("OMPI_MCA_btl_ofi_disable_hmem", "1"),
+			      ADD(PMIX_FORWARD, "OMPI_*", ','),
+			      ADD(PMIX_FORWARD, "OPAL_*", ','),
+			      ADD(PMIX_FORWARD, "FI_*", ',')},
+	[CLI_MPI_MPICH] = {BOTH_NAMES,
 			   SET("MPIR_CVAR_CH4_NETMOD", "ofi"),
 			   {.name = "FI_MR_CACHE_MONITOR",
 			    .value = "userfaultfd",
@@ -132,7 +137,6 @@ static int env_add_intel_paths(struct cli_mpi_env *env,
 			       "cannot find Intel MPI's librxm-fi.so; load its "
 			       "vars.sh first, or set I_MPI_ROOT");
 	env_add_path(env, "", folder, "");
-	env->variables[0].is_first = true;
 	env_add_path(env, "+", plugin_folder, "/" CLI_PROVIDER_PLUGIN);
 	env_add_path(env, "+", plugin_folder, "/" CLI_HOOK_PLUGIN);
 	return 0;
@@ -148,8 +152,13 @@ int cli_mpi_env_list(const struct cli_mpi *mpi, const char *plugin_folder,
 		ret = env_add_intel_paths(env, mpi, plugin_folder, why);
 	else
 		env_add_path(env, "", plugin_folder, "");
-	env->variables[env->count++] =
-		(struct cli_variable) ADD("FI_HOOK", "sl", ';');
+	/* Of two copies of a plug-in, libfabric takes the first. */
+	env->variables[0].is_first = true;
+	/* A hook that comes later sees the calls to ofi_sl's objects too. */
+	env->variables[env->count++] = (struct cli_variable){.name = "FI_HOOK",
+							     .value = "sl",
+							     .delimiter = ';',
+							     .is_first = true};
 	for (const struct cli_variable *variable = by_kind[mpi->kind];
 	     variable->name; variable++)
 		env->variables[env->count++] = *variable;

@@ -31,6 +31,15 @@ bool cli_find_folder(const char *list, const char *name, int mode, char *folder,
 	return false;
 }
 
+/* A link is kept, since it may be the name that all hosts have in common. */
+static bool folder_make_absolute(const char *name, char folder[PATH_MAX])
+{
+	if (*name != '/')
+		return realpath(name, folder);
+	snprintf(folder, PATH_MAX, "%s", name);
+	return true;
+}
+
 /* The path is relative to the program, so an installation can be moved. */
 static bool installation_find_folder(char folder[PATH_MAX])
 {
@@ -46,9 +55,13 @@ static bool installation_find_folder(char folder[PATH_MAX])
 
 int cli_plugin_folder(char folder[PATH_MAX], struct sl_reason *why)
 {
-	if (!cli_find_folder(getenv("FI_PROVIDER_PATH"), CLI_HOOK_PLUGIN, R_OK,
-			     folder, PATH_MAX) &&
-	    !installation_find_folder(folder))
+	char listed[PATH_MAX];
+
+	/* A job may start in another folder, so the name must be absolute. */
+	if (cli_find_folder(getenv("FI_PROVIDER_PATH"), CLI_HOOK_PLUGIN, R_OK,
+			    listed, sizeof(listed))
+		    ? !folder_make_absolute(listed, folder)
+		    : !installation_find_folder(folder))
 		return sl_fail(why, -FI_ENOENT,
 			       CLI_HOOK_PLUGIN
 			       " is not installed beside this fi_sl, in "

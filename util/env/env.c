@@ -46,9 +46,9 @@ static bool env_flags_are_valid(const struct cli_options *options)
 	       cli_refuse_value("format", format, "sh or modulefile");
 }
 
-static enum cli_status env_print(const struct cli_options *options,
-				 bool is_shell)
+static enum cli_status env_run(const struct cli_options *options)
 {
+	const char *format = options->own[FLAG_FORMAT];
 	struct cli_mpi_env env;
 	char folder[PATH_MAX];
 	struct sl_reason why;
@@ -62,23 +62,11 @@ static enum cli_status env_print(const struct cli_options *options,
 		cli_warn("%s", why.text);
 		return CLI_PROBLEM;
 	}
-	if (is_shell)
+	if (!format || !strcasecmp(format, "sh"))
 		return cli_env_print_shell(&mpi, &env) ? CLI_OK
 						       : cli_out_of_memory();
 	cli_env_print_modulefile(&mpi, &env);
 	return CLI_OK;
-}
-
-static enum cli_status env_run(const struct cli_options *options)
-{
-	const char *format = options->own[FLAG_FORMAT];
-	bool is_shell = !format || strcasecmp(format, "modulefile") != 0;
-	enum cli_status status = env_print(options, is_shell);
-
-	/* eval drops our status, and the job would start without ofi_sl. */
-	if (status != CLI_OK && is_shell)
-		puts("false");
-	return status;
 }
 
 const struct cli_command cli_env_command = {
@@ -90,5 +78,7 @@ const struct cli_command cli_env_command = {
 			      "openmpi4, openmpi5, mpich, intel or none "
 			      "(default: mpirun's)"},
 		[FLAG_FORMAT] = {"format", " FORMAT", "sh or modulefile"}},
+	/* eval drops our status, and the job would start without ofi_sl. */
+	.failure_line = "false",
 	.run = env_run,
 };

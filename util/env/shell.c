@@ -27,15 +27,22 @@ static bool variable_apply(const struct cli_variable *variable)
 	return !ret;
 }
 
-/* Open MPI 4 takes no pattern, so its list needs each FI_ variable's name. */
-static bool forward_libfabric_settings(void)
+/* Puts each FI_ variable on Open MPI 4's list. Returns its name, or NULL. */
+static const char *openmpi4_list_settings(void)
 {
 	static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+	const char *delimiter = getenv(CLI_OPENMPI4_DELIMITER);
 	char name[256];
-	struct cli_variable item = {
-		.name = CLI_OPENMPI4_FORWARD, .value = name, .delimiter = ';'};
+	struct cli_variable item = {.name = CLI_OPENMPI4_OTHER_LIST,
+				    .value = name,
+				    .delimiter = ';'};
 
-	/* The list is set already, so no entry of the environment moves. */
+	if (getenv(CLI_OPENMPI4_LIST)) {
+		item.name = CLI_OPENMPI4_LIST;
+		if (delimiter && *delimiter)
+			item.delimiter = *delimiter;
+	}
+	/* A new variable goes to the end, so the others keep their index. */
 	for (size_t i = 0; environ[i]; i++) {
 		size_t len = strspn(environ[i], letters);
 
@@ -44,16 +51,16 @@ static bool forward_libfabric_settings(void)
 			continue;
 		snprintf(name, sizeof(name), "%.*s", (int) len, environ[i]);
 		if (!variable_apply(&item))
-			return false;
+			return NULL;
 	}
-	return true;
+	return item.name;
 }
 
 /* The semicolon lets the lines be joined, as an eval without quotes does. */
-static void print_export(const char *name, const char *value)
+static void print_export(const char *name)
 {
 	printf("export %s='", name);
-	for (; *value; value++) {
+	for (const char *value = getenv(name); value && *value; value++) {
 		if (*value == '\'')
 			fputs("'\\''", stdout);
 		else
@@ -71,15 +78,18 @@ bool cli_env_print_shell(const struct cli_mpi *mpi,
 		if (!variable_apply(&variables[i]))
 			return false;
 	}
-	if (mpi->kind == CLI_MPI_OPENMPI4 && !forward_libfabric_settings())
-		return false;
+	if (mpi->kind == CLI_MPI_OPENMPI4) {
+		const char *list = openmpi4_list_settings();
+
+		if (!list)
+			return false;
+		print_export(list);
+	}
 
 	/* The items of one list follow each other. */
 	for (size_t i = 0; i < env->count; i++) {
-		const char *name = variables[i].name, *value = getenv(name);
-
-		if (value && (!i || strcmp(name, variables[i - 1].name) != 0))
-			print_export(name, value);
+		if (!i || strcmp(variables[i].name, variables[i - 1].name) != 0)
+			print_export(variables[i].name);
 	}
 	return true;
 }

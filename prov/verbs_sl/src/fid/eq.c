@@ -235,9 +235,9 @@ int sl_eq_choose_wait(const struct fi_eq_attr *attr, enum fi_wait_obj *chosen)
 	if (!attr)
 		return -FI_EINVAL;
 	/* Programs for verbs wait on an EQ that they opened without asking. */
-	return sl_wake_choose(attr->wait_obj == FI_WAIT_NONE ? FI_WAIT_FD
-							     : attr->wait_obj,
-			      chosen);
+	if (attr->wait_obj == FI_WAIT_NONE || attr->wait_obj == FI_WAIT_YIELD)
+		return sl_wake_choose(FI_WAIT_FD, chosen);
+	return sl_wake_choose(attr->wait_obj, chosen);
 }
 
 int sl_eq_init(struct sl_eq *eq, struct sl_fabric *fabric,

@@ -92,18 +92,6 @@ static int hooked_open_ours(struct hooked *hooked, enum sl_fabric_role role,
 	return 0;
 }
 
-static int hooked_note_rxm(struct hooked *hooked)
-{
-	if (hooked->engine_wait_sets) {
-		sl_alert(FI_LOG_DOMAIN,
-			 "this domain needs libfabric's rxm; under FI_HOOK=sl, "
-			 "open it before the fabric's wait sets");
-		return -FI_EOPNOTSUPP;
-	}
-	hooked->has_used_rxm = true;
-	return 0;
-}
-
 /* Sets @server to the fabric of ours that serves @info, or to NULL for stock.
  */
 static int hooked_choose(struct hooked *hooked, const struct fi_info *info,
@@ -111,12 +99,21 @@ static int hooked_choose(struct hooked *hooked, const struct fi_info *info,
 			 struct fid_fabric **server)
 {
 	enum sl_fabric_role role = hooked_role(hooked, info, settings);
-	enum sl_refusal refusal = sl_refusal_of(info, role);
-	int ret = refusal ? sl_refusal_report(refusal, info, settings)
-			  : hooked_open_ours(hooked, role, info);
+	enum sl_refusal refusal = hooked->provider == SL_HOOKED_RXD
+					  ? SL_REFUSAL_RXD
+					  : sl_refusal_of(info, role);
+	bool uses_rxm = refusal || role == SL_FABRIC_STACKED;
+	int ret;
 
-	if (!ret && (refusal || role == SL_FABRIC_STACKED))
-		ret = hooked_note_rxm(hooked);
+	if (uses_rxm && hooked->engine_wait_sets) {
+		sl_alert(FI_LOG_DOMAIN,
+			 "this domain needs libfabric's rxm; under FI_HOOK=sl, "
+			 "open it before the fabric's wait sets");
+		return -FI_EOPNOTSUPP;
+	}
+	ret = refusal ? sl_refusal_report(refusal, info, settings)
+		      : hooked_open_ours(hooked, role, info);
+	hooked->has_used_rxm |= !ret && uses_rxm;
 	*server = refusal ? NULL : hooked->ours[role];
 	return ret;
 }
@@ -269,11 +266,13 @@ int sl_hooked_install(struct fid_fabric *fabric,
 
 	ops = &hooked->shim.ops.fabric;
 	ops->domain = hooked_domain;
-	ops->eq_open = hooked_eq_open;
-	ops->trywait = hooked_trywait;
+	if (provider != SL_HOOKED_RXD) {
+		ops->eq_open = hooked_eq_open;
+		ops->trywait = hooked_trywait;
+	}
 	if (provider == SL_HOOKED_VERBS)
 		ops->passive_ep = hooked_passive_ep;
-	else
+	if (provider == SL_HOOKED_RXM)
 		ops->wait_open = hooked_wait_open;
 	fabric->ops = ops;
 	return 0;

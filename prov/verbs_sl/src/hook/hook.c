@@ -70,8 +70,9 @@ void sl_hook_fabric(struct fid_fabric *fabric,
 		/* That verbs fabric turns out not to be the program's. */
 		if (below.hooked)
 			sl_hooked_remove(below.hooked);
-		if (is_rxm && below.is_verbs)
-			hook_install(fabric, SL_HOOKED_RXM);
+		if (below.is_verbs)
+			hook_install(fabric,
+				     is_rxm ? SL_HOOKED_RXM : SL_HOOKED_RXD);
 	} else if (!strcmp(name, "lnx")) {
 		has_seen_peer_owner = true;
 	}

@@ -13,8 +13,10 @@
 #include "rdm/fabric_name.h"
 
 enum sl_hooked_provider {
-	SL_HOOKED_RXM, /* over verbs */
 	SL_HOOKED_VERBS,
+	/* These two are over verbs. rxd is only reported, and not served. */
+	SL_HOOKED_RXM,
+	SL_HOOKED_RXD,
 };
 
 /* Takes over stock's @fabric in place. Closing it frees what this adds. */
@@ -32,6 +34,7 @@ enum sl_refusal {
 	SL_REFUSAL_NONE,
 	SL_REFUSAL_HMEM,
 	SL_REFUSAL_XRC,
+	SL_REFUSAL_RXD,
 	SL_REFUSAL_SEAM,
 	SL_REFUSAL_STACKING,
 };

@@ -13,6 +13,9 @@ static const char *const causes[] = {
 	[SL_REFUSAL_XRC] =
 		"it is an XRC domain; unset FI_VERBS_PREFER_XRC and "
 		"FI_OFI_RXM_USE_SRX, or choose a domain without \"-xrc\"",
+	[SL_REFUSAL_RXD] =
+		"the program has chosen verbs;ofi_rxd; run it after eval "
+		"\"$(fi_sl env)\", and give the adapter an IP address",
 	[SL_REFUSAL_STACKING] =
 		"it needs libfabric's rxm, which cannot be stacked on "
 		"ofi_sl while FI_PROVIDER excludes that",
