@@ -96,6 +96,7 @@ void sl_conn_note_attributes(struct sl_conn *conn, const struct ibv_qp *qp,
 		path->sl = attr->ah_attr.sl;
 		path->traffic_class = attr->ah_attr.grh.traffic_class;
 		conn->sl_mask = 1U << (path->sl & 0xf);
+		sl_qp_set_level(conn->qp, path->sl);
 	}
 	if (mask & IBV_QP_RETRY_CNT) {
 		path->retry_count = attr->retry_cnt;

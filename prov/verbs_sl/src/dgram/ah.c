@@ -115,6 +115,9 @@ static int peer_replace_handle(struct sl_av *av, struct sl_peer *peer,
 		free(handle);
 		return ret;
 	}
+	sl_figures_move_peer(av->domain->progress.board.figures,
+			     peer->handle ? peer->attr.sl : SL_NO_LEVEL,
+			     attr->sl);
 	if (peer->handle)
 		sl_av_retire(av, peer->handle);
 	peer->handle = handle;
@@ -248,6 +251,8 @@ int sl_av_refresh(struct sl_av *av, struct sl_peer *peer)
 void sl_av_release(struct sl_av *av, struct sl_peer *peer)
 {
 	peer_end_lookup(peer);
+	sl_figures_move_peer(av->domain->progress.board.figures, peer->attr.sl,
+			     SL_NO_LEVEL);
 	sl_av_retire(av, peer->handle);
 	*peer = (struct sl_peer){0};
 }

@@ -92,9 +92,14 @@ void sl_cq_complete(struct sl_cq *cq, const struct ibv_wc *wc)
 		return;
 	}
 	cq_take_op(cq, op, wc->status);
-	op_set_success(op, op->flags & FI_RECV ? wc->byte_len : 0);
-	if ((op->flags & FI_RECV) && (wc->wc_flags & IBV_WC_WITH_IMM))
-		op_set_remote_data(op, wc);
+	if (op->flags & FI_RECV) {
+		op->queue->figures->received++;
+		op_set_success(op, wc->byte_len);
+		if (wc->wc_flags & IBV_WC_WITH_IMM)
+			op_set_remote_data(op, wc);
+	} else {
+		op_set_success(op, 0);
+	}
 	sl_cq_end(cq, op, wc->qp_num);
 }
 

@@ -24,6 +24,7 @@ int sl_progress_init(struct sl_progress *progress,
 	progress->resize_unsafe = attr->resize_unsafe;
 	progress->watchdog = progress_no_watchdog;
 	progress->watchdog_due = SL_NEVER;
+	sl_board_join(&progress->board, attr->pd->context->device->name);
 	return 0;
 }
 
@@ -35,6 +36,7 @@ void sl_progress_cleanup(struct sl_progress *progress)
 	LL_FOREACH_SAFE(progress->spare_chains, chain, next)
 		free(chain);
 	sl_op_pool_free(&progress->op_pool);
+	sl_board_leave(&progress->board);
 }
 
 void sl_progress_run_due(struct sl_progress *progress)

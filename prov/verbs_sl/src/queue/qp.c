@@ -20,6 +20,7 @@ void sl_qp_init(struct sl_qp *qp, struct sl_progress *progress,
 	qp->sq.queue.qp = qp;
 	qp->rq.queue.qp = qp;
 	qp->owner = owner;
+	atomic_init(&qp->level, SL_NO_LEVEL);
 }
 
 static struct sl_progress *qp_progress(const struct sl_qp *qp)
@@ -61,7 +62,7 @@ static int qp_join_srq(struct sl_qp *qp)
 }
 
 /* A call that fails keeps what it has reserved, for a retry or the cleanup. */
-int sl_qp_reserve(struct sl_qp *qp)
+static int qp_reserve_room(struct sl_qp *qp)
 {
 	struct sl_queue *send = &qp->sq.queue, *recv = &qp->rq.queue;
 	int ret = 0;
@@ -75,6 +76,15 @@ int sl_qp_reserve(struct sl_qp *qp)
 		return qp_join_srq(qp);
 	ret = qp->rq.bounce ? sl_bounce_stock(qp->rq.bounce) : 0;
 	return ret ? ret : cq_reserve(recv->cq, recv->depth, &qp->recv_hw_cq);
+}
+
+int sl_qp_reserve(struct sl_qp *qp)
+{
+	int ret = qp_reserve_room(qp);
+
+	if (!ret && !qp->listing)
+		qp->listing = sl_board_add_qp(&qp_progress(qp)->board);
+	return ret;
 }
 
 static void qp_release(struct sl_qp *qp)
@@ -142,6 +152,7 @@ int sl_qp_attach(struct sl_qp *qp, struct ibv_qp *ibv)
 	qp->sq.ibv_ex =
 		ibv->qp_type == IBV_QPT_RC ? ibv_qp_to_qp_ex(ibv) : NULL;
 	qp->number = ibv->qp_num;
+	sl_board_number_qp(qp->listing, qp->number);
 	SL_DBG(FI_LOG_EP_CTRL, "QP %u posts with %s\n", qp->number,
 	       qp->sq.ibv_ex ? "ibv_wr_send" : "ibv_post_send");
 	if (qp->recv_hw_cq && !qp->srq)
@@ -160,11 +171,18 @@ void sl_qp_start_sending(struct sl_qp *qp)
 		sl_queue_open(&qp->sq.queue);
 }
 
+void sl_qp_set_level(struct sl_qp *qp, int level)
+{
+	sl_figures_move_peer(qp->sq.queue.figures,
+			     atomic_exchange(&qp->level, level), level);
+}
+
 static void qp_refuse_work(struct sl_qp *qp)
 {
 	SL_DBG(FI_LOG_EP_CTRL, "QP %u takes no more work\n", qp->number);
 	qp->sq.queue.state = SL_QUEUE_DOWN;
 	qp->rq.queue.state = SL_QUEUE_DOWN;
+	sl_qp_set_level(qp, SL_NO_LEVEL);
 }
 
 /*
@@ -337,6 +355,9 @@ void sl_qp_cleanup(struct sl_qp *qp)
 	sl_sq_cleanup(&qp->sq);
 	sl_rq_cleanup(&qp->rq);
 	qp_release(qp);
+	sl_qp_set_level(qp, SL_NO_LEVEL);
+	sl_board_remove_qp(qp->listing);
+	qp->listing = NULL;
 	/* The drains may have made room in other queues. */
 	sl_progress_flush(qp_progress(qp));
 }

@@ -28,6 +28,9 @@ struct sl_qp {
 	struct sl_hw_cq *send_hw_cq, *recv_hw_cq;
 	_Atomic(struct ibv_qp *) ibv;
 	uint32_t number;
+	struct sl_board_qp *listing;
+	atomic_int
+		level; /* the SL on which its peer is counted, or SL_NO_LEVEL */
 	bool borrows_hw_cq;
 	bool failed; /* the owner has been told, or is closing it */
 
@@ -50,10 +53,13 @@ static inline void sl_qp_borrow_hw_cq(struct sl_qp *qp, struct sl_hw_cq *hw_cq)
 	qp->borrows_hw_cq = true;
 }
 
-/* Reserves CQ room for the queues that have a CQ, and stocks bounce buffers. */
+/*
+ * Reserves CQ room for the queues that have a CQ, stocks bounce buffers, and
+ * lists the QP on the board.
+ */
 int sl_qp_reserve(struct sl_qp *qp);
 
-/* The next six need no lock, but must not run beside sl_qp_stop(). */
+/* The next seven need no lock, but must not run beside sl_qp_stop(). */
 
 /*
  * Writes the CQs and sizes that the device's QP needs. Returns the operations
@@ -65,6 +71,9 @@ uint64_t sl_qp_prepare(const struct sl_qp *qp, struct ibv_qp_init_attr *attr);
 /* Takes the device's QP, which can take receives, and posts those so far. */
 int sl_qp_attach(struct sl_qp *qp, struct ibv_qp *ibv);
 void sl_qp_start_sending(struct sl_qp *qp);
+
+/* Says that a connection's QP sends on @level, until it takes no more work. */
+void sl_qp_set_level(struct sl_qp *qp, int level);
 
 /* Takes no more work, and has the device flush what it holds. */
 void sl_qp_halt(struct sl_qp *qp);

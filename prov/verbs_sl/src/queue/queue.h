@@ -39,11 +39,12 @@ struct sl_queue {
 	uint32_t held; /* operations that wait in the ring to be posted */
 	struct sl_op *done, *last;
 	uint64_t posted;
+	struct sl_figures *figures; /* the domain's */
 	/*
-	 * Only a receive queue counts what the device has. It falls due when
-	 * that drops below @low_mark.
+	 * Only a receive queue counts what the device has, which is the sum of
+	 * these. It falls due when @above_mark drops below 0.
 	 */
-	uint32_t in_device, low_mark;
+	int32_t above_mark, low_mark;
 
 	uint32_t depth; /* of the device's queue */
 	uint32_t size;	/* of the ring, without @done */
@@ -79,6 +80,13 @@ SL_INLINE enum sl_queue_state sl_queue_state(struct sl_queue *queue)
 SL_INLINE bool sl_queue_is_open(struct sl_queue *queue)
 {
 	return sl_queue_state(queue) == SL_QUEUE_OPEN;
+}
+
+/* Returns whether the queue is open and holds nothing back, in one test. */
+SL_INLINE bool sl_queue_is_clear(struct sl_queue *queue)
+{
+	_Static_assert(!SL_QUEUE_OPEN, "the test is for zero");
+	return !(sl_queue_state(queue) | queue->held);
 }
 
 /* Needs no lock. A queue that is down stays down. */
@@ -168,13 +176,32 @@ static inline struct sl_op *sl_queue_oldest(const struct sl_queue *queue)
 	for ((op) = sl_queue_oldest(queue); (op);                              \
 	     (op) = sl_queue_next_posted(queue, op))
 
+SL_INLINE uint32_t sl_queue_in_device(const struct sl_queue *queue)
+{
+	return queue->above_mark + queue->low_mark;
+}
+
+static inline void sl_queue_set_low_mark(struct sl_queue *queue, uint32_t mark)
+{
+	queue->above_mark += queue->low_mark - (int32_t) mark;
+	queue->low_mark = (int32_t) mark;
+}
+
+SL_INLINE void sl_queue_count_dry(struct sl_queue *queue)
+{
+	queue->dry++;
+	queue->figures->dry++;
+}
+
 SL_INLINE void sl_queue_count_receive(struct sl_queue *queue)
 {
-	SL_ASSERT(queue->in_device);
-	if (sl_likely(--queue->in_device >= queue->low_mark))
+	SL_ASSERT(sl_queue_in_device(queue));
+	if (sl_likely(--queue->above_mark >= 0))
 		return;
-	if (!queue->in_device && sl_queue_is_open(queue))
-		queue->dry++;
+	/* In this order, the usual case need not keep the count in a register.
+	 */
+	if (sl_queue_is_open(queue) && !sl_queue_in_device(queue))
+		sl_queue_count_dry(queue);
 	/* A mark of 1 is there only to count the times that it runs dry. */
 	if (queue->low_mark > 1 || queue->held)
 		sl_queue_set_due(queue);

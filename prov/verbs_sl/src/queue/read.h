@@ -45,8 +45,8 @@ SL_INLINE char *sl_cq_write_pending(struct sl_cq *cq, char *out,
 /* A plain completion is a success without data that makes exactly one entry. */
 SL_INLINE bool sl_wc_is_plain(const struct ibv_wc *wc)
 {
-	return wc->status == IBV_WC_SUCCESS &&
-	       !(wc->wc_flags & IBV_WC_WITH_IMM) &&
+	_Static_assert(!IBV_WC_SUCCESS, "one test for zero serves both fields");
+	return !(wc->status | (wc->wc_flags & IBV_WC_WITH_IMM)) &&
 	       !(sl_op_of_wc(wc)->flags & SL_OP_PRIVATE);
 }
 
@@ -63,6 +63,7 @@ SL_INLINE const struct ibv_wc *sl_cq_convert_plain(const struct ibv_wc *wc,
 		if (op->flags & FI_RECV) {
 			*out = sl_entry_write(*out, size, op, op->flags,
 					      wc->byte_len, 0);
+			op->queue->figures->received++;
 			sl_queue_count_receive(op->queue);
 		} else {
 			*out = sl_entry_write(*out, size, op, op->flags, 0, 0);

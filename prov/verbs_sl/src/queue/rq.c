@@ -60,7 +60,7 @@ static void rq_mark_posted(struct sl_rq *rq, uint32_t count)
 {
 	struct sl_queue *queue = &rq->queue;
 
-	queue->in_device += count;
+	queue->above_mark += (int32_t) count;
 	queue->posted += count;
 	queue->chained += count;
 	queue->chains++;
@@ -133,7 +133,8 @@ static void rq_set_low_mark(struct sl_rq *rq)
 {
 	uint32_t chain = MIN(rq->chain_min, rq->queue.held);
 
-	rq->queue.low_mark = chain ? rq->queue.depth - chain + 1 : 1;
+	sl_queue_set_low_mark(&rq->queue,
+			      chain ? rq->queue.depth - chain + 1 : 1);
 }
 
 void sl_rq_announce_backlog(struct sl_rq *rq)
@@ -242,7 +243,7 @@ void sl_rq_submit(struct sl_rq *rq)
 void sl_rq_set_depth(struct sl_rq *rq, uint32_t depth)
 {
 	rq->queue.depth = depth;
-	rq->queue.low_mark = 1;
+	sl_queue_set_low_mark(&rq->queue, 1);
 	rq->chain_min = MIN(CHAIN_MIN, (depth + 3) / 4);
 }
 
@@ -276,7 +277,7 @@ int sl_rq_attach(struct sl_rq *rq, struct ibv_qp *qp)
 ssize_t sl_rq_post_recv_failed(struct sl_rq *rq, int err)
 {
 	sl_queue_unpost(&rq->queue);
-	rq->queue.in_device--;
+	rq->queue.above_mark--;
 	return sl_progress_refuse(rq->queue.progress, rq_refused(err));
 }
 
@@ -299,7 +300,7 @@ static int rq_post_now(struct sl_rq *rq, struct sl_op *op,
 	} else {
 		sl_queue_post(queue, op);
 	}
-	queue->in_device++;
+	queue->above_mark++;
 	/* The ring may have grown for a backlog before there was a QP. */
 	rq_trim_ring(queue);
 	rq->direct = !rq_is_shared(rq);
@@ -401,7 +402,7 @@ void sl_rq_pace_reposts(struct sl_rq *rq)
 	if (queue->held >= rq->chain_min || sl_rq_in_device(rq) < quarter)
 		sl_rq_submit(rq);
 	else
-		queue->low_mark = quarter;
+		sl_queue_set_low_mark(queue, quarter);
 }
 
 ssize_t sl_rq_repost_slowly(struct sl_rq *rq, void *buf, size_t len, void *desc,

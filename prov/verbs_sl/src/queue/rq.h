@@ -71,7 +71,7 @@ void sl_rq_submit(struct sl_rq *rq);
 /* Returns how many receives the device has. */
 SL_INLINE uint32_t sl_rq_in_device(const struct sl_rq *rq)
 {
-	return rq->queue.in_device;
+	return sl_queue_in_device(&rq->queue);
 }
 
 /* Returns the operation flags of a receive with these libfabric @flags. */
@@ -135,7 +135,7 @@ SL_INLINE bool sl_rq_try(struct sl_rq *rq, void *buf, size_t len, void *desc,
 		return false;
 	op = sl_queue_spare(&rq->queue);
 	sl_queue_post(&rq->queue, op);
-	rq->queue.in_device++;
+	rq->queue.above_mark++;
 	op->context = context;
 	op->flags = op_flags;
 	sl_sge_fill(&rq->single_sge, buf, (uint32_t) len, desc);
@@ -158,7 +158,7 @@ SL_INLINE ssize_t sl_rq_repost(struct sl_rq *rq, void *buf, size_t len,
 		return sl_rq_repost_slowly(rq, buf, len, desc, context,
 					   op_flags);
 	if (sl_unlikely(queue->held == 1 || queue->held >= rq->chain_min ||
-			sl_rq_in_device(rq) < queue->low_mark))
+			queue->above_mark < 0))
 		sl_rq_pace_reposts(rq);
 	return 0;
 }

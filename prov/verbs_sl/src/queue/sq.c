@@ -210,7 +210,7 @@ ssize_t sl_sq_post(struct sl_sq *sq, const struct sl_send *send)
 	sq_fill_wr(sq, &wr, sges, send, is_inline);
 	wr.send_flags |= sl_sq_choose_signal(sq, send->flags);
 	wr.next = NULL;
-	sl_queue_post(queue, sl_queue_spare(queue));
+	sl_sq_note_post(sq, sl_queue_spare(queue));
 	return sl_sq_post_wr(sq, &wr);
 }
 
@@ -278,6 +278,7 @@ ssize_t sl_sq_post_send_failed(struct sl_sq *sq, int err)
 
 	sq->refused = NULL;
 	sl_queue_unpost(&sq->queue);
+	sq->queue.figures->sent--;
 	if (!(wr->send_flags & IBV_SEND_SIGNALED))
 		sq->unsignaled--;
 	/* It may have been the one to be signalled, so signal the next. */

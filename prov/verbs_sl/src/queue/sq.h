@@ -235,12 +235,20 @@ SL_INLINE bool sl_sq_try_chain(struct sl_sq *sq, struct sl_op *op,
 	return true;
 }
 
+/* Works like sl_queue_post(), and counts the request in the domain's figures.
+ */
+SL_INLINE void sl_sq_note_post(struct sl_sq *sq, struct sl_op *op)
+{
+	sl_queue_post(&sq->queue, op);
+	sq->queue.figures->sent++;
+}
+
 /* Uses the spare @op for a request that goes out now, and returns its flags. */
 SL_INLINE unsigned int sl_sq_use_spare(struct sl_sq *sq, struct sl_op *op,
 				       const struct sl_send *send,
 				       unsigned int inline_flag)
 {
-	sl_queue_post(&sq->queue, op);
+	sl_sq_note_post(sq, op);
 	sl_sq_fill_op(op, send);
 	return inline_flag | sl_sq_choose_signal(sq, send->flags);
 }
@@ -273,21 +281,35 @@ SL_INLINE ssize_t sl_sq_post_inline(struct sl_sq *sq,
 }
 
 SL_INLINE bool sl_sq_try_as(struct sl_sq *sq, struct sl_op *op,
-			    const struct sl_send *send,
+			    const struct sl_send *send, bool more,
 			    unsigned int inline_flag, ssize_t *ret)
 {
 	unsigned int send_flags;
 
-	if (send->flags & FI_MORE) {
+	if (more) {
 		*ret = 0;
 		return sl_sq_try_chain(sq, op, send, inline_flag);
 	}
-	if (sl_unlikely(sq->queue.held))
-		return false;
 	send_flags = sl_sq_use_spare(sq, op, send, inline_flag);
 	*ret = sq->ibv_ex ? sl_sq_post_ex(sq, op, send, send_flags)
 			  : sl_sq_post_single(sq, op, send, send_flags);
 	return true;
+}
+
+/* @more is a constant, and says whether the send has FI_MORE. */
+SL_INLINE bool sl_sq_try_by_size(struct sl_sq *sq, const struct sl_send *send,
+				 bool more, ssize_t *ret)
+{
+	struct sl_op *op = sl_queue_spare(&sq->queue);
+	size_t len = send->iov->iov_len;
+
+	if (sl_unlikely(!sl_queue_has_spare(&sq->queue)))
+		return false;
+	if (len <= sq->inject_size)
+		return sl_sq_try_as(sq, op, send, more, IBV_SEND_INLINE, ret);
+	if (len <= sq->max_size && *send->desc && !(send->flags & FI_INJECT))
+		return sl_sq_try_as(sq, op, send, more, 0, ret);
+	return false;
 }
 
 /*
@@ -297,18 +319,12 @@ SL_INLINE bool sl_sq_try_as(struct sl_sq *sq, struct sl_op *op,
 SL_INLINE bool sl_sq_try(struct sl_sq *sq, const struct sl_send *send,
 			 ssize_t *ret)
 {
-	struct sl_op *op = sl_queue_spare(&sq->queue);
-	size_t len = send->iov->iov_len;
-
 	SL_ASSERT_PROGRESS_LOCKED(sq->queue.progress);
-	if (sl_unlikely(!sl_queue_has_spare(&sq->queue) ||
-			!sl_queue_is_open(&sq->queue)))
-		return false;
-	if (len <= sq->inject_size)
-		return sl_sq_try_as(sq, op, send, IBV_SEND_INLINE, ret);
-	if (len <= sq->max_size && *send->desc && !(send->flags & FI_INJECT))
-		return sl_sq_try_as(sq, op, send, 0, ret);
-	return false;
+	if (send->flags & FI_MORE)
+		return sl_likely(sl_queue_is_open(&sq->queue)) &&
+		       sl_sq_try_by_size(sq, send, true, ret);
+	return sl_likely(sl_queue_is_clear(&sq->queue)) &&
+	       sl_sq_try_by_size(sq, send, false, ret);
 }
 
 #endif /* SL_SQ_H */

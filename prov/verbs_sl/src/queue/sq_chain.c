@@ -126,6 +126,7 @@ static uint32_t sq_give_up_chain(struct sl_sq *sq, struct ibv_send_wr *wr,
 static void sq_count_chain(struct sl_sq *sq, uint32_t count, bool signaled)
 {
 	sq->queue.posted += count;
+	sq->queue.figures->sent += count;
 	sq->queue.chained += count;
 	sq->queue.chains++;
 	sq->unsignaled += count - signaled;

@@ -49,7 +49,7 @@ uint32_t sl_srq_post_owned(struct sl_srq *srq, struct ibv_recv_wr **list,
 	*list = refused;
 	for (; refused; refused = refused->next)
 		count--;
-	queue->in_device += count;
+	queue->above_mark += (int32_t) count;
 	queue->posted += count;
 	queue->chained += count;
 	queue->chains++;

@@ -64,14 +64,17 @@ static inline void sl_srq_retire(struct sl_srq *srq, struct sl_op *op)
 uint32_t sl_srq_post_owned(struct sl_srq *srq, struct ibv_recv_wr **list,
 			   uint32_t count);
 
-/* Notes that the device is done with @count such receives. */
+/* Notes that @count such receives have succeeded. */
 static inline void sl_srq_retire_owned(struct sl_srq *srq, uint32_t count)
 {
 	struct sl_queue *queue = &srq->rq.queue;
 
-	SL_ASSERT(count <= queue->in_device);
-	queue->in_device -= count;
-	queue->dry += count && !queue->in_device;
+	SL_ASSERT(count <= sl_queue_in_device(queue));
+	queue->figures->received += count;
+	queue->above_mark -= (int32_t) count;
+	if (sl_unlikely(queue->above_mark < 0) && count &&
+	    !sl_queue_in_device(queue))
+		sl_queue_count_dry(queue);
 }
 
 /* The device has refused a refill, so sl_srq_retry_all() will try again. */

@@ -214,6 +214,7 @@ int sl_rdm_conn_use_id(struct sl_rdm_conn *conn, struct rdma_cm_id *id,
 	conn->initiated = initiated;
 	conn->cm_failed = conn->is_lingering = false;
 	conn->grant_at = UNLIMITED;
+	sl_rdm_conn_set_owed(conn, 0);
 	conn->seam = (struct sl_seam_conn){.hooks = &conn_hooks};
 	conn_start_diag(conn);
 
@@ -298,8 +299,8 @@ void sl_rdm_conn_set_remote(struct sl_rdm_conn *conn,
 	conn->replays = conn->replay_id && hello->replay.id;
 	conn->remote_index = hello->conn_index;
 	conn->credits = hello->uses_credits ? 1 : UNLIMITED;
-	conn->owed = window - 1;
 	conn->grant_at = hello->uses_credits ? window / 2 : UNLIMITED;
+	sl_rdm_conn_set_owed(conn, window - 1);
 }
 
 void sl_rdm_conn_count(struct sl_rdm_conn *conn, struct fi_sl_stats *stats)

@@ -62,8 +62,12 @@ struct sl_rdm_conn {
 	struct sl_rdm_conn *next_by_qp;
 	uint32_t source;       /* peer->number */
 	uint32_t remote_index; /* goes into every packet */
-	/* The receives that the peer has for us, and those that we owe it. */
-	int64_t credits, owed, grant_at;
+	int64_t credits;       /* the receives that the peer has for us */
+	/*
+	 * It is granted more once we owe it @grant_at. Each packet that arrives
+	 * lowers @until_grant, which then drops below 0.
+	 */
+	int64_t until_grant, grant_at;
 	/* The requests that use a receive, on all its QPs. These wrap. */
 	uint32_t sent, received;
 	size_t inline_limit; /* a shorter message fits into its work request */
@@ -171,6 +175,16 @@ void sl_rdm_conn_close(struct sl_rdm_conn *conn);
 uint32_t sl_rdm_conn_report_loss(struct sl_rdm_conn *conn, uint64_t op_flags);
 
 void sl_rdm_conn_count(struct sl_rdm_conn *conn, struct fi_sl_stats *stats);
+
+static inline int64_t sl_rdm_conn_owed(const struct sl_rdm_conn *conn)
+{
+	return conn->grant_at - 1 - conn->until_grant;
+}
+
+static inline void sl_rdm_conn_set_owed(struct sl_rdm_conn *conn, int64_t owed)
+{
+	conn->until_grant = conn->grant_at - 1 - owed;
+}
 
 static inline struct sl_rdm_conn *sl_rdm_conn_of_qp(struct sl_qp *qp)
 {

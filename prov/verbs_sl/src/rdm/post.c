@@ -234,6 +234,7 @@ static void conn_start_credit_wait(struct sl_rdm_conn *conn)
 	if (!conn->credit_wait_start) {
 		conn->credit_wait_start = sl_now_ns();
 		conn->credit_waits++;
+		conn->qp.sq.queue.figures->credit_waits++;
 	}
 }
 
@@ -304,8 +305,8 @@ static bool conn_grant_credits(struct sl_rdm_conn *conn)
 		wr->is_credit = true;
 		DL_PREPEND(conn->deferred, wr);
 	}
-	wr->packet->credits += conn->owed;
-	conn->owed = 0;
+	wr->packet->credits += sl_rdm_conn_owed(conn);
+	sl_rdm_conn_set_owed(conn, 0);
 	return true;
 }
 
@@ -361,7 +362,7 @@ void sl_rdm_flush(struct sl_rdm_conn *conn)
 	ssize_t ret = 0;
 
 	if (conn_is_usable(conn)) {
-		if (conn->owed >= conn->grant_at)
+		if (conn->until_grant < 0)
 			has_memory = conn_grant_credits(conn);
 		if (conn->pause.is_on && !conn->pause.is_queued)
 			has_memory &= conn_queue_pause(conn);

@@ -109,7 +109,7 @@ SL_INLINE bool progress_try_packet(struct sl_rdm_ep *ep,
 		    : !progress_try_credits(conn, packet, wc->byte_len))
 		return false;
 	conn->received++;
-	if (sl_unlikely(++conn->owed >= conn->grant_at))
+	if (sl_unlikely(--conn->until_grant < 0))
 		sl_rdm_flush_later(conn);
 	sl_rdm_receives_hold(ep, buffer);
 	return true;
@@ -181,7 +181,7 @@ static void progress_take_receive(struct sl_rdm_ep *ep, struct sl_op *op)
 			sl_rdm_write_data_arrived(conn, op->data, op->len);
 		else if (!progress_deliver_late(ep, conn, packet, op->len))
 			sl_rdm_packet_arrived(conn, packet, op->len);
-		if (sl_unlikely(++conn->owed >= conn->grant_at))
+		if (sl_unlikely(--conn->until_grant < 0))
 			sl_rdm_flush(conn);
 	}
 	sl_rdm_receives_hold(ep, buffer);

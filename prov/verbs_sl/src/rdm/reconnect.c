@@ -194,6 +194,7 @@ void sl_rdm_resume(struct sl_rdm_conn *conn)
 				  "doubled");
 		return;
 	}
+	conn->qp.sq.queue.figures->reconnects++;
 	stats->rdm_moves += outage->is_move;
 	stats->rdm_replays += !outage->is_move;
 	stats->rdm_replayed_requests += outcome.repeated;

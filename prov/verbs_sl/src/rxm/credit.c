@@ -33,11 +33,14 @@ void sl_credits_init(struct sl_credits *credits)
 	};
 }
 
-void sl_credits_start_waiting(struct sl_credits *credits)
+void sl_credits_start_waiting(struct sl_rxm_ep *ep)
 {
+	struct sl_credits *credits = &ep->credits;
+
 	if (!credits->waiting_since) {
 		credits->waiting_since = sl_now_ns();
 		credits->waits++;
+		ep->msg.ep.qp.sq.queue.figures->credit_waits++;
 	}
 }
 

@@ -42,7 +42,7 @@ SL_INLINE bool sl_credits_owe_one(struct sl_credits *credits)
 	return sl_unlikely(++credits->owed >= credits->threshold);
 }
 
-SL_COLD void sl_credits_start_waiting(struct sl_credits *credits);
+SL_COLD void sl_credits_start_waiting(struct sl_rxm_ep *ep);
 
 /* Returns the time that sends have waited, including a wait that goes on. */
 uint64_t sl_credits_waited_ns(const struct sl_credits *credits);

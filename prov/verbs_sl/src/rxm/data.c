@@ -86,7 +86,7 @@ static ssize_t rxm_post(struct sl_rxm_ep *ep, struct sl_send *send)
 	if (sl_qp_is_halted(qp))
 		return rxm_post_after_failure(ep, send);
 	if (takes_credit && !sl_credits_allow(&ep->credits, send->flags)) {
-		sl_credits_start_waiting(&ep->credits);
+		sl_credits_start_waiting(ep);
 		return sl_progress_refuse(qp->sq.queue.progress, -FI_EAGAIN);
 	}
 	/* rxm passes FI_MORE on, but its next call may be for another peer. */

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "base/board.h"
 #include "path/device.h"
 #include "path/source/sa.h"
 
@@ -38,6 +39,8 @@ struct qp_source {
 	struct ibv_ah *ah;
 	struct ibv_mr *mr;
 	struct qp_buffers *buffers;
+	struct sl_board_user board;
+	struct sl_board_qp *listing;
 	unsigned posted, completed; /* count sends, which complete in order */
 };
 
@@ -188,6 +191,8 @@ static void qp_source_close(struct sl_source *source)
 		ibv_close_device(qp->context);
 	if (qp->buffers)
 		munmap(qp->buffers, sizeof(*qp->buffers));
+	sl_board_remove_qp(qp->listing);
+	sl_board_leave(&qp->board);
 	free(qp);
 }
 
@@ -234,8 +239,12 @@ static int qp_source_create_qp(struct qp_source *qp, struct sl_reason *why)
 	if (!qp->cq || ibv_req_notify_cq(qp->cq, 0))
 		return reason_from_call(why, "ibv_create_cq", sl_errno());
 	attr.send_cq = attr.recv_cq = qp->cq;
+	qp->listing = sl_board_add_qp(&qp->board);
 	qp->qp = ibv_create_qp(qp->pd, &attr);
-	return qp->qp ? 0 : reason_from_call(why, "ibv_create_qp", sl_errno());
+	if (!qp->qp)
+		return reason_from_call(why, "ibv_create_qp", sl_errno());
+	sl_board_number_qp(qp->listing, qp->qp->qp_num);
+	return 0;
 }
 
 static int qp_source_enable_qp(struct qp_source *qp, struct sl_reason *why)
@@ -321,6 +330,7 @@ static int qp_source_open(struct sl_source **source, const char *device,
 	if (!qp)
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
 	qp->port = port;
+	sl_board_join(&qp->board, device);
 	ret = qp_source_init(qp, device, why);
 	if (ret) {
 		qp_source_close(&qp->sa.source);
