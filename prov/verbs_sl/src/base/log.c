@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/log.h"
+#include "base/record.h"
 
 struct fi_provider sl_prov = {
 	.name = SL_NAME,
@@ -21,11 +21,9 @@ void sl_alert(enum fi_log_subsys subsystem, const char *fmt, ...)
 	vsnprintf(text, sizeof(text), fmt, args);
 	va_end(args);
 
-	if (fi_log_enabled(&sl_prov, FI_LOG_WARN, subsystem))
-		fi_log(&sl_prov, FI_LOG_WARN, subsystem, __func__, __LINE__,
-		       "%s\n", text);
-	else
-		fprintf(stderr, SL_NAME ": %s\n", text);
+	sl_record_write(&(struct sl_record){.type = SL_RECORD_WARNING,
+					    .subsystem = subsystem,
+					    .text = text});
 	errno = saved_errno;
 }
 

@@ -25,7 +25,7 @@ extern struct fi_provider sl_prov;
 
 /*
  * For what the user must act on. libfabric logs nothing unless FI_LOG_LEVEL
- * is set, so this falls back to stderr. @fmt has no final newline.
+ * is set, so this writes a record; see record.h. @fmt has no final newline.
  */
 void sl_alert(enum fi_log_subsys subsystem, const char *fmt, ...)
 	SL_PRINTF(2, 3);

@@ -208,6 +208,41 @@ static void describe_pool(const struct setting *row, char *buf, size_t len)
 		 POOL_COUNT_MAX);
 }
 
+static bool word_is(const char *text, size_t len, const char *word)
+{
+	return len == strlen(word) && !strncasecmp(text, word, len);
+}
+
+static bool parse_targets(const struct setting *row, const char *text,
+			  void *value)
+{
+	struct sl_log_targets *targets = value;
+
+	*targets = (struct sl_log_targets){0};
+	do {
+		size_t len = strcspn(text, ",");
+
+		if (word_is(text, len, "stderr"))
+			targets->to_stderr = true;
+		else if (word_is(text, len, "syslog"))
+			targets->to_syslog = true;
+		else if (*text == '/' && !*targets->folder &&
+			 len < sizeof(targets->folder))
+			memcpy(targets->folder, text, len);
+		else
+			return false;
+		text += len;
+	} while (*text++);
+	return true;
+}
+
+static void describe_targets(const struct setting *row, char *buf, size_t len)
+{
+	snprintf(buf, len,
+		 "any of stderr, syslog and one absolute folder for JSON "
+		 "files, with commas between them");
+}
+
 static void unset_int(void *value)
 {
 	*(int *) value = SL_UNSET;
@@ -231,6 +266,7 @@ static const struct kind identifier = {parse_id, describe_id, unset_id};
 static const struct kind duration = {parse_time, describe_time, unset_int};
 static const struct kind file = {parse_file, describe_file, unset_file};
 static const struct kind pool = {parse_pool, describe_pool, NULL};
+static const struct kind target_list = {parse_targets, describe_targets, NULL};
 
 static const char *const switch_words[] = {
 	"0", "1", "no", "yes", "off", "on", "false", "true", NULL,
@@ -282,6 +318,7 @@ const char *sl_source_name(enum sl_source_id source)
 #define IDENTIFIER &identifier, 0, 0, NULL
 #define FILE_NAME &file, 0, 0, NULL
 #define POOL &pool, 0, 0, NULL
+#define TARGETS &target_list, 0, 0, NULL
 #define SWITCH &toggle, 0, 0, switch_words
 
 static const struct setting table[] = {
@@ -328,7 +365,9 @@ static const struct setting table[] = {
 	 "Warn when sends make no progress, or no receive is posted, for this "
 	 "long; 0 never warns"},
 	{FIELD(stats), SWITCH, "0",
-	 "Print each object's statistics on stderr when it is closed"},
+	 "Log each object's statistics when it is closed"},
+	{FIELD(log), TARGETS, "stderr",
+	 "Where warnings, reports and statistics go"},
 	{FIELD(rdm), WORD(rdm_words), "native",
 	 "What serves RDM endpoints: ofi_sl's own engine, or libfabric's rxm "
 	 "stacked on ofi_sl"},

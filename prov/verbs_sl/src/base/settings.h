@@ -36,6 +36,11 @@ struct sl_pool_shape {
 	uint32_t count, size; /* no pool if @count is 0 */
 };
 
+struct sl_log_targets {
+	bool to_stderr, to_syslog;
+	char folder[1024]; /* for JSON files; empty if there is none */
+};
+
 struct sl_settings {
 	int cq_batch;
 	int path_source;	  /* enum sl_source_id */
@@ -55,6 +60,7 @@ struct sl_settings {
 	struct sl_pool_shape rx_pool;
 	int stall_timeout; /* ms; 0 for never */
 	int stats;
+	struct sl_log_targets log;
 	int rdm;	       /* enum sl_rdm_choice */
 	int connect_timeout;   /* ms */
 	int linger_timeout;    /* ms */

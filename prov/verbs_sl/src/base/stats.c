@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/log.h"
+#include "base/record.h"
 #include "base/stats.h"
 
 enum group {
@@ -103,20 +103,28 @@ static const char *stats_class_name(size_t fclass, unsigned int *groups)
 
 void sl_stats_print(const struct fi_sl_stats *stats, size_t fclass)
 {
-	char line[SL_COUNT(fields) * 64];
 	unsigned int groups;
 	const char *object = stats_class_name(fclass, &groups);
-	size_t used = 0;
+	struct sl_record_field values[SL_COUNT(fields) + 1] = {
+		{.name = "object", .text = object}};
+	char line[SL_COUNT(fields) * 64];
+	struct sl_record record = {.type = SL_RECORD_STATS,
+				   .text = line,
+				   .fields = values,
+				   .field_count = 1};
+	size_t used = snprintf(line, sizeof(line), "%s", object);
 
 	for (size_t i = 0; i < SL_COUNT(fields); i++) {
-		if (fields[i].group & groups)
-			used += snprintf(line + used, sizeof(line) - used,
-					 fields[i].kind == MASK
-						 ? " %s=0x%" PRIx64
-						 : " %s=%" PRIu64,
-					 fields[i].name,
-					 stats_field_value(stats, &fields[i]));
+		uint64_t value = stats_field_value(stats, &fields[i]);
+
+		if (!(fields[i].group & groups))
+			continue;
+		used += snprintf(line + used, sizeof(line) - used,
+				 fields[i].kind == MASK ? " %s=0x%" PRIx64
+							: " %s=%" PRIu64,
+				 fields[i].name, value);
+		values[record.field_count++] = (struct sl_record_field){
+			.name = fields[i].name, .number = value};
 	}
-	/* One call prints the line, so that several ranks' lines do not mix. */
-	fprintf(stderr, SL_NAME " stats: %s%s\n", object, line);
+	sl_record_write(&record);
 }

@@ -11,7 +11,7 @@
 void sl_stats_add(struct fi_sl_stats *sum, const struct fi_sl_stats *part,
 		  bool closed);
 
-/* Prints, on stderr, the fields that apply to an object of class @fclass. */
+/* Logs the fields that apply to an object of class @fclass. */
 void sl_stats_print(const struct fi_sl_stats *stats, size_t fclass);
 
 #endif /* SL_STATS_H */

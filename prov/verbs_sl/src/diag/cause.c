@@ -285,3 +285,30 @@ struct sl_advice sl_report_advice(const struct sl_report *report)
 			"raise the SIZE in FI_OFI_SL_RX_POOL"};
 	return result;
 }
+
+const char *sl_cause_name(uint32_t cause)
+{
+	static const char *const names[] = {
+		[FI_SL_CAUSE_UNKNOWN] = "unknown",
+		[FI_SL_CAUSE_NEVER_WORKED] = "never_worked",
+		[FI_SL_CAUSE_STOPPED] = "stopped",
+		[FI_SL_CAUSE_PATH_CHANGED] = "path_changed",
+		[FI_SL_CAUSE_PORT_DOWN] = "port_down",
+		[FI_SL_CAUSE_NO_PATH] = "no_path",
+		[FI_SL_CAUSE_REFUSED] = "refused",
+		[FI_SL_CAUSE_NOT_READY] = "not_ready",
+		[FI_SL_CAUSE_DRY] = "dry",
+		[FI_SL_CAUSE_TOO_LONG] = "too_long",
+		[FI_SL_CAUSE_BAD_KEY] = "bad_key",
+		[FI_SL_CAUSE_BAD_BUFFER] = "bad_buffer",
+		[FI_SL_CAUSE_PEER_ERROR] = "peer_error",
+		[FI_SL_CAUSE_PEER_CLOSED] = "peer_closed",
+		[FI_SL_CAUSE_SHUT_DOWN] = "shut_down",
+		[FI_SL_CAUSE_DEVICE] = "device",
+		[FI_SL_CAUSE_FORKED] = "forked",
+		[FI_SL_CAUSE_BAD_PACKET] = "bad_packet",
+		[FI_SL_CAUSE_NO_MEMORY] = "no_memory",
+	};
+
+	return names[cause < SL_COUNT(names) ? cause : FI_SL_CAUSE_UNKNOWN];
+}

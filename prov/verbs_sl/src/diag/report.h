@@ -40,6 +40,9 @@ int sl_status_errno(enum ibv_wc_status status, uint64_t op_flags);
 /* Derives the cause and the text from the other fields. */
 void sl_report_finish(struct sl_report *report);
 
+/* Returns the word for an enum fi_sl_cause that scripts see, for any value. */
+const char *sl_cause_name(uint32_t cause);
+
 /* The rest is for report.c, and is defined in cause.c. */
 struct sl_advice {
 	const char *likely;

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The second step of a report: reading its port, and logging it. */
+#include <stdio.h>
 #include <string.h>
 
+#include "base/board.h"
 #include "base/clock.h"
+#include "base/record.h"
 #include "health/report_store.h"
 
 /* Connections that fail within this time share one reading of the counters. */
@@ -117,35 +120,68 @@ static bool report_is_alarming(const struct sl_report *report)
 	}
 }
 
+static void report_put_on_board(const struct sl_report *report)
+{
+	const char *text = report->facts.text;
+	struct sl_board_failure failure = {
+		.time = time(NULL),
+		.cause = report->facts.cause,
+		.is_alarming = report_is_alarming(report),
+	};
+
+	snprintf(failure.peer, sizeof(failure.peer), "%s",
+		 report->path.peer.address);
+	snprintf(failure.text, sizeof(failure.text), "%.*s",
+		 (int) strcspn(text, "\n"), text);
+	sl_board_note_failure(&failure);
+}
+
+static void report_write(const struct sl_report *report, bool alerts)
+{
+	const struct fi_sl_path *path = &report->path;
+	const struct sl_record_field fields[] = {
+		{.name = "cause", .text = sl_cause_name(report->facts.cause)},
+		{.name = "device", .text = path->device},
+		{.name = "peer", .text = path->peer.address},
+		{.name = "sl", .number = path->sl},
+	};
+
+	/* Only a report that has a path has an SL. */
+	sl_record_write(&(struct sl_record){
+		.type = SL_RECORD_REPORT,
+		.subsystem = FI_LOG_EP_DATA,
+		.is_quiet = !alerts,
+		.text = report->facts.text,
+		.fields = fields,
+		.field_count = SL_COUNT(fields) - !*path->source,
+	});
+}
+
 /* This releases the store's lock while it writes, as stderr may block. */
 static void report_log(struct sl_report_store *store,
 		       struct sl_report_entry *entry)
 {
-	const struct sl_report *report = &entry->report;
-	char text[sizeof(report->facts.text)];
-	bool alerts, is_last;
+	struct sl_report report = entry->report;
+	char *text = report.facts.text;
+	size_t used = strlen(text);
+	bool alerts;
 
 	if (sl_now_ms() >= store->alerts_until) {
 		store->alerts_until = sl_deadline(ALERTS_MS);
 		store->alerts = 0;
 	}
-	alerts = report_is_alarming(report) && store->alerts <= ALERTS_MAX;
-	is_last = store->alerts == ALERTS_MAX;
+	alerts = report_is_alarming(&report) && store->alerts <= ALERTS_MAX;
+	if (alerts && store->alerts == ALERTS_MAX)
+		snprintf(text + used, sizeof(report.facts.text) - used,
+			 "\nFurther reports need FI_LOG_LEVEL=warn, for up to "
+			 "ten minutes.");
 	store->alerts += alerts;
 	entry->was_alert = alerts;
-	memcpy(text, report->facts.text, sizeof(text));
 
 	sl_mutex_unlock(&store->lock);
 	SL_ASSERT_MAY_BLOCK();
-	if (!alerts)
-		SL_WARN(FI_LOG_EP_DATA, "%s\n", text);
-	else if (!is_last)
-		sl_alert(FI_LOG_EP_DATA, "%s", text);
-	else
-		sl_alert(FI_LOG_EP_DATA,
-			 "%s\nFurther reports need FI_LOG_LEVEL=warn, for up "
-			 "to ten minutes.",
-			 text);
+	report_put_on_board(&report);
+	report_write(&report, alerts);
 	sl_mutex_lock(&store->lock);
 }
 

@@ -6,6 +6,7 @@
  */
 #include <stdlib.h>
 
+#include "base/record.h"
 #include "fid/cq.h"
 #include "fid/eq_pair.h"
 #include "hook/hook.h"
@@ -137,6 +138,7 @@ static int hooked_find_server(struct hooked *hooked, const struct fi_info *info,
 		sl_alert(FI_LOG_DOMAIN, "%s", why.text);
 		return ret;
 	}
+	sl_record_set_targets(&settings.log);
 	*adapted = sl_core_info(info, info->fabric_attr->prov_name);
 	if (!*adapted)
 		return -FI_ENOMEM;

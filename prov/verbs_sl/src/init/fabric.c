@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/record.h"
 #include "fid/cq.h"
 #include "fid/eq_pair.h"
 #include "fid/nosys.h"
@@ -143,6 +144,7 @@ int sl_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
 		sl_alert(FI_LOG_FABRIC, "%s", why.text);
 		return ret;
 	}
+	sl_record_set_targets(&settings.log);
 	if (fabric_is_stacked(role, &settings))
 		return sl_rxm_fabric_open(attr, fid, context);
 	fabric = calloc(1, sizeof(*fabric));
