@@ -10,12 +10,11 @@
 #include "env/env.h"
 #include "explain/explain.h"
 #include "paths/paths.h"
+#include "top/top.h"
 
 static const struct cli_command *const commands[] = {
-	&cli_paths_command,
-	&cli_explain_command,
-	&cli_check_command,
-	&cli_env_command,
+	&cli_paths_command, &cli_explain_command, &cli_check_command,
+	&cli_env_command,   &cli_top_command,
 };
 
 static void cli_print_usage(FILE *out)
