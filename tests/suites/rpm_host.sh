@@ -92,8 +92,8 @@ packaged_files_run() {
 check "rpmbuild makes the packages from the tarball" packages_build
 check "they have each file that make installs, and no other" \
 	packages_have_what_is_installed
-check "ofi_sl has the plug-in, the licences and the documents" \
-	lists main --list "$libdir/libfabric/libverbs_sl-fi\.so" \
+check "ofi_sl has the plug-in, the hook, the licences and the documents" \
+	lists main --list "$libdir"/libfabric/lib{verbs,hook}'_sl-fi\.so' \
 	'.*/COPYING' '.*/GPL-2\.0-only\.txt' '.*/README\.md' '.*/docs/mpi\.md'
 check "ofi_sl requires libfabric 1.17, and the libraries that it links" \
 	lists main --requires 'libfabric(\(.*\))? >= 1\.17' \
