@@ -137,6 +137,9 @@ require_micromamba "check with MPICH, Intel MPI and libfabric.conf"
 finds_mpich() {
 	PATH=$SL_PREFIX/bin:$(conda_prefix mpich=5.0)/bin:$PATH
 	goes_round MPICH MPIR_CVAR_CH4_NETMOD
+	found mpi ok 'its own libfabric'
+	out=$(env -u FI_PROVIDER_PATH fi_sl check --format json) || true
+	found mpi warning 'values of FI_PROVIDER_PATH '
 }
 
 # From a folder of its own, Intel's libfabric does not find another rdma-core.
@@ -190,6 +193,9 @@ reads_the_conf() {
 	found selected ok '"verbs" in libfabric.conf'
 	found settings ok 'CQ_BATCH=8 \(libfabric.conf:4\)'
 	found hook ok 'ofi_sl serves'
+	# MPICH's own libfabric does not read that file.
+	run_check 0 PATH="$SL_PREFIX/bin:$(conda_prefix mpich=5.0)/bin" MPIR_CVAR_CH4_NETMOD=ofi
+	found mpi warning 'values of FI_PROVIDER '
 	echo FI_OFI_SL_CQ_BTACH=8 >two/libfabric.conf
 	run_check 0
 	found settings warning 'CQ_BTACH=8 \(libfabric.conf:1\) is not a setting'

@@ -45,6 +45,11 @@ traces_both_routes() {
 		[[\"arrives\", $(sm_sl 1 2)], [\"arrives\", $(sm_sl 2 1)]]"
 }
 
+traces_a_job() {
+	ends 0 fi_sl explain --format json "h[0-2],$(address 3)"
+	holds '.totals | [.hosts, .routes, .links] == [4, 12, 4]'
+}
+
 finds_a_damaged_cable() {
 	cable_damage 2
 	ends 1 fi_sl explain --format json h1 h2
@@ -114,6 +119,7 @@ check "the file that paths writes gives those SLs on the wire, with no query" \
 check "check passes a working host" passes_a_working_host
 check "check fails one SL for all paths" fails_one_sl_for_all
 check "explain traces both routes, each with its SL" traces_both_routes
+check "explain traces all the routes of a job" traces_a_job
 check "explain finds a damaged cable" finds_a_damaged_cable
 check "explain finds a pulled cable, without libibmad's warnings" \
 	finds_a_pulled_cable

@@ -245,11 +245,12 @@ int cli_host_find(struct cli_fabric *fabric, const char *text,
 
 	host->port = ibnd_find_port_guid(fabric->topology,
 					 be64toh(gid->global.interface_id));
-	if (host->port) {
+	if (host->port)
 		host->lid = host->port->base_lid;
+	/* A name that was resolved stays as it was given. */
+	if (host->port && (!host->named || fabric->descriptions_first))
 		snprintf(host->name, sizeof(host->name), "%s",
 			 host->port->node->nodedesc);
-	}
 	return 0;
 }
 
