@@ -99,9 +99,17 @@ goes_round() {
 
 finds_open_mpi() {
 	goes_round 'Open MPI' OMPI_MCA_pml
-	# A job that names ofi_sl needs no hook.
-	run_check 0 -u FI_HOOK
+	found selected ok
+	# A job that names only ofi_sl needs no hook, and no choice between two names.
+	run_check 0 -u FI_HOOK -u OMPI_MCA_opal_common_ofi_provider_include \
+		FI_PROVIDER='verbs;ofi_sl'
 	found mpi ok
+	run_check 0 -u OMPI_MCA_opal_common_ofi_provider_include
+	found mpi warning 'values of OMPI_MCA_opal_common_ofi_provider_include '
+	run_check 0 FI_PROVIDER=verbs
+	found mpi warning 'values of FI_PROVIDER '
+	run_check 0 -u OMPI_MCA_mca_base_env_list_internal
+	found mpi warning 'values of OMPI_MCA_mca_base_env_list_internal '
 	run_check 0 OMPI_MCA_pml=ucx
 	found mpi warning 'values of OMPI_MCA_pml '
 }

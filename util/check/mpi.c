@@ -25,12 +25,29 @@ static bool mpi_has_other_libfabric(const struct cli_mpi *mpi)
 	       strcmp(own, loaded) != 0;
 }
 
+static bool mpi_is_open_mpi(const struct cli_mpi *mpi)
+{
+	return mpi->kind == CLI_MPI_OPENMPI4 || mpi->kind == CLI_MPI_OPENMPI5;
+}
+
 /* Another libfabric has a libfabric.conf of its own. */
+static const char *mpi_getenv(const struct cli_check_run *run,
+			      const struct cli_mpi *mpi, const char *name)
+{
+	if (strncmp(name, "FI_", 3) != 0 || mpi_has_other_libfabric(mpi))
+		return getenv(name);
+	return cli_conf_getenv(&run->conf, name);
+}
+
 static bool mpi_selects_us(const struct cli_check_run *run,
 			   const struct cli_mpi *mpi)
 {
 	if (run->finding[CLI_CHECK_SELECTED].result != CLI_PASSED)
 		return false;
+	/* Open MPI makes no one-sided calls over stock's name. */
+	if (mpi_is_open_mpi(mpi))
+		return cli_list_has(mpi_getenv(run, mpi, "FI_PROVIDER"), ",",
+				    CLI_PROVIDER);
 	return (!cli_conf_decides(&run->conf, "FI_PROVIDER") &&
 		!cli_conf_decides(&run->conf, "FI_HOOK")) ||
 	       !mpi_has_other_libfabric(mpi);
@@ -55,12 +72,17 @@ static bool variable_is_needed(const struct cli_check_run *run,
 			       const struct cli_mpi *mpi,
 			       const struct cli_variable *variable)
 {
+	const char *filter = mpi_getenv(run, mpi, "FI_PROVIDER");
+	bool has_only_us = filter && !strcmp(filter, CLI_PROVIDER);
 	const char *name = variable->name;
 
 	if (variable->is_default)
 		return false;
-	if (!strcmp(name, CLI_OPENMPI4_FORWARD))
-		return getenv(variable->value);
+	/* These keep Open MPI from choosing stock's name. */
+	if (!strcmp(name, CLI_OPENMPI_INCLUDE))
+		return !has_only_us || getenv(name);
+	if (strstr(name, "_disable_hmem"))
+		return !has_only_us;
 	if (!strcmp(name, "I_MPI_OFI_PROVIDER"))
 		return getenv(name);
 	if (mpi->kind == CLI_MPI_INTEL)
@@ -82,18 +104,29 @@ static void mpi_list_lacking(const struct cli_check_run *run,
 	for (size_t i = 0; i < env->count; i++) {
 		const struct cli_variable *variable = &env->variables[i];
 		const char *name = variable->name;
-		const char *current =
-			strncmp(name, "FI_", 3) != 0 ||
-					mpi_has_other_libfabric(mpi)
-				? getenv(name)
-				: cli_conf_getenv(&run->conf, name);
 
 		if (!strcmp(name, last) ||
 		    !variable_is_needed(run, mpi, variable) ||
-		    cli_variable_holds(variable, current))
+		    cli_variable_holds(variable, mpi_getenv(run, mpi, name)))
 			continue;
 		cli_text_append(list, ", ", "%s", name);
 		last = name;
+	}
+}
+
+/* Open MPI 4 would start the ranks of other hosts without such a variable. */
+static void openmpi4_list_unforwarded(struct cli_text *list)
+{
+	static const char *const names[] = {"FI_PROVIDER", "FI_PROVIDER_PATH"};
+
+	for (size_t i = 0; i < SL_COUNT(names); i++) {
+		struct cli_variable item = cli_openmpi4_forward(names[i]);
+
+		if (getenv(names[i]) &&
+		    !cli_variable_holds(&item, getenv(item.name))) {
+			cli_text_append(list, ", ", "%s", item.name);
+			return;
+		}
 	}
 }
 
@@ -113,6 +146,8 @@ static void check_mpi_variables(struct cli_check_run *run,
 		return;
 	}
 	mpi_list_lacking(run, mpi, &env, &lacking);
+	if (mpi->kind == CLI_MPI_OPENMPI4)
+		openmpi4_list_unforwarded(&lacking);
 	if (*lacking.text)
 		cli_check_record(
 			run, CLI_CHECK_MPI, CLI_WARNING, CLI_FIX_ENV,

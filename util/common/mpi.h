@@ -37,11 +37,21 @@ const char *cli_mpi_title(enum cli_mpi_kind kind);
 
 #define CLI_MAX_VARIABLES 20
 
+/*
+ * Open MPI 4 passes the variables in these lists to the other hosts, and takes
+ * no pattern there. It refuses the first list beside "mpirun -x", and the two
+ * lists together. So the second is used unless the first is set.
+ */
+#define CLI_OPENMPI4_LIST "OMPI_MCA_mca_base_env_list"
+#define CLI_OPENMPI4_OTHER_LIST CLI_OPENMPI4_LIST "_internal"
+#define CLI_OPENMPI4_DELIMITER CLI_OPENMPI4_LIST "_delimiter"
+
+#define CLI_OPENMPI_INCLUDE "OMPI_MCA_opal_common_ofi_provider_include"
+
 struct cli_variable {
 	const char *name;
 	const char *value;
-	/* If this is set, the variable is a list, and @value one of its items.
-	 */
+	/* With this, the variable is a list and @value one of its items. */
 	char delimiter;
 	/* The item must be the first of its list. */
 	bool is_first;
@@ -63,5 +73,8 @@ int cli_mpi_env_list(const struct cli_mpi *mpi, const char *plugin_folder,
 /* Returns whether @current, which may be NULL, already is as it must be. */
 bool cli_variable_holds(const struct cli_variable *variable,
 			const char *current);
+
+/* Returns the item that makes Open MPI 4 pass on the variable @name. */
+struct cli_variable cli_openmpi4_forward(const char *name);
 
 #endif /* CLI_MPI_H */

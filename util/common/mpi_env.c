@@ -30,9 +30,7 @@
  * not rxm's. hcoll and UCC would open QPs of their own.
  */
 #define OPEN_MPI                                                               \
-	BOTH_NAMES,                                                            \
-		SET("OMPI_MCA_opal_common_ofi_provider_include",               \
-		    "verbs;ofi_sl"),                                           \
+	BOTH_NAMES, SET(CLI_OPENMPI_INCLUDE, "verbs;ofi_sl"),                  \
 		SET("OMPI_MCA_pml", "cm"), SET("OMPI_MCA_mtl", "ofi"),         \
 		SET("OMPI_MCA_btl", "self,ofi"),                               \
 		SET("OMPI_MCA_osc", "sm,rdma"),                                \
@@ -82,6 +80,18 @@ bool cli_variable_holds(const struct cli_variable *variable,
 			return false;
 		current = end;
 	}
+}
+
+struct cli_variable cli_openmpi4_forward(const char *name)
+{
+	const char *delimiter = getenv(CLI_OPENMPI4_DELIMITER);
+
+	if (!getenv(CLI_OPENMPI4_LIST))
+		return (struct cli_variable) ADD(CLI_OPENMPI4_OTHER_LIST, name,
+						 ';');
+	if (!delimiter || !*delimiter)
+		delimiter = ";";
+	return (struct cli_variable) ADD(CLI_OPENMPI4_LIST, name, *delimiter);
 }
 
 static void env_add_path(struct cli_mpi_env *env, const char *lead,

@@ -6,15 +6,6 @@
 #include "common/command.h"
 #include "common/mpi.h"
 
-/*
- * Open MPI 4 passes the variables in these lists to the other hosts, and takes
- * no pattern there. It refuses the first list beside "mpirun -x", and the two
- * lists together. So the second is used unless the first is set.
- */
-#define CLI_OPENMPI4_LIST "OMPI_MCA_mca_base_env_list"
-#define CLI_OPENMPI4_OTHER_LIST CLI_OPENMPI4_LIST "_internal"
-#define CLI_OPENMPI4_DELIMITER CLI_OPENMPI4_LIST "_delimiter"
-
 extern const struct cli_command cli_env_command;
 
 /*

@@ -31,17 +31,9 @@ static bool variable_apply(const struct cli_variable *variable)
 static const char *openmpi4_list_settings(void)
 {
 	static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
-	const char *delimiter = getenv(CLI_OPENMPI4_DELIMITER);
-	char name[256];
-	struct cli_variable item = {.name = CLI_OPENMPI4_OTHER_LIST,
-				    .value = name,
-				    .delimiter = ';'};
+	char name[256] = "";
+	struct cli_variable item = cli_openmpi4_forward(name);
 
-	if (getenv(CLI_OPENMPI4_LIST)) {
-		item.name = CLI_OPENMPI4_LIST;
-		if (delimiter && *delimiter)
-			item.delimiter = *delimiter;
-	}
 	/* A new variable goes to the end, so the others keep their index. */
 	for (size_t i = 0; environ[i]; i++) {
 		size_t len = strspn(environ[i], letters);
