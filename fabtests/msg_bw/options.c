@@ -67,6 +67,11 @@ static const struct option long_options[] = {
 	{"yaml", no_argument, NULL, 'm'},
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, OPT_VERSION},
+	{"use-fi-more", no_argument, NULL, OPT_MORE},
+	/* Scripts may have these abbreviations, which other options now share.
+	 */
+	{"i", required_argument, NULL, 'I'},
+	{"p", required_argument, NULL, 'p'},
 	{0},
 };
 

@@ -196,6 +196,14 @@ done
 check "env follows I_MPI_OFI_LIBRARY_INTERNAL" \
 	intel_on_another_libfabric_needs_no_folder_of_its_own
 
+gives_up_on_a_launcher() {
+	launcher_says ''
+	printf '#!/bin/sh\nexec sleep 600\n' >"$root/bin/mpirun"
+	fails_with 'mpirun --version did not end within 60 s' fi_sl env
+}
+
+check "env gives up on a launcher that hangs" gives_up_on_a_launcher
+
 if ! command -v modulecmd >/dev/null; then
 	skip "the modulefiles" "Environment Modules is not installed"
 	exit 0

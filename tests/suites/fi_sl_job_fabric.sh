@@ -90,6 +90,20 @@ takes_all_adapters() {
 		[.suspects[].routes] == [4]'
 }
 
+notes_a_host_with_fewer_ports() {
+	explain 0 twin twin2 "$(ctl gid H8)"
+	explain 3 twin twin2 H8
+	holds '.unseen | length == 1 and (.[0] | test("link of H8 is down: it has 1 of the 2"))'
+}
+
+takes_a_name_on_each_line() {
+	explain 0 $'H[2-3],H8\r\nH9\tH13\n'
+	holds '.totals | [.hosts, .routes] == [5, 20]'
+	explain 0 'twin mlx5_[0-1],H8'
+	ends 2 on_h1 fi_sl explain 'H[2-4] H8'
+	says '"H2 H8" is not one host: put commas'
+}
+
 leaves_out_aggregation_nodes() {
 	[ "$(on_h1 ibhosts | wc -l)" -eq 20 ]
 	ends 0 on_h1 fi_sl paths --format json
@@ -118,7 +132,7 @@ finds_lost_hosts() {
 	gid=$(ctl gid H14)
 	ctl console 'Unlink "H14"[1]' 'Unlink "H15"[1]'
 	plant L0 3 SymbolErrorCounter=4
-	explain 1 "$job" "$gid" H15
+	explain 1 "$job" "$gid" H15 'H[15,15]' h15 "$gid"
 	holds '[.suspects[] | [.cause, .node, .port, .routes]] == [
 		["broken_route", "L3", 3, 5], ["broken_route", null, null, 0],
 		["broken_route", null, null, 0], ["bad_link", "L0", 3, 9]]'
@@ -151,6 +165,8 @@ small() {
 		ranks_over_all_routes
 	check "each port is read once, or twice in a watch" reads_each_port_once
 	check_and_reset "a name stands for all its adapters" takes_all_adapters
+	check "a host with fewer ports than most is noted" notes_a_host_with_fewer_ports
+	check "lines and tabs separate hosts, and spaces are refused" takes_a_name_on_each_line
 	check "aggregation nodes are not hosts" leaves_out_aggregation_nodes
 	check "unknown hosts alone, or one host, are refused" refuses_what_is_no_job
 	check "a host outside the partition is found" finds_a_host_outside_the_partition
@@ -163,7 +179,7 @@ small() {
 # The SA, class 03, is asked for a path to each port and to each agent.
 scales() {
 	plant L40 7 "${bad_cable[@]}"
-	count_mads 1 'H[0-2047]' >/dev/null
+	count_mads 1 'H[0-2045],'"$(ctl gid H2046),$(ctl gid H2047)" >/dev/null
 	holds '.totals | [.routes, .links] == [2048 * 2047, 2048 + 4 * 64]'
 	holds '[.suspects[] | [.node, .port, .routes]] == [["L40", 7, 2 * 2047]]'
 	sent 04 0012 1 $((2 * (2048 + 4 * 64)))
@@ -171,7 +187,13 @@ scales() {
 	[ "$(grep -c '^03 ' mads)" -lt $((4 * 2048)) ]
 }
 
+refuses_a_default_description() {
+	ends 2 on_h1 fi_sl explain localhost H2
+	says 'several hosts .* "localhost mlx5_0": give a GID'
+}
+
 wide() {
+	check "two hosts with one description are refused" refuses_a_default_description
 	check_and_reset "the 4 million routes of 2,048 hosts take one reading of each port" scales
 }
 
@@ -183,5 +205,6 @@ if [ -z "${SL_FABRIC-}" ]; then
 		0x2c90300000031,0x2c90300000041,0x2c90300000091,0x2c903000000e1 >"$partitions"
 fi
 in_fabric small -t sharp -e minhop -p "${partitions-}" \
-	-d 'H4=twin mlx5_0' -d 'H5=twin mlx5_1'
-in_fabric wide -t wide -e minhop
+	-d 'H4=twin mlx5_0' -d 'H5=twin mlx5_1' -d 'H6=twin2 mlx5_0' -d 'H7=twin2 mlx5_1'
+in_fabric wide -t wide -e minhop \
+	-d 'H2046=localhost mlx5_0' -d 'H2047=localhost mlx5_0'

@@ -57,6 +57,8 @@ warns_of_a_filter_without_us() {
 proves_the_hook() {
 	run_check 0 FI_HOOK='noop;sl'
 	found hook ok 'ofi_sl serves verbs;ofi_rxm on sim000, through .*libhook_sl-fi.so'
+	holds '[.checks[].name] | join(" ") | startswith("libfabric plugin selected " +
+		"settings devices port memlock bound connection sa paths levels ibacm")'
 	found selected ok
 	run_check 0 FI_HOOK=ofi_hook_sl FI_OFI_SL_HOOK_ENDPOINTS=all
 	found hook ok 'verbs;ofi_rxm and verbs on'
@@ -146,6 +148,8 @@ finds_mpich() {
 	PATH=$SL_PREFIX/bin:$(conda_prefix mpich=5.0)/bin:$PATH
 	goes_round MPICH MPIR_CVAR_CH4_NETMOD
 	found mpi ok 'its own libfabric'
+	run_check 0 -u FI_HOOK
+	found mpi warning 'values of FI_HOOK '
 	out=$(env -u FI_PROVIDER_PATH fi_sl check --format json) || true
 	found mpi warning 'values of FI_PROVIDER_PATH '
 }
@@ -210,6 +214,7 @@ reads_the_conf() {
 }
 
 knows_who_wins() {
+	local provider
 	use_libfabric_2
 	echo 'FI_PROVIDER=tcp' >two/libfabric.conf
 	selects warning '"tcp" in libfabric.conf' tcp
@@ -218,11 +223,27 @@ knows_who_wins() {
 
 	echo FI_PREFER_SYSCONFIG=yes >>two/libfabric.conf
 	[ "$(first_provider FI_PROVIDER='verbs;ofi_sl')" = tcp ]
-	run_check 1 FI_PROVIDER='verbs;ofi_sl'
-	found conf warning "overrides the environment's FI_PROVIDER"
+	run_check 0 FI_PROVIDER='verbs;ofi_sl'
+	found conf warning "overrides the environment's FI_PROVIDER.*FI_PREFER_SYSCONFIG=0"
 	found selected warning '"tcp" in libfabric.conf'
-	found bound failed 'hides ofi_sl.*FI_PREFER_SYSCONFIG=0'
 	selects ok '' 'verbs;ofi_sl' FI_PROVIDER='verbs;ofi_sl' FI_PREFER_SYSCONFIG=0
+
+	for provider in 'verbs;ofi_sl' 'verbs;ofi_rxm'; do
+		printf '%s\n' FI_PREFER_SYSCONFIG=1 "FI_PROVIDER=$provider" FI_HOOK=sl \
+			FI_OFI_SL_CQ_BATCH=8 >two/libfabric.conf
+		run_check 0 FI_OFI_SL_CQ_BATCH=bad
+		found settings ok 'CQ_BATCH=8'
+		found connection ok
+		found hook ok 'ofi_sl serves'
+	done
+}
+
+skips_what_the_options_cannot_unset() {
+	use_libfabric_2
+	printf '%s\n' FI_OFI_SL_PATH_SOURCE=fixed FI_OFI_SL_SERVICE_LEVEL=3 >two/libfabric.conf
+	out=$(fi_sl check --format json --source cm) || true
+	found sa ok
+	found bound skipped 'cannot unset FI_OFI_SL_SERVICE_LEVEL'
 }
 
 # misreads PATTERN TEXT: libfabric itself must miss ofi_sl with that file.
@@ -261,4 +282,5 @@ check "check finds that a plain mpirun of MPICH goes round" finds_mpich
 check "check knows Intel's libfabric, and passes it after fi_sl env" knows_intels_libfabric
 check "check reads libfabric.conf" reads_the_conf
 check "check knows whether that file or the environment wins" knows_who_wins
+check "check says when an option cannot undo that file" skips_what_the_options_cannot_unset
 check "check names the lines that libfabric misreads" names_misread_lines

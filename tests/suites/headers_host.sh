@@ -14,7 +14,8 @@ compiles() {
 	cd "$SL_SOURCE"
 	find prov fabtests util examples tests/e2e tests/support -name '*.c' -print0 |
 		xargs -0 "${CC:-cc}" -fsyntax-only -std=gnu11 -Wall -Werror \
-			-D_GNU_SOURCE -I"$prefix/include" -I"$SL_BUILD" -Iinclude \
+			-D_GNU_SOURCE -DCLI_PLUGINS_FROM_BIN='"."' \
+			-I"$prefix/include" -I"$SL_BUILD" -Iinclude \
 			-Iprov/verbs_sl/src -Iutil -Itests
 }
 check "$name" compiles

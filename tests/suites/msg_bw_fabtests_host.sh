@@ -107,6 +107,8 @@ refuses_socket_ports() {
 check "-e msg, -t queue and -l are taken, and -S l: is a list" gives \
 	'[.results[].size] == [1, 1, 5000]' \
 	-e msg -t queue -l -S l:1,1,5000 -I 5 -v --read-count 1
+check "--use-fi-more is --more, and --p and --i keep their meaning" gives \
+	'.more and .results[0].iterations == 7' --use-fi-more --p "$FI_PROVIDER" --i 7 -S 1
 check "-E tells the client the server's address" runs_out_of_band -E
 check "-b does so too, and meets before each result" runs_out_of_band -b
 check "-b meets after answers as long as the messages" \

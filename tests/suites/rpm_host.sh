@@ -17,6 +17,7 @@ isa=$(rpm --eval '%{?_isa}')
 declare -A packages=(
 	[main]="$work/RPMS/*/ofi_sl-$version-*"
 	[devel]="$work/RPMS/*/ofi_sl-devel-$version-*"
+	[msg_bw]="$work/RPMS/*/ofi_sl-msg-bw-$version-*"
 	[source]="$work/SRPMS/ofi_sl-$version-*"
 )
 
@@ -51,7 +52,8 @@ installed() {
 }
 
 packages_have_what_is_installed() {
-	diff <(installed bin lib/libfabric share) <(files main)
+	diff <(installed bin lib/libfabric share | grep -v fi_msg_bw) <(files main)
+	diff <(installed bin share | grep fi_msg_bw) <(files msg_bw)
 	diff <(installed include lib/pkgconfig) <(files devel)
 }
 
@@ -80,8 +82,11 @@ build_requires_what_configure_does() {
 }
 
 packaged_files_run() {
-	rpm2cpio "$(compgen -G "${packages[main]}")" |
-		cpio --quiet -id -D "$work/root"
+	local package
+	for package in main msg_bw; do
+		rpm2cpio "$(compgen -G "${packages[$package]}")" |
+			cpio --quiet -id -D "$work/root"
+	done
 	FI_PROVIDER_PATH=$work/root$libdir/libfabric FI_OFI_SL_STATS=1 \
 		"$SL_SOURCE/tests/beds/sim/run" "$work/root/usr/bin/fi_msg_bw" \
 		-p "verbs;ofi_sl" --loopback -s 127.101.0.1 -v -S 8,4k -I 64 2>&1 |
@@ -99,6 +104,8 @@ check "ofi_sl requires libfabric 1.17, and the libraries that it links" \
 	lists main --requires 'libfabric(\(.*\))? >= 1\.17' \
 	'libibverbs\.so\.1.*' 'librdmacm\.so\.1.*' 'libjansson\.so\.4.*'
 check "ofi_sl does not offer its plug-ins as libraries" plugins_provide_nothing
+check "ofi_sl-msg-bw conflicts with fabtests, which has that program too" \
+	lists msg_bw --conflicts fabtests
 check "ofi_sl-devel requires the same release, and libfabric's headers" \
 	lists devel --requires "ofi_sl(\(.*\))? = $version-.*" \
 	'libfabric-devel(\(.*\))? >= 1\.17'

@@ -8,21 +8,21 @@
 
 static const char *const names[CLI_CHECKS] = {
 	[CLI_CHECK_LIBFABRIC] = "libfabric",
-	[CLI_CHECK_CONF] = "conf",
 	[CLI_CHECK_PLUGIN] = "plugin",
 	[CLI_CHECK_SELECTED] = "selected",
-	[CLI_CHECK_MPI] = "mpi",
 	[CLI_CHECK_SETTINGS] = "settings",
 	[CLI_CHECK_DEVICES] = "devices",
 	[CLI_CHECK_PORT] = "port",
 	[CLI_CHECK_MEMLOCK] = "memlock",
 	[CLI_CHECK_BOUND] = "bound",
 	[CLI_CHECK_CONNECTION] = "connection",
-	[CLI_CHECK_HOOK] = "hook",
 	[CLI_CHECK_SA] = "sa",
 	[CLI_CHECK_PATHS] = "paths",
 	[CLI_CHECK_LEVELS] = "levels",
 	[CLI_CHECK_IBACM] = "ibacm",
+	[CLI_CHECK_CONF] = "conf",
+	[CLI_CHECK_HOOK] = "hook",
+	[CLI_CHECK_MPI] = "mpi",
 };
 
 static const char *const results[] = {
@@ -103,13 +103,14 @@ static enum cli_status check_and_print(struct cli_check_run *run)
 	int count[SL_COUNT(results)] = {0};
 	struct sl_reason why;
 
-	if (cli_overrides_export(&options->overrides))
-		return cli_out_of_memory();
 	cli_conf_load(&run->conf);
 	cli_check_conf(run);
 	cli_check_hook_is_on(run);
 	cli_check_selected(run);
 	cli_check_mpi(run);
+	if (cli_conf_stop_preferring(&run->conf) ||
+	    cli_overrides_export(&options->overrides))
+		return cli_out_of_memory();
 	cli_check_install(run);
 	cli_check_host(run);
 	if (cli_names_expand(&run->names, &run->fabric,

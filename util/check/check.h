@@ -13,24 +13,25 @@
 #define CLI_HOOK "ofi_hook_sl"
 #define CLI_FIX_ENV "Run: eval \"$(fi_sl env)\""
 
-/* The checks are printed in this order. */
+/* The checks are printed in this order. Scripts rely on it, so add at the end.
+ */
 enum cli_check_id {
 	CLI_CHECK_LIBFABRIC,
-	CLI_CHECK_CONF,
 	CLI_CHECK_PLUGIN,
 	CLI_CHECK_SELECTED,
-	CLI_CHECK_MPI,
 	CLI_CHECK_SETTINGS,
 	CLI_CHECK_DEVICES,
 	CLI_CHECK_PORT,
 	CLI_CHECK_MEMLOCK,
 	CLI_CHECK_BOUND,
 	CLI_CHECK_CONNECTION,
-	CLI_CHECK_HOOK,
 	CLI_CHECK_SA,
 	CLI_CHECK_PATHS,
 	CLI_CHECK_LEVELS,
 	CLI_CHECK_IBACM,
+	CLI_CHECK_CONF,
+	CLI_CHECK_HOOK,
+	CLI_CHECK_MPI,
 	CLI_CHECKS
 };
 
@@ -84,8 +85,8 @@ const char *cli_check_plugin_fix(void);
 bool cli_list_has(const char *list, const char *delimiters, const char *word);
 
 /*
- * These must run in this order. The first four look at the job's environment,
- * and the fifth changes that and starts libfabric.
+ * These must run in this order. The first four look at the job's environment.
+ * The fifth changes that, and starts libfabric.
  */
 void cli_check_conf(struct cli_check_run *run);
 void cli_check_hook_is_on(struct cli_check_run *run);

@@ -102,3 +102,19 @@ const char *cli_conf_getenv(const struct cli_conf *conf, const char *name)
 	return cli_conf_decides(conf, name) ? cli_conf_find(conf, name)->value
 					    : getenv(name);
 }
+
+int cli_conf_stop_preferring(struct cli_conf *conf)
+{
+	const struct cli_conf_line *line;
+
+	if (!conf->is_preferred)
+		return 0;
+	DL_FOREACH(conf->lines, line) {
+		/* Without the variable, libfabric takes the line anyway. */
+		if (!strncmp(line->name, "FI_", 3) && line->value &&
+		    unsetenv(line->name))
+			return sl_errno();
+	}
+	conf->is_preferred = false;
+	return setenv("FI_PREFER_SYSCONFIG", "0", 1) ? sl_errno() : 0;
+}

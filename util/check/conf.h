@@ -42,4 +42,10 @@ bool cli_conf_decides(const struct cli_conf *conf, const char *name);
  */
 const char *cli_conf_getenv(const struct cli_conf *conf, const char *name);
 
+/*
+ * Unsets the variables that the file overrides, and turns FI_PREFER_SYSCONFIG
+ * off. libfabric then gets the same values, but setenv() can change them.
+ */
+int cli_conf_stop_preferring(struct cli_conf *conf);
+
 #endif /* CLI_CONF_H */

@@ -91,7 +91,11 @@ static bool variable_is_needed(const struct cli_check_run *run,
 		return !mpi_selects_us(run, mpi);
 	if (!strcmp(name, "FI_PROVIDER_PATH"))
 		return !mpi_finds_plugin(mpi);
-	return strcmp(name, "FI_HOOK") != 0;
+	/* MPICH takes stock's name where it is allowed. */
+	if (!strcmp(name, "FI_HOOK"))
+		return mpi->kind == CLI_MPI_MPICH &&
+		       cli_list_has(filter, ",", CLI_STOCK_PROVIDER);
+	return true;
 }
 
 static void mpi_list_lacking(const struct cli_check_run *run,

@@ -57,15 +57,6 @@ static void check_bound(struct cli_check_run *run, struct cli_probe *probe)
 			"Use a libfabric that is linked to rdma-core's shared "
 			"libraries, as the distributions' are.",
 			"%s", why.text);
-	else if (probe->error == -FI_ENODATA &&
-		 cli_conf_decides(&run->conf, "FI_PROVIDER") &&
-		 run->finding[CLI_CHECK_SELECTED].result != CLI_PASSED)
-		cli_check_record(run, CLI_CHECK_BOUND, CLI_FAILED,
-				 "Correct FI_PROVIDER in libfabric.conf, or "
-				 "export FI_PREFER_SYSCONFIG=0.",
-				 "the FI_PROVIDER of %s hides ofi_sl, and "
-				 "overrides the environment",
-				 run->conf.path);
 	else if (probe->error == -FI_ENODATA)
 		cli_check_record(
 			run, CLI_CHECK_BOUND, CLI_FAILED,
@@ -103,6 +94,26 @@ static void check_connection(struct cli_check_run *run, struct cli_probe *probe)
 				 run->fabric.port.device);
 }
 
+/* The plug-in would still read a setting that the options have unset. */
+static bool conf_allows_options(struct cli_check_run *run)
+{
+	const struct cli_overrides *overrides = &run->options->overrides;
+
+	for (size_t i = 0; i < overrides->count; i++) {
+		struct cli_text name =
+			cli_setting_variable(overrides->entry[i].name);
+
+		if (overrides->entry[i].text ||
+		    !cli_conf_find(&run->conf, name.text))
+			continue;
+		cli_check_record(run, CLI_CHECK_BOUND, CLI_SKIPPED, NULL,
+				 "the options cannot unset %s in %s", name.text,
+				 run->conf.path);
+		return false;
+	}
+	return true;
+}
+
 void cli_check_provider(struct cli_check_run *run)
 {
 	static const enum cli_check_id needs[] = {
@@ -115,7 +126,7 @@ void cli_check_provider(struct cli_check_run *run)
 	for (size_t i = 0; i < SL_COUNT(needs) && ready; i++)
 		ready = cli_check_needs(run, CLI_CHECK_BOUND, needs[i]);
 	cli_probe_start(&probe);
-	if (ready)
+	if (ready && conf_allows_options(run))
 		check_bound(run, &probe);
 	check_connection(run, &probe);
 	cli_probe_end(&probe);

@@ -214,7 +214,7 @@ const ibnd_port_t *cli_fabric_next_named(const struct cli_fabric *fabric,
 					 const char *name, size_t *next)
 {
 	/* "node7.example.org,node8" is a list, and not node7 with a domain. */
-	bool may_be_host = !strpbrk(name, " ,[]");
+	bool may_be_host = !strpbrk(name, " \t\r\n,[]");
 
 	if (!*next)
 		*next = fabric_find_stem(fabric, name);

@@ -81,6 +81,31 @@ static int host_find_by_lid(struct cli_fabric *fabric, int lid,
 			      "no port on the fabric has LID %d", lid);
 }
 
+static int host_refuse_unknown(const struct cli_fabric *fabric,
+			       const char *name, struct sl_reason *why)
+{
+	const char *space = strrchr(name, ' ');
+	size_t next = 0;
+
+	if (space && cli_fabric_next_named(fabric, space + 1, &next))
+		return sl_fail(why, -FI_EINVAL,
+			       "\"%s\" is not one host: put commas between "
+			       "hosts, not spaces",
+			       name);
+	return sl_fail(why, -FI_ENOENT,
+		       "no host on the fabric is named \"%s\": it is "
+		       "misspelt, or its link is down",
+		       name);
+}
+
+/* A host's adapters differ in their second word, if they have one. */
+static bool ports_share_default_description(const ibnd_port_t *a,
+					    const ibnd_port_t *b)
+{
+	return a->node != b->node && strchr(a->node->nodedesc, ' ') &&
+	       !strcmp(a->node->nodedesc, b->node->nodedesc);
+}
+
 static int host_find_by_description(struct cli_fabric *fabric, const char *name,
 				    struct cli_host *host,
 				    struct sl_reason *why)
@@ -93,12 +118,15 @@ static int host_find_by_description(struct cli_fabric *fabric, const char *name,
 		return ret;
 	first = cli_fabric_next_named(fabric, name, &next);
 	if (!first)
-		return sl_fail(why, -FI_ENOENT,
-			       "no host on the fabric is named \"%s\": it is "
-			       "misspelt, or its link is down",
-			       name);
+		return host_refuse_unknown(fabric, name, why);
 	for (last = first; (other = cli_fabric_next_named(fabric, name, &next));
 	     last = other) {
+		if (ports_share_default_description(last, other))
+			return sl_fail(
+				why, -ENOTUNIQ,
+				"\"%s\" names several hosts that are all "
+				"described as \"%s\": give a GID",
+				name, other->node->nodedesc);
 		if (!cli_ports_share_host(last, other))
 			return sl_fail(why, -ENOTUNIQ,
 				       "\"%s\" names several hosts, among them "

@@ -10,7 +10,8 @@
 /* Numbers of this length cannot overflow. */
 #define MAX_DIGITS 18
 #define MAX_NAME_LENGTH 255
-#define BLANKS " \t\r\n"
+/* Slurm takes a space for one too, but node descriptions have spaces. */
+#define SEPARATORS ",\t\r\n"
 
 struct range {
 	uint64_t first, last;
@@ -52,7 +53,7 @@ static const char *entry_measure(const char **text, uint64_t *count)
 {
 	size_t length = 0;
 
-	for (*count = 1; **text && **text != ','; ++*text) {
+	for (*count = 1; **text && !strchr(SEPARATORS, **text); ++*text) {
 		uint64_t choices = 0;
 		int longest = 1;
 
@@ -82,7 +83,7 @@ static const char *entry_measure(const char **text, uint64_t *count)
 /* Like Slurm, this skips empty entries. Returns false at the list's end. */
 static bool list_find_entry(const char **text)
 {
-	*text += strspn(*text, "," BLANKS);
+	*text += strspn(*text, SEPARATORS " ");
 	return **text;
 }
 
@@ -115,14 +116,14 @@ static bool names_append(struct cli_names *names, const char *name,
 static bool names_append_entry(struct cli_names *names, char *name,
 			       size_t length, const char *rest)
 {
-	size_t plain = strcspn(rest, "[,");
+	size_t plain = strcspn(rest, SEPARATORS "[");
 	const char *after;
 
 	memcpy(name + length, rest, plain);
 	length += plain;
 	rest += plain;
 	if (*rest != '[') {
-		while (strchr(BLANKS, name[length - 1]))
+		while (name[length - 1] == ' ')
 			length--;
 		return names_append(names, name, length);
 	}
@@ -157,7 +158,7 @@ static bool names_append_list(struct cli_names *names, const char *text)
 
 bool cli_is_host_list(const char *text)
 {
-	return strpbrk(text, ",[]");
+	return strpbrk(text, SEPARATORS "[]");
 }
 
 static bool text_is_description(struct cli_fabric *fabric, const char *text)

@@ -13,7 +13,7 @@ struct cli_names {
 	size_t count;
 };
 
-/* Returns true if @text has a comma or a bracket. */
+/* Returns true if @text has a comma, a tab, a line break or a bracket. */
 bool cli_is_host_list(const char *text);
 
 /*

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Finds out which MPI is on PATH. */
+#include <poll.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,10 +10,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "mpi.h"
 #include "plugin.h"
 
 #define VERSION_TEXT_MAX 65536
+#define VERSION_TIMEOUT_S 60
 
 static const struct {
 	const char *word, *title;
@@ -56,20 +60,40 @@ static int launcher_start(char *launcher, int output, pid_t *pid)
 	return -ret;
 }
 
+/* Reads until @fd ends, @text is full or the time is up. */
+static int pipe_read_text(int fd, char *text, size_t size)
+{
+	int64_t deadline = sl_now_ms() + VERSION_TIMEOUT_S * 1000L;
+	struct pollfd input = {.fd = fd, .events = POLLIN};
+	size_t used = 0;
+	ssize_t len;
+
+	do {
+		int64_t left = deadline - sl_now_ms();
+
+		if (!poll(&input, 1, (int) MAX(left, 0)))
+			return -FI_ETIMEDOUT;
+		len = read(fd, text + used, size - 1 - used);
+		used += MAX(len, 0);
+	} while (len > 0 && used < size - 1);
+	text[used] = '\0';
+	return 0;
+}
+
 static int launcher_read_version(char *launcher, char *text, size_t size)
 {
-	size_t used = 0;
 	int ends[2], ret;
-	ssize_t len;
 	pid_t pid;
 
 	if (pipe2(ends, O_CLOEXEC))
 		return sl_errno();
 	ret = launcher_start(launcher, ends[1], &pid);
 	close(ends[1]);
-	while ((len = read(ends[0], text + used, size - 1 - used)) > 0)
-		used += len;
-	text[used] = '\0';
+	if (!ret) {
+		ret = pipe_read_text(ends[0], text, size);
+		if (ret)
+			kill(pid, SIGKILL);
+	}
 	close(ends[0]);
 	if (!ret)
 		waitpid(pid, NULL, 0);
@@ -138,6 +162,9 @@ int cli_mpi_find(struct cli_mpi *mpi, struct sl_reason *why)
 		return 0;
 	snprintf(mpi->launcher, sizeof(mpi->launcher), "%s/mpirun", folder);
 	ret = launcher_read_version(mpi->launcher, text, sizeof(text));
+	if (ret == -FI_ETIMEDOUT)
+		return sl_fail(why, ret, "%s --version did not end within %d s",
+			       mpi->launcher, VERSION_TIMEOUT_S);
 	if (ret)
 		return sl_fail(why, ret, "cannot run %s: %s", mpi->launcher,
 			       strerror(-ret));

@@ -107,17 +107,25 @@ int cli_settings_read(const struct cli_overrides *overrides,
 	return ret;
 }
 
+struct cli_text cli_setting_variable(const char *setting)
+{
+	struct cli_text name;
+
+	snprintf(name.text, sizeof(name.text), CLI_SETTING_PREFIX "%s",
+		 setting);
+	for (char *c = name.text; *c; c++)
+		*c = (char) toupper((unsigned char) *c);
+	return name;
+}
+
 int cli_overrides_export(const struct cli_overrides *overrides)
 {
 	for (size_t i = 0; i < overrides->count; i++) {
 		const struct sl_override *entry = &overrides->entry[i];
-		char name[64];
+		struct cli_text name = cli_setting_variable(entry->name);
 
-		snprintf(name, sizeof(name), CLI_SETTING_PREFIX "%s",
-			 entry->name);
-		for (char *c = name; *c; c++)
-			*c = (char) toupper((unsigned char) *c);
-		if (entry->text ? setenv(name, entry->text, 1) : unsetenv(name))
+		if (entry->text ? setenv(name.text, entry->text, 1)
+				: unsetenv(name.text))
 			return sl_errno();
 	}
 	return 0;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Finds the ports of the hosts that "fi_sl explain" is given. */
+#include <search.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "explain.h"
 
@@ -76,29 +78,97 @@ static bool ports_have_one_on_fabric(const struct cli_hosts *ports)
 	return false;
 }
 
+static int name_compare(const void *left, const void *right)
+{
+	return strcasecmp(left, right);
+}
+
+static void name_keep(void *name)
+{
+}
+
+/* A list of a job's tasks has each host many times, and by any of its names. */
+static int explain_add_hosts(struct cli_explanation *found,
+			     const struct cli_names *names, bool job,
+			     struct sl_reason *why)
+{
+	bool seen_lids[UINT16_MAX + 1] = {0};
+	void *seen_names = NULL;
+	int ret = 0;
+
+	for (size_t i = 0; i < names->count && !ret; i++) {
+		char **seen =
+			tsearch(names->name[i], &seen_names, name_compare);
+		size_t first = found->ports.count;
+
+		if (job && seen && *seen != names->name[i])
+			continue;
+		ret = explain_add_host(found, names->name[i], job, why);
+		if (job)
+			ports_drop_repeats(&found->ports, first, seen_lids);
+		if (found->ports.count > first)
+			found->first_port[++found->host_count] =
+				found->ports.count;
+	}
+	tdestroy(seen_names, name_keep);
+	return ret;
+}
+
+static size_t host_count_ports(const struct cli_explanation *found, size_t host)
+{
+	return found->first_port[host + 1] - found->first_port[host];
+}
+
+/* Returns the greatest number of ports that more than half of the hosts have.
+ */
+static size_t hosts_find_usual_ports(const struct cli_explanation *found)
+{
+	for (size_t ports = 1;; ports++) {
+		size_t have_more = 0;
+
+		for (size_t i = 0; i < found->host_count; i++)
+			have_more += host_count_ports(found, i) > ports;
+		if (2 * have_more <= found->host_count)
+			return ports;
+	}
+}
+
+/* Discovery does not find an adapter whose link is down. */
+static void explain_note_missing_ports(struct cli_explanation *found)
+{
+	size_t usual = hosts_find_usual_ports(found);
+
+	for (size_t i = 0; i < found->host_count; i++) {
+		const struct cli_host *host =
+			&found->ports.host[found->first_port[i]];
+
+		if (host->port && host->named &&
+		    host_count_ports(found, i) < usual)
+			cli_unseen_note(&found->unseen,
+					"whether a link of %.*s is down: it "
+					"has %zu of the "
+					"%zu ports that most of these hosts "
+					"have on the fabric",
+					(int) strcspn(host->name, " "),
+					host->name, host_count_ports(found, i),
+					usual);
+	}
+}
+
 int cli_explain_find_hosts(struct cli_explanation *found,
 			   const struct cli_names *names, struct sl_reason *why)
 {
-	bool seen[UINT16_MAX + 1] = {0}, job = names->count > 2;
+	bool job = names->count > 2;
+	int ret;
 
 	found->first_port = calloc(names->count + 1, sizeof(size_t));
 	if (!found->first_port)
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
 	found->fabric.descriptions_first = true;
 
-	for (size_t i = 0; i < names->count; i++) {
-		size_t first = found->ports.count;
-		int ret = explain_add_host(found, names->name[i], job, why);
-
-		if (ret)
-			return ret;
-		/* A list of a job's tasks has each host many times. */
-		if (job)
-			ports_drop_repeats(&found->ports, first, seen);
-		if (found->ports.count > first)
-			found->first_port[++found->host_count] =
-				found->ports.count;
-	}
+	ret = explain_add_hosts(found, names, job, why);
+	if (ret)
+		return ret;
 	if (job && !ports_have_one_on_fabric(&found->ports))
 		return sl_fail(why, -FI_ENOENT,
 			       "none of the %zu hosts is on the fabric, where "
@@ -108,5 +178,6 @@ int cli_explain_find_hosts(struct cli_explanation *found,
 		return sl_fail(why, -FI_EINVAL,
 			       "explain takes two hosts or more, and these are "
 			       "all the same");
+	explain_note_missing_ports(found);
 	return 0;
 }

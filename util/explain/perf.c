@@ -50,7 +50,7 @@ static const struct {
 
 struct cli_agent {
 	ib_portid_t address;
-	bool has_cap_mask, lacks_details;
+	bool has_cap_mask, has_details, lacks_details;
 	uint32_t cap_mask;
 	/* This counts the ports in a row that could not be read. */
 	int failures;
@@ -137,11 +137,14 @@ static bool reading_fill(struct cli_reading *reading, struct perf_query *query)
 	}
 
 	/* This attribute is optional, and no capability bit announces it. */
-	if (!agent->lacks_details)
-		agent->lacks_details =
-			!query_send(query, IB_GSI_PORT_XMIT_DISCARD_DETAILS);
-	for (size_t i = 0;
-	     !agent->lacks_details && i < SL_COUNT(discard_details); i++)
+	if (agent->lacks_details ||
+	    !query_send(query, IB_GSI_PORT_XMIT_DISCARD_DETAILS)) {
+		/* If the agent has answered it before, this reply was lost. */
+		agent->lacks_details = !agent->has_details;
+		return agent->lacks_details;
+	}
+	agent->has_details = true;
+	for (size_t i = 0; i < SL_COUNT(discard_details); i++)
 		reading_set_counter(reading, query, discard_details[i].id,
 				    discard_details[i].field);
 	return true;
