@@ -26,37 +26,47 @@ static void cli_print_usage(FILE *out)
 	fputs("\n\"fi_sl COMMAND --help\" lists a command's options.\n", out);
 }
 
-static enum cli_status cli_run_command(int argc, char **argv)
+static const struct cli_command *cli_find_command(const char *name)
+{
+	for (size_t i = 0; i < SL_COUNT(commands); i++) {
+		if (!strcmp(name, commands[i]->name))
+			return commands[i];
+	}
+	return NULL;
+}
+
+static enum cli_status cli_run_command(const struct cli_command *command,
+				       int argc, char **argv)
 {
 	struct cli_options options;
 	enum cli_status status;
 
-	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") ||
-	    !strcmp(argv[0], "help")) {
+	if (cli_options_parse(command, argc, argv, &options, &status))
+		status = command->run(&options);
+	if (status != CLI_OK && command->failure_line)
+		puts(command->failure_line);
+	return status;
+}
+
+static enum cli_status cli_answer_other_word(const char *word)
+{
+	if (!strcmp(word, "--help") || !strcmp(word, "-h") ||
+	    !strcmp(word, "help")) {
 		cli_print_usage(stdout);
 		return CLI_OK;
 	}
-	if (!strcmp(argv[0], "--version")) {
+	if (!strcmp(word, "--version")) {
 		puts("fi_sl " PACKAGE_VERSION);
 		return CLI_OK;
 	}
-	for (size_t i = 0; i < SL_COUNT(commands); i++) {
-		if (strcmp(argv[0], commands[i]->name) != 0)
-			continue;
-		if (cli_options_parse(commands[i], argc, argv, &options,
-				      &status))
-			status = commands[i]->run(&options);
-		if (status != CLI_OK && commands[i]->failure_line)
-			puts(commands[i]->failure_line);
-		return status;
-	}
-	cli_warn("there is no command \"%s\"", argv[0]);
+	cli_warn("there is no command \"%s\"", word);
 	cli_print_usage(stderr);
 	return CLI_USAGE;
 }
 
 int main(int argc, char **argv)
 {
+	const struct cli_command *command;
 	enum cli_status status;
 
 	if (argc < 2) {
@@ -64,12 +74,15 @@ int main(int argc, char **argv)
 		return CLI_USAGE;
 	}
 	cli_hide_library_warnings();
-	status = cli_run_command(argc - 1, argv + 1);
+	command = cli_find_command(argv[1]);
+	status = command ? cli_run_command(command, argc - 1, argv + 1)
+			 : cli_answer_other_word(argv[1]);
 
 	/* The command fails if a full disk has truncated its output. */
 	if (fflush(stdout) || ferror(stdout)) {
 		cli_warn("cannot write the output: %s", strerror(errno));
-		return CLI_PROBLEM;
+		return command && command->is_health_check ? CLI_INCOMPLETE
+							   : CLI_PROBLEM;
 	}
 	return status;
 }

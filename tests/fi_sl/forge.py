@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Holds a descriptor that looks like ofi_sl's board, and is wrong as named."""
+"""Holds a descriptor that looks like ofi_sl's statistics file, and is wrong as named."""
 import os
 import random
 import signal
@@ -7,7 +7,7 @@ import struct
 import subprocess
 import sys
 
-MAGIC = 0x6472616F626C735F
+MAGIC = 0x73746174736C735F
 DOMAINS, QPS = 1024, 65536
 SIZE = 256 + 256 * DOMAINS + 8 * QPS
 

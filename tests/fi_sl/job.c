@@ -55,6 +55,15 @@ static void open_rdm(void)
 	pair = rdm_connect(client, rdm_open(options_for(FI_EP_RDM, 1)));
 }
 
+/* The connection gets its QP only in a later progress. */
+static void start_connecting(void)
+{
+	struct node *client = rdm_open(options_for(FI_EP_RDM, 0));
+
+	node_introduce(client, rdm_open(options_for(FI_EP_RDM, 1)));
+	REQUIRE(fi_inject(client->ep, "", 1, client->peer) == -FI_EAGAIN);
+}
+
 static void open_stock(void)
 {
 	pair = pair_open(OPTIONS(.provider = STOCK),
@@ -271,6 +280,15 @@ static void start_thread(void)
 	OK(pthread_join(thread, NULL));
 }
 
+/* A thread takes the next steps, and the main thread ends. */
+static void leave_main(void)
+{
+	pthread_t thread;
+
+	OK(pthread_create(&thread, NULL, steps_run_in_thread, NULL));
+	pthread_exit(NULL);
+}
+
 static const struct step {
 	const char *name;
 	void (*run)(void);
@@ -279,6 +297,7 @@ static const struct step {
 	{"msg", open_msg},
 	{"dgram", open_dgram},
 	{"rdm", open_rdm},
+	{"connecting", start_connecting},
 	{"stock", open_stock},
 	{"raw-pd", raw_pd},
 	{"raw-qp", raw_qp},
@@ -302,6 +321,7 @@ static const struct step {
 	{"fork", fork_child},
 	{"clone", clone_child},
 	{"thread", start_thread},
+	{"leave-main", leave_main},
 };
 
 static void steps_run(void)

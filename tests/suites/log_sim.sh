@@ -19,7 +19,8 @@ has_line() {
 has_all_on_stderr() {
 	has_line 'ofi_sl: a send failed: transport retry counter exceeded \(status 12, vendor code 0x[0-9a-f]+\)'
 	grep -A1 '^  next: ' <<<"$err" | grep -Ex "  process:  $origin"
-	has_line "ofi_sl stats: cq cq_polls=[0-9]+ cq_entries=[0-9]+ cq_device_cqs=[0-9]+ $origin"
+	has_line "ofi_sl stats: cq cq_polls=[0-9]+ cq_entries=[0-9]+ cq_device_cqs=[0-9]+"
+	grep -A1 '^ofi_sl stats: cq ' <<<"$err" | grep -Ex "  process:  $origin"
 }
 
 adds_the_process_at_the_end() {
@@ -28,13 +29,15 @@ adds_the_process_at_the_end() {
 	FI_LOG_LEVEL=warn ends 0 "$job" msg send fail
 	has_line "  process:  $origin"
 	ends 0 env -u PMI_RANK -u SLURM_JOB_ID "$job" domain
-	has_line "ofi_sl stats: domain .* rdm_moves=0 host=$host pid=[0-9]+"
+	has_line "ofi_sl stats: domain( [a-z_]+=(0x)?[0-9a-f]+)+"
+	has_line "  process:  host=$host pid=[0-9]+"
 }
 
 writes_json_files() {
 	mkdir "$work/json"
 	FI_OFI_SL_LOG=$work/json start "$job" msg send fail close-all rdm break block
 	[ "$(cat "$said")" = "ready $pid" ]
+	[ "$(stat -c %a "$work"/json/*)" = 600 ]
 	out=$(cat "$work/json/ofi_sl.$host.$UID.$pid.jsonl")
 	holds -s "all([.host, .pid, .rank, .job] == [\"$host\", $pid, 3, 815] and
 		(.time - now | fabs) < 3600)"

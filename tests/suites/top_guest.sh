@@ -68,8 +68,26 @@ finds_a_threads_process() {
 	shows "$pid" '[.ofi_sl, .other_qps] == ["no", 2]'
 	ends 3 unshare --pid --fork --mount-proc fi_sl top --format json
 	holds '[.unowned_qps, .processes] == [2, []]'
+	start "$job" thread raw-pd raw-qp end block
+	look 3 "$pid"
+	holds '.unowned_qps == 1'
 	ends 3 unshare --pid --fork fi_sl top
 	says '/proc is not that of this pid namespace'
+}
+
+hides_no_qp() {
+	local connecting
+	begin
+	start "$job" connecting raw-pd raw-qp block
+	connecting=$pid
+	start "$job" raw-pd raw-qp leave-main block
+	await grep -q '^State:.Z' "/proc/$pid/status"
+	look 1
+	shows "$connecting" '.other_qps == 1'
+	shows "$pid" '.ofi_sl == "no"'
+	start prlimit --fsize=4096 "$job" dgram block
+	look 3 "$pid"
+	shows "$pid" '.ofi_sl == "unknown"'
 }
 
 reads_a_list_of_many_replies() {
@@ -108,6 +126,7 @@ is_not_misled_by_qps_that_come_and_go() {
 
 check "ofi_sl, stock, both, a child and another user are told apart" tells_the_processes_apart
 check "a QP's process is found from its thread, or its PD" finds_a_threads_process
+check "no QP hides behind a connection, an ended thread or a bad file" hides_no_qp
 check "a list that takes many replies is read whole" reads_a_list_of_many_replies
 check "root's daemons and named programs are exempt" exempts_daemons
 check "QPs that come and go raise no alarm" is_not_misled_by_qps_that_come_and_go

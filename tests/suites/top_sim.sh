@@ -107,8 +107,22 @@ keeps_a_childs_figures_apart() {
 
 survives_a_limit_on_files() {
 	start prlimit --fsize=4096 "$job" msg send block
-	look 3 "$pid"
+	look 0 "$pid"
 	shows "$pid" '[.ofi_sl, .figures] == ["unknown", null]'
+}
+
+follows_the_last_threads() {
+	PMI_RANK=4 start "$job" msg send leave-main block
+	await grep -q '^State:.Z' "/proc/$pid/status"
+	look 0 "$pid"
+	shows "$pid" '[.ofi_sl, .rank, .figures.sent] == ["yes", 4, 100]'
+}
+
+says_when_it_has_no_answer() {
+	look 3 "$(</proc/sys/kernel/pid_max)"
+	holds '.error | test("there is no process")'
+	ends 3 sh -c "fi_sl top $$ >/dev/full"
+	says 'cannot write the output'
 }
 
 finds_the_rank() {
@@ -158,13 +172,13 @@ prints_names_as_text() {
 		"\u001b[2J\"\\\ufffd\nTgid:\t1 domain block \u009b%n} 1")'
 }
 
-distrusts_the_board() {
+distrusts_the_stats_file() {
 	local pids=() kind
 	for kind in empty short truncated newer many-domains many-qps; do
 		start "$forge" $kind
 		pids+=("$pid")
 	done
-	look 3 "${pids[@]}"
+	look 0 "${pids[@]}"
 	holds '[.processes[] | [.ofi_sl, .figures]] == [range(6) | ["unknown", null]]'
 	start "$forge" noise
 	pids=("$pid")
@@ -179,7 +193,7 @@ opens_no_fifo() {
 	start "${own_mounts[@]}" "$forge" fifo "$work/mount"
 	[ -p "/proc/$pid/fd/3" ]
 	[ "$(readlink "/proc/$pid/fd/3")" = '/memfd:ofi_sl (deleted)' ]
-	look 3 "$pid"
+	look 0 "$pid"
 	shows "$pid" '.ofi_sl == "unknown"'
 }
 
@@ -187,6 +201,7 @@ opens_no_fifo() {
 outlasts_memory_that_cannot_be_read() {
 	start "$job" msg send block
 	mkfifo "$work/fifo"
+	exec 9<>"$work/fifo"
 	ends 0 timeout 120 unshare --mount sh -c "
 		mount --bind '$work/fifo' /proc/$pid/cmdline &&
 		exec fi_sl top --format json $pid"
@@ -229,10 +244,12 @@ check "what is closed leaves its counts and no peer" follows_what_is_closed
 check "the QP of the qp source is ofi_sl's" lists_the_qp_of_the_path_source
 check "a child does not count in its parent's figures" keeps_a_childs_figures_apart
 check "a job that cannot publish runs, and is unknown" survives_a_limit_on_files
+check "a process whose main thread has ended is shown" follows_the_last_threads
+check "a missing process or a full disk gives status 3" says_when_it_has_no_answer
 check "the rank comes from each launcher's variable" finds_the_rank
 check "names and commands are text in every format" prints_names_as_text
-check "a damaged or forged board does no harm" distrusts_the_board
-check_with_mounts "a FIFO with the board's name is not read" opens_no_fifo
+check "a damaged or forged statistics file does no harm" distrusts_the_stats_file
+check_with_mounts "a FIFO with the statistics file's name is not read" opens_no_fifo
 name="a process whose memory cannot be read is still shown"
 if unshare --mount true 2>/dev/null; then
 	check "$name" outlasts_memory_that_cannot_be_read

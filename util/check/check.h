@@ -80,10 +80,6 @@ bool cli_check_needs(struct cli_check_run *run, enum cli_check_id id,
 /* Returns the fix for a plug-in that libfabric has not loaded. */
 const char *cli_check_plugin_fix(void);
 
-/* Matches @word against the items of @list, which may be NULL, in either case.
- */
-bool cli_list_has(const char *list, const char *delimiters, const char *word);
-
 /*
  * These must run in this order. The first four look at the job's environment.
  * The fifth changes that, and starts libfabric.

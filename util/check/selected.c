@@ -5,7 +5,6 @@
  * plug-in with a new name comes last, and the hook has the place of rxm.
  */
 #include <stdio.h>
-#include <strings.h>
 
 #include "check.h"
 #include "library.h"
@@ -23,18 +22,6 @@ static const char *const before_plugins[] = {
 	"sockets", "udp",	    "udp;ofi_rxd", "verbs;ofi_rxm",
 	"verbs",   "verbs;ofi_rxd", NULL,
 };
-
-bool cli_list_has(const char *list, const char *delimiters, const char *word)
-{
-	while (list && *list) {
-		size_t len = strcspn(list, delimiters);
-
-		if (len == strlen(word) && !strncasecmp(list, word, len))
-			return true;
-		list += len + (list[len] != '\0');
-	}
-	return false;
-}
 
 /* Returns the first of @names that is in @filter, or NULL. */
 static const char *filter_find(const char *filter, const char *const *names)

@@ -66,6 +66,8 @@ struct cli_command {
 	bool tsv;
 	/* Unless it is NULL, this goes to stdout if the command fails. */
 	const char *failure_line;
+	/* Lost output gives CLI_INCOMPLETE, as CLI_PROBLEM has one meaning. */
+	bool is_health_check;
 	enum cli_status (*run)(const struct cli_options *options);
 };
 

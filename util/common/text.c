@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -43,6 +44,18 @@ struct cli_text cli_gid_text(const union ibv_gid *gid)
 
 	snprintf(out.text, sizeof(out.text), "%s", sl_gid_format(gid, &buf));
 	return out;
+}
+
+bool cli_list_has(const char *list, const char *delimiters, const char *word)
+{
+	while (list && *list) {
+		size_t len = strcspn(list, delimiters);
+
+		if (len == strlen(word) && !strncasecmp(list, word, len))
+			return true;
+		list += len + (list[len] != '\0');
+	}
+	return false;
 }
 
 void cli_text_append(struct cli_text *list, const char *separator,

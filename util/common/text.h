@@ -20,6 +20,9 @@ struct cli_text cli_escape(const char *text);
 
 struct cli_text cli_gid_text(const union ibv_gid *gid);
 
+/* Returns true if @word, in either case, is in @list, which may be NULL. */
+bool cli_list_has(const char *list, const char *delimiters, const char *word);
+
 /* Adds an item to the list @list, after @separator unless it is the first. */
 void cli_text_append(struct cli_text *list, const char *separator,
 		     const char *fmt, ...) SL_PRINTF(3, 4);

@@ -12,7 +12,7 @@
 
 #include "survey.h"
 
-#define PATIENCE_S 5
+#define READ_TIMEOUT_S 5
 #define ENVIRONMENT_MAX (2 << 20)
 
 struct reading {
@@ -118,8 +118,8 @@ static void process_describe_plainly(struct top_process *process)
 		 process->status.name);
 }
 
-static bool process_recall(struct top_process *process,
-			   const struct top_survey *before)
+static bool process_reuse_description(struct top_process *process,
+				      const struct top_survey *before)
 {
 	const struct top_process *old = top_survey_find(before, process->pid);
 
@@ -139,7 +139,7 @@ void top_describe_all(struct top_survey *survey,
 	struct timespec deadline;
 
 	TOP_FOREACH(survey, process) {
-		if (process_recall(process, before))
+		if (process_reuse_description(process, before))
 			continue;
 		process_describe_plainly(process);
 		reading = reading_start(process);
@@ -147,7 +147,7 @@ void top_describe_all(struct top_survey *survey,
 			LL_PREPEND(readings, reading);
 	}
 	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += PATIENCE_S;
+	deadline.tv_sec += READ_TIMEOUT_S;
 	LL_FOREACH_SAFE(readings, reading, next)
 		reading_finish(reading, survey, &deadline);
 }

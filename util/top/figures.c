@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Finds a process's board and sums it up. Root does this to any user's
- * processes, so neither the descriptor nor the contents are trusted.
+ * Finds a process's statistics file and sums it up. Root does this to any
+ * user's processes, so neither the descriptor nor the contents are trusted.
  */
 #include <dirent.h>
 #include <stdlib.h>
@@ -14,18 +14,18 @@
 #include "base/clock.h"
 #include "survey.h"
 
-#define BOARD_LINK "/memfd:" SL_BOARD_NAME " (deleted)"
+#define STATS_FILE_LINK "/memfd:" SL_STATS_FILE_NAME " (deleted)"
 
-/* A process has one board, and perhaps some that it has inherited. */
+/* A process has one statistics file, and perhaps some that it has inherited. */
 #define CANDIDATES_MAX 16
 
-static bool link_names_board(int folder, const char *name)
+static bool link_names_stats_file(int folder, const char *name)
 {
-	char target[sizeof(BOARD_LINK)];
+	char target[sizeof(STATS_FILE_LINK)];
 
 	return readlinkat(folder, name, target, sizeof(target)) ==
-		       (ssize_t) strlen(BOARD_LINK) &&
-	       !memcmp(target, BOARD_LINK, strlen(BOARD_LINK));
+		       (ssize_t) strlen(STATS_FILE_LINK) &&
+	       !memcmp(target, STATS_FILE_LINK, strlen(STATS_FILE_LINK));
 }
 
 /* All memfds are on one file system, which has nothing that can block. */
@@ -49,10 +49,10 @@ static bool fd_is_memfd(int fd)
 }
 
 /*
- * Any file can have a board's name, and opening a FIFO or a device has effects.
- * O_PATH has none, and keeps hold of the file while it is checked.
+ * Any file can have a statistics file's name, and opening a FIFO or a device
+ * has effects. O_PATH has none, and keeps hold of the file while it is checked.
  */
-static int board_open(int folder, const char *name)
+static int stats_file_open(int folder, const char *name)
 {
 	int held = openat(folder, name, O_PATH | O_CLOEXEC), fd = -1;
 	char path[32];
@@ -67,7 +67,7 @@ static int board_open(int folder, const char *name)
 }
 
 /* A mapping would raise SIGBUS if the file shrank, so this copies. */
-static bool board_copy(int fd, void *to, size_t size, size_t offset)
+static bool stats_file_copy(int fd, void *to, size_t size, size_t offset)
 {
 	return pread(fd, to, size, (off_t) offset) == (ssize_t) size;
 }
@@ -90,10 +90,9 @@ static void figures_add_qp(struct top_figures *sum,
 			   const struct top_kernel *kernel,
 			   const struct sl_figures *domain, uint32_t number)
 {
-	if (!number) {
-		sum->unnumbered_qps++;
+	sum->qps_being_made += number == SL_QP_BEING_MADE;
+	if (!number || number == SL_QP_BEING_MADE)
 		return;
-	}
 	sum->qps++;
 	for (size_t i = 0; i < kernel->device_count; i++) {
 		const struct top_device *device = &kernel->devices[i];
@@ -107,11 +106,12 @@ static void figures_add_qp(struct top_figures *sum,
 	}
 }
 
-static bool figures_sum(struct top_figures *sum, const struct sl_board *board,
+static bool figures_sum(struct top_figures *sum,
+			const struct sl_stats_file *stats_file,
 			const struct top_kernel *kernel)
 {
-	const struct sl_board_header *header = &board->header;
-	struct sl_board_failure *failure = &sum->last_failure;
+	const struct sl_stats_file_header *header = &stats_file->header;
+	struct sl_stats_file_failure *failure = &sum->last_failure;
 
 	*sum = (struct top_figures){
 		.read_at = sl_now_ms(),
@@ -126,50 +126,52 @@ static bool figures_sum(struct top_figures *sum, const struct sl_board *board,
 	failure->text[sizeof(failure->text) - 1] = '\0';
 	failure->time = MAX(failure->time, 0);
 	for (uint32_t i = 0; i < header->domain_count; i++)
-		figures_add_domain(sum, &board->domains[i]);
+		figures_add_domain(sum, &stats_file->domains[i]);
 	for (uint32_t i = 0; i < header->qp_count; i++) {
-		const struct sl_board_qp *qp = &board->qps[i];
+		const struct sl_stats_file_qp *qp = &stats_file->qps[i];
 
 		if (qp->domain && qp->domain <= header->domain_count)
 			figures_add_qp(sum, kernel,
-				       &board->domains[qp->domain - 1],
+				       &stats_file->domains[qp->domain - 1],
 				       qp->number);
 	}
 	qsort(sum->keys, sum->key_count, sizeof(*sum->keys), top_key_compare);
 	return true;
 }
 
-static enum top_board board_read(int fd, pid_t thread,
-				 const struct top_kernel *kernel,
-				 struct top_figures *figures)
+static enum top_stats_file stats_file_read(int fd, pid_t thread,
+					   const struct top_kernel *kernel,
+					   struct top_figures *figures)
 {
-	static struct sl_board board;
-	const struct sl_board_header *header = &board.header;
+	static struct sl_stats_file stats_file;
+	const struct sl_stats_file_header *header = &stats_file.header;
 	struct top_status status;
 
-	if (!board_copy(fd, &board.header, sizeof(*header), 0) ||
-	    header->magic != SL_BOARD_MAGIC)
-		return TOP_BOARD_INVALID;
-	/* A child that was made without fork() still has its parent's board. */
+	if (!stats_file_copy(fd, &stats_file.header, sizeof(*header), 0) ||
+	    header->magic != SL_STATS_FILE_MAGIC)
+		return TOP_STATS_FILE_INVALID;
+	/* A child that was made without fork() still has its parent's file. */
 	if (!top_proc_status(thread, &status) || header->pid != status.own_pid)
-		return TOP_BOARD_NONE;
-	if (header->version != SL_BOARD_VERSION ||
-	    header->domain_count > SL_BOARD_DOMAINS ||
-	    header->qp_count > SL_BOARD_QPS ||
-	    !board_copy(fd, board.domains,
-			header->domain_count * sizeof(*board.domains),
-			offsetof(struct sl_board, domains)) ||
-	    !board_copy(fd, board.qps, header->qp_count * sizeof(*board.qps),
-			offsetof(struct sl_board, qps)) ||
-	    !figures_sum(figures, &board, kernel))
-		return TOP_BOARD_INVALID;
-	return TOP_BOARD_READ;
+		return TOP_STATS_FILE_NONE;
+	if (header->version != SL_STATS_FILE_VERSION ||
+	    header->domain_count > SL_STATS_FILE_DOMAINS ||
+	    header->qp_count > SL_STATS_FILE_QPS ||
+	    !stats_file_copy(fd, stats_file.domains,
+			     header->domain_count * sizeof(*stats_file.domains),
+			     offsetof(struct sl_stats_file, domains)) ||
+	    !stats_file_copy(fd, stats_file.qps,
+			     header->qp_count * sizeof(*stats_file.qps),
+			     offsetof(struct sl_stats_file, qps)) ||
+	    !figures_sum(figures, &stats_file, kernel))
+		return TOP_STATS_FILE_INVALID;
+	return TOP_STATS_FILE_READ;
 }
 
-enum top_board top_figures_read(pid_t thread, const struct top_kernel *kernel,
-				struct top_figures *figures)
+enum top_stats_file top_figures_read(pid_t thread,
+				     const struct top_kernel *kernel,
+				     struct top_figures *figures)
 {
-	enum top_board best = TOP_BOARD_NONE;
+	enum top_stats_file best = TOP_STATS_FILE_NONE;
 	int candidates = 0;
 	struct dirent *entry;
 	char path[32];
@@ -178,26 +180,27 @@ enum top_board top_figures_read(pid_t thread, const struct top_kernel *kernel,
 	snprintf(path, sizeof(path), "/proc/%d/fd", thread);
 	folder = opendir(path);
 	if (!folder)
-		return errno == ENOENT ? TOP_BOARD_NONE : TOP_BOARD_HIDDEN;
-	while (best != TOP_BOARD_READ && best != TOP_BOARD_HIDDEN &&
+		return errno == ENOENT ? TOP_STATS_FILE_NONE
+				       : TOP_STATS_FILE_HIDDEN;
+	while (best != TOP_STATS_FILE_READ && best != TOP_STATS_FILE_HIDDEN &&
 	       candidates < CANDIDATES_MAX && (entry = readdir(folder))) {
-		enum top_board found = TOP_BOARD_INVALID;
+		enum top_stats_file found = TOP_STATS_FILE_INVALID;
 		int fd;
 
 		errno = 0;
-		if (!link_names_board(dirfd(folder), entry->d_name)) {
+		if (!link_names_stats_file(dirfd(folder), entry->d_name)) {
 			/* The list may be open to one who may not follow it. */
 			if (errno == EACCES || errno == EPERM)
-				best = TOP_BOARD_HIDDEN;
+				best = TOP_STATS_FILE_HIDDEN;
 			continue;
 		}
 		candidates++;
-		fd = board_open(dirfd(folder), entry->d_name);
+		fd = stats_file_open(dirfd(folder), entry->d_name);
 		if (fd >= 0) {
-			found = board_read(fd, thread, kernel, figures);
+			found = stats_file_read(fd, thread, kernel, figures);
 			close(fd);
 		}
-		if (found != TOP_BOARD_NONE)
+		if (found != TOP_STATS_FILE_NONE)
 			best = found;
 	}
 	closedir(folder);

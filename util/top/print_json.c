@@ -31,7 +31,7 @@ static json_t *levels_to_json(const struct top_figures *figures)
 	return levels;
 }
 
-static json_t *failure_to_json(const struct sl_board_failure *failure)
+static json_t *failure_to_json(const struct sl_stats_file_failure *failure)
 {
 	if (!failure->time)
 		return json_null();
@@ -46,7 +46,7 @@ static json_t *figures_to_json(const struct top_process *process)
 	const struct top_figures *figures = &process->figures;
 	json_t *out;
 
-	if (process->board != TOP_BOARD_READ)
+	if (process->stats_file != TOP_STATS_FILE_READ)
 		return json_null();
 	out = cli_json_set(json_object(), "sls", levels_to_json(figures));
 	out = cli_json_set(out, "peers", count_to_json(figures->peers));

@@ -129,7 +129,7 @@ static void counter_print(const struct top_survey *survey,
 	TOP_FOREACH(survey, process) {
 		const char *figures = (const char *) &process->figures;
 
-		if (process->board != TOP_BOARD_READ)
+		if (process->stats_file != TOP_STATS_FILE_READ)
 			continue;
 		sample_start(counter->name, process);
 		printf("} %" PRIu64 "\n",
@@ -144,7 +144,7 @@ static void failures_print(const struct top_survey *survey)
 
 	metric_start(name, "gauge", "When the last failure was reported.");
 	TOP_FOREACH(survey, process) {
-		const struct sl_board_failure *failure =
+		const struct sl_stats_file_failure *failure =
 			&process->figures.last_failure;
 
 		if (!failure->time)

@@ -102,7 +102,7 @@ static void row_fill(struct row *row, const struct top_process *process)
 		CELL(row, QPS, "%zu+%zu", qps, process->other_qps);
 	else
 		CELL(row, QPS, "%zu", qps + process->other_qps);
-	if (process->board == TOP_BOARD_READ)
+	if (process->stats_file == TOP_STATS_FILE_READ)
 		row_set_figures(row, process);
 }
 
@@ -128,7 +128,8 @@ static void row_print(FILE *out, const struct row *row,
 	}
 }
 
-static void failure_print(FILE *out, const struct sl_board_failure *failure)
+static void failure_print(FILE *out,
+			  const struct sl_stats_file_failure *failure)
 {
 	int64_t age = MAX(time(NULL) - failure->time, 0);
 
@@ -168,8 +169,8 @@ static void summary_print_gaps(FILE *out, const struct top_survey *survey)
 	TOP_FOREACH(survey, process) {
 		if (process->verdict != TOP_UNKNOWN)
 			continue;
-		has_hidden |= process->board == TOP_BOARD_HIDDEN;
-		has_unreadable |= process->board != TOP_BOARD_HIDDEN;
+		has_hidden |= process->stats_file == TOP_STATS_FILE_HIDDEN;
+		has_unreadable |= process->stats_file != TOP_STATS_FILE_HIDDEN;
 	}
 	if (has_hidden)
 		fputs("Only root can look into other users' processes.\n", out);

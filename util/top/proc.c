@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,22 +7,29 @@
 
 #include "proc.h"
 
-static FILE *proc_open(pid_t thread, const char *file)
-{
-	char path[64];
+struct proc_path {
+	char text[64];
+};
 
-	snprintf(path, sizeof(path), "/proc/%d/%s", thread, file);
-	return fopen(path, "re");
+static struct proc_path proc_path(pid_t thread, const char *file)
+{
+	struct proc_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/%d/%s", thread, file);
+	return path;
 }
 
+/* This avoids stdio, since exit() may wait for a stream whose read blocks. */
 size_t top_proc_read(pid_t thread, const char *file, char *text, size_t room)
 {
-	FILE *in = proc_open(thread, file);
+	int fd = open(proc_path(thread, file).text, O_RDONLY | O_CLOEXEC);
 	size_t len = 0;
+	ssize_t part;
 
-	if (in) {
-		len = fread(text, 1, room - 1, in);
-		fclose(in);
+	if (fd >= 0) {
+		while ((part = read(fd, text + len, room - 1 - len)) > 0)
+			len += part;
+		close(fd);
 	}
 	text[len] = '\0';
 	return len;
@@ -50,7 +58,7 @@ static void status_take_line(struct top_status *status, const char *key,
  */
 bool top_proc_status(pid_t thread, struct top_status *status)
 {
-	FILE *in = proc_open(thread, "status");
+	FILE *in = fopen(proc_path(thread, "status").text, "re");
 	char *line = NULL;
 	size_t room;
 
@@ -66,6 +74,30 @@ bool top_proc_status(pid_t thread, struct top_status *status)
 	free(line);
 	fclose(in);
 	return status->pid;
+}
+
+pid_t top_proc_live_thread(pid_t thread)
+{
+	struct top_status status;
+	struct dirent *entry;
+	DIR *folder;
+
+	if (!top_proc_status(thread, &status) || !status.is_ending)
+		return thread;
+	folder = opendir(proc_path(thread, "task").text);
+	if (!folder)
+		return thread;
+	while ((entry = readdir(folder))) {
+		pid_t other = (pid_t) strtol(entry->d_name, NULL, 10);
+
+		if (other && top_proc_status(other, &status) &&
+		    !status.is_ending) {
+			thread = other;
+			break;
+		}
+	}
+	closedir(folder);
+	return thread;
 }
 
 bool top_proc_is_ours(void)

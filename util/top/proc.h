@@ -17,6 +17,13 @@ struct top_status {
 /* Returns false if the thread has ended, or is hidden. */
 bool top_proc_status(pid_t thread, struct top_status *status);
 
+/*
+ * A main thread that has ended shows no descriptors and no memory. Then this
+ * returns another thread of its process, if there is one, and otherwise
+ * @thread.
+ */
+pid_t top_proc_live_thread(pid_t thread);
+
 /* Reads what fits, adds a NUL, and returns the length. It is 0 after an error.
  */
 size_t top_proc_read(pid_t thread, const char *file, char *text, size_t room);

@@ -1,27 +1,28 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * QPs come and go during a survey, and a health check must not take that for a
- * job that goes round ofi_sl. A board lists a QP for all of that QP's life. So
- * a QP counts against a process only if the kernel shows it both before and
- * after the board was read.
+ * job that goes round ofi_sl. A statistics file lists a QP for all of that QP's
+ * life. So a QP counts against a process only if the kernel shows it both
+ * before and after the statistics file was read.
  */
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/settings.h"
+#include "common/text.h"
 #include "survey.h"
 
 /* The fabric's own daemons hold QPs, and are exempt when root runs them. */
 #define DAEMONS "ibacm,opensm,srp_daemon,sharp_am,sharpd"
 
-/* A QP that no board lists. */
-struct stray {
+/* A QP that no statistics file lists. */
+struct unlisted_qp {
 	uint64_t key;
 	struct top_process *owner; /* or NULL */
 };
 
-struct surveyor {
+struct scan {
 	struct top_survey *survey;
 	const struct top_scope *scope;
 	struct top_kernel kernel;
@@ -74,91 +75,89 @@ static bool scope_has(const struct top_scope *scope, pid_t pid)
 	return !scope->pid_count;
 }
 
-/* Returns NULL if the thread has ended, or if it @needs_board and has none. */
-static struct top_process *surveyor_add(struct surveyor *surveyor, pid_t thread,
-					bool needs_board)
+/* Returns NULL if the thread has ended, or if it @needs_stats_file and has
+ * none. */
+static struct top_process *scan_add(struct scan *scan, pid_t thread,
+				    bool needs_stats_file)
 {
 	struct top_process *process = calloc(1, sizeof(*process));
-	bool has_board;
+	bool has_stats_file;
 
 	if (!process) {
-		surveyor->is_out_of_memory = true;
+		scan->is_out_of_memory = true;
 		return NULL;
 	}
+	thread = top_proc_live_thread(thread);
 	process->thread = thread;
-	process->board =
-		top_figures_read(thread, &surveyor->kernel, &process->figures);
-	has_board = process->board == TOP_BOARD_READ ||
-		    process->board == TOP_BOARD_INVALID;
-	if ((has_board || !needs_board) &&
+	process->stats_file =
+		top_figures_read(thread, &scan->kernel, &process->figures);
+	has_stats_file = process->stats_file == TOP_STATS_FILE_READ ||
+			 process->stats_file == TOP_STATS_FILE_INVALID;
+	if ((has_stats_file || !needs_stats_file) &&
 	    top_proc_status(thread, &process->status)) {
 		process->pid = process->status.pid;
-		HASH_ADD(hh, surveyor->survey->processes, pid,
-			 sizeof(process->pid), process);
+		HASH_ADD(hh, scan->survey->processes, pid, sizeof(process->pid),
+			 process);
 		if (process->hh.tbl)
 			return process;
-		surveyor->is_out_of_memory = true;
+		scan->is_out_of_memory = true;
 	}
 	process_free(process);
 	return NULL;
 }
 
-static void surveyor_note_error(struct surveyor *surveyor, const char *what,
-				int error)
+static void scan_note_error(struct scan *scan, const char *what, int error)
 {
-	snprintf(surveyor->survey->error, sizeof(surveyor->survey->error),
+	snprintf(scan->survey->error, sizeof(scan->survey->error),
 		 "cannot read %s: %s", what, strerror(-error));
 }
 
-static void surveyor_read_boards(struct surveyor *surveyor)
+static void scan_read_stats_files(struct scan *scan)
 {
 	DIR *folder = opendir("/proc");
 	struct dirent *entry;
 	uint64_t pid;
 
 	if (!folder) {
-		surveyor_note_error(surveyor, "/proc", sl_errno());
+		scan_note_error(scan, "/proc", sl_errno());
 		return;
 	}
 	while ((entry = readdir(folder))) {
 		if (sl_parse_unsigned(entry->d_name, &pid) &&
-		    scope_has(surveyor->scope, (pid_t) pid))
-			surveyor_add(surveyor, (pid_t) pid, true);
+		    scope_has(scan->scope, (pid_t) pid))
+			scan_add(scan, (pid_t) pid, true);
 	}
 	closedir(folder);
 }
 
-static struct top_process *surveyor_process_of(struct surveyor *surveyor,
-					       pid_t thread)
+static struct top_process *scan_process_of(struct scan *scan, pid_t thread)
 {
-	struct top_process *process = top_survey_find(surveyor->survey, thread);
+	struct top_process *process = top_survey_find(scan->survey, thread);
 	struct top_status status;
 
 	if (process || !thread)
 		return process;
-	if (thread == surveyor->last_thread)
-		return surveyor->last_owner;
+	if (thread == scan->last_thread)
+		return scan->last_owner;
 	if (top_proc_status(thread, &status) &&
-	    scope_has(surveyor->scope, status.pid)) {
-		process = top_survey_find(surveyor->survey, status.pid);
+	    scope_has(scan->scope, status.pid)) {
+		process = top_survey_find(scan->survey, status.pid);
 		if (!process)
-			process = surveyor_add(surveyor, thread, false);
+			process = scan_add(scan, thread, false);
 	}
-	surveyor->last_thread = thread;
-	surveyor->last_owner = process;
+	scan->last_thread = thread;
+	scan->last_owner = process;
 	return process;
 }
 
 /* If the thread that made a QP has ended, that of its PD may still be there. */
-static struct top_process *surveyor_find_owner(struct surveyor *surveyor,
-					       const struct top_resource *qp)
+static pid_t qp_find_thread(const struct top_kernel *kernel,
+			    const struct top_resource *qp)
 {
 	const struct top_resource *pd = top_resources_find(
-		&surveyor->kernel.pds, top_key(qp->key >> 32, qp->pd));
+		&kernel->pds, top_key(qp->key >> 32, qp->pd));
 
-	return surveyor_process_of(surveyor, !qp->thread && qp->has_pd && pd
-						     ? pd->thread
-						     : qp->thread);
+	return !qp->thread && qp->has_pd && pd ? pd->thread : qp->thread;
 }
 
 static bool process_lists(const struct top_process *process, uint64_t key)
@@ -181,60 +180,51 @@ static bool survey_lists(const struct top_survey *survey, uint64_t key)
 	return false;
 }
 
-/* A board cannot claim a QP that the kernel gives to another process. */
-static size_t surveyor_find_strays(struct surveyor *surveyor,
-				   struct stray *strays)
+/* A file cannot claim a QP that the kernel gives to another process. */
+static size_t scan_find_unlisted(struct scan *scan,
+				 struct unlisted_qp *unlisted)
 {
-	const struct top_resources *qps = &surveyor->kernel.qps;
+	const struct top_resources *qps = &scan->kernel.qps;
 	size_t count = 0;
 
 	for (size_t i = 0; i < qps->count; i++) {
 		const struct top_resource *qp = &qps->items[i];
-		struct top_process *owner = surveyor_find_owner(surveyor, qp);
+		pid_t thread = qp_find_thread(&scan->kernel, qp);
+		struct top_process *owner = scan_process_of(scan, thread);
 
 		if (owner && process_lists(owner, qp->key))
 			continue;
-		if (!qp->thread && survey_lists(surveyor->survey, qp->key))
+		if (!qp->thread && survey_lists(scan->survey, qp->key))
 			continue;
-		if (owner || !surveyor->scope->pid_count)
-			strays[count++] = (struct stray){qp->key, owner};
+		/* A QP without a thread may be a named process's too. */
+		if (owner || !thread || !scan->scope->pid_count)
+			unlisted[count++] =
+				(struct unlisted_qp){qp->key, owner};
 	}
 	return count;
 }
 
-static void surveyor_count_strays(struct surveyor *surveyor)
+static void scan_count_unlisted(struct scan *scan)
 {
-	struct stray *strays =
-		calloc(surveyor->kernel.qps.count + 1, sizeof(*strays));
-	size_t count = strays ? surveyor_find_strays(surveyor, strays) : 0;
+	struct unlisted_qp *unlisted =
+		calloc(scan->kernel.qps.count + 1, sizeof(*unlisted));
+	size_t count = unlisted ? scan_find_unlisted(scan, unlisted) : 0;
 	struct top_kernel after = {0};
 	int ret = count ? top_kernel_read(&after) : 0;
 
-	surveyor->is_out_of_memory |= !strays;
+	scan->is_out_of_memory |= !unlisted;
 	if (ret)
-		surveyor_note_error(surveyor, "the kernel's list of QPs", ret);
+		scan_note_error(scan, "the kernel's list of QPs", ret);
 	for (size_t i = 0; i < count; i++) {
-		if (!top_resources_find(&after.qps, strays[i].key))
+		if (!top_resources_find(&after.qps, unlisted[i].key))
 			continue;
-		if (strays[i].owner)
-			strays[i].owner->other_qps++;
+		if (unlisted[i].owner)
+			unlisted[i].owner->other_qps++;
 		else
-			surveyor->survey->unowned_qps++;
+			scan->survey->unowned_qps++;
 	}
 	top_kernel_free(&after);
-	free(strays);
-}
-
-static bool list_has(const char *list, const char *name)
-{
-	while (list && *list) {
-		size_t len = strcspn(list, ",");
-
-		if (len && len == strlen(name) && !strncmp(list, name, len))
-			return true;
-		list += len + (list[len] == ',');
-	}
-	return false;
+	free(unlisted);
 }
 
 static enum top_verdict process_judge(const struct top_process *process,
@@ -242,26 +232,28 @@ static enum top_verdict process_judge(const struct top_process *process,
 {
 	const struct top_status *status = &process->status;
 
-	if (process->board == TOP_BOARD_READ && !process->other_qps)
+	if (process->stats_file == TOP_STATS_FILE_READ && !process->other_qps)
 		return TOP_YES;
-	if (list_has(scope->exempt, status->name) ||
-	    (!status->uid && list_has(DAEMONS, status->name)))
+	if (cli_list_has(scope->exempt, ",", status->name) ||
+	    (!status->uid && cli_list_has(DAEMONS, ",", status->name)))
 		return TOP_EXEMPT;
-	if (process->board == TOP_BOARD_HIDDEN ||
-	    process->board == TOP_BOARD_INVALID ||
+	if (process->stats_file == TOP_STATS_FILE_HIDDEN ||
+	    process->stats_file == TOP_STATS_FILE_INVALID ||
 	    process->figures.has_overflowed)
 		return TOP_UNKNOWN;
 	return process->figures.qps ? TOP_PARTLY : TOP_NO;
 }
 
-/* A process that ends loses its board first, and its QPs some time later. */
+/* A process that ends loses its statistics file first, and its QPs some time
+ * later. */
 static bool process_is_shown(struct top_process *process)
 {
 	struct top_status now;
 
-	if (process->board == TOP_BOARD_READ)
+	if (process->stats_file == TOP_STATS_FILE_READ)
 		return true;
-	return (process->other_qps || process->board == TOP_BOARD_INVALID) &&
+	return (process->other_qps ||
+		process->stats_file == TOP_STATS_FILE_INVALID) &&
 	       top_proc_status(process->thread, &now) && !now.is_ending;
 }
 
@@ -278,8 +270,8 @@ static void process_find_rates(struct top_process *process,
 	const struct top_figures *now = &process->figures;
 	int64_t ms;
 
-	if (!old || old->board != TOP_BOARD_READ ||
-	    process->board != TOP_BOARD_READ)
+	if (!old || old->stats_file != TOP_STATS_FILE_READ ||
+	    process->stats_file != TOP_STATS_FILE_READ)
 		return;
 	ms = MAX(now->read_at - old->figures.read_at, 1);
 	process->has_rates = true;
@@ -307,11 +299,13 @@ static void survey_conclude(struct top_survey *survey,
 			LL_PREPEND2(dropped, process, hh.next);
 			continue;
 		}
-		/* A QP that is being made has no number on the board yet. */
+		/* A QP that is being made has no number in the file yet. */
 		process->other_qps -= MIN(process->other_qps,
-					  process->figures.unnumbered_qps);
+					  process->figures.qps_being_made);
 		process->verdict = process_judge(process, scope);
 		survey->counts[process->verdict]++;
+		survey->has_unjudged_qps |=
+			process->verdict == TOP_UNKNOWN && process->other_qps;
 		process_find_rates(process,
 				   top_survey_find(before, process->pid));
 	}
@@ -319,32 +313,46 @@ static void survey_conclude(struct top_survey *survey,
 	processes_free(dropped);
 }
 
-bool top_survey_boards(struct top_survey *survey, const struct top_scope *scope)
+static void survey_note_missing_pids(struct top_survey *survey,
+				     const struct top_scope *scope)
 {
-	struct surveyor surveyor = {.survey = survey, .scope = scope};
+	struct top_status status;
 
-	surveyor_read_boards(&surveyor);
-	return !surveyor.is_out_of_memory;
+	for (size_t i = 0; i < scope->pid_count; i++) {
+		if (!top_proc_status(scope->pids[i], &status))
+			snprintf(survey->error, sizeof(survey->error),
+				 "there is no process %d here", scope->pids[i]);
+	}
+}
+
+bool top_survey_figures(struct top_survey *survey,
+			const struct top_scope *scope)
+{
+	struct scan scan = {.survey = survey, .scope = scope};
+
+	scan_read_stats_files(&scan);
+	return !scan.is_out_of_memory;
 }
 
 bool top_survey_take(struct top_survey *survey, const struct top_scope *scope,
 		     const struct top_survey *before)
 {
-	struct surveyor surveyor = {.survey = survey, .scope = scope};
-	int ret = top_kernel_read(&surveyor.kernel);
+	struct scan scan = {.survey = survey, .scope = scope};
+	int ret = top_kernel_read(&scan.kernel);
 
 	if (ret)
-		surveyor_note_error(&surveyor, "the kernel's list of QPs", ret);
-	surveyor_read_boards(&surveyor);
+		scan_note_error(&scan, "the kernel's list of QPs", ret);
+	survey_note_missing_pids(survey, scope);
+	scan_read_stats_files(&scan);
 	if (top_proc_is_ours())
-		surveyor_count_strays(&surveyor);
+		scan_count_unlisted(&scan);
 	else
 		snprintf(survey->error, sizeof(survey->error),
 			 "/proc is not that of this pid namespace");
-	top_kernel_free(&surveyor.kernel);
+	top_kernel_free(&scan.kernel);
 	survey_conclude(survey, scope, before);
 	top_describe_all(survey, before);
-	return !surveyor.is_out_of_memory;
+	return !scan.is_out_of_memory;
 }
 
 void top_survey_free(struct top_survey *survey)

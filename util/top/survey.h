@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A survey is one look at the node. It joins the kernel's list of QPs with the
- * boards of the processes that use ofi_sl.
+ * statistics files of the processes that use ofi_sl.
  *
- *   survey.c   decides whose each QP is    figures.c   reads a board
+ *   survey.c   decides whose each QP is    figures.c   reads a statistics file
  *   describe.c adds user, command and rank print_*.c   one format each
  */
 #ifndef TOP_SURVEY_H
@@ -11,7 +11,7 @@
 
 #include <stdio.h>
 
-#include "base/board_layout.h"
+#include "base/stats_file_layout.h"
 #include "base/origin.h"
 #include "kernel.h"
 #include "proc.h"
@@ -30,24 +30,25 @@ enum top_verdict {
 	TOP_VERDICTS
 };
 
-enum top_board {
-	TOP_BOARD_NONE,
-	TOP_BOARD_READ,
-	TOP_BOARD_HIDDEN,  /* the process is another user's */
-	TOP_BOARD_INVALID, /* it is empty, damaged, or of another version */
+enum top_stats_file {
+	TOP_STATS_FILE_NONE,
+	TOP_STATS_FILE_READ,
+	TOP_STATS_FILE_HIDDEN,	/* the process is another user's */
+	TOP_STATS_FILE_INVALID, /* empty, damaged, or of another version */
 };
 
-/* These are the sums over a board's domains. */
+/* These are the sums over a statistics file's domains. */
 struct top_figures {
 	int64_t read_at; /* ms */
 	uint64_t sent, received, credit_waits, dry, reconnects, failures;
 	uint64_t peers, peers_by_level[SL_LEVELS];
-	struct sl_board_failure last_failure; /* its strings have their NULs */
+	/* Its strings have their NULs. */
+	struct sl_stats_file_failure last_failure;
 
 	/* These say which QPs are ofi_sl's. */
 	uint64_t *keys; /* sorted */
 	size_t key_count;
-	size_t qps, unnumbered_qps;
+	size_t qps, qps_being_made;
 	bool has_overflowed;
 };
 
@@ -62,9 +63,9 @@ struct top_process {
 	pid_t thread; /* its files are read through this one */
 	struct top_status status;
 	struct top_description description;
-	enum top_board board;
-	struct top_figures figures; /* valid with TOP_BOARD_READ */
-	size_t other_qps;	    /* those that its board does not list */
+	enum top_stats_file stats_file;
+	struct top_figures figures; /* valid with TOP_STATS_FILE_READ */
+	size_t other_qps; /* those that its statistics file does not list */
 	enum top_verdict verdict;
 	bool has_rates;
 	double sent_rate, received_rate; /* per second */
@@ -80,15 +81,16 @@ struct top_scope {
 struct top_survey {
 	struct top_process *processes; /* a hash table, in the order of print */
 	size_t counts[TOP_VERDICTS];
-	size_t unowned_qps; /* no process here could be found for them */
-	char error[128];    /* why the list of QPs is incomplete, or empty */
+	bool has_unjudged_qps; /* an unknown process holds some */
+	size_t unowned_qps;    /* no process here could be found for them */
+	char error[128];       /* why the list of QPs is incomplete, or empty */
 };
 
 /* These two fill a @survey that is zeroed. Free it, even after false. */
 
-/* Reads only the boards, so that the next survey has rates. */
-bool top_survey_boards(struct top_survey *survey,
-		       const struct top_scope *scope);
+/* Reads only the statistics files, so that the next survey has rates. */
+bool top_survey_figures(struct top_survey *survey,
+			const struct top_scope *scope);
 
 /* Returns false if memory ran out. */
 bool top_survey_take(struct top_survey *survey, const struct top_scope *scope,
@@ -110,13 +112,14 @@ static inline size_t top_survey_count_round(const struct top_survey *survey)
 /* Returns whether nothing can go round ofi_sl unseen. */
 static inline bool top_survey_is_complete(const struct top_survey *survey)
 {
-	return !survey->counts[TOP_UNKNOWN] && !survey->unowned_qps &&
+	return !survey->has_unjudged_qps && !survey->unowned_qps &&
 	       !*survey->error;
 }
 
 /* figures.c: the caller frees figures->keys. */
-enum top_board top_figures_read(pid_t thread, const struct top_kernel *kernel,
-				struct top_figures *figures);
+enum top_stats_file top_figures_read(pid_t thread,
+				     const struct top_kernel *kernel,
+				     struct top_figures *figures);
 
 /* describe.c */
 void top_describe_all(struct top_survey *survey,

@@ -171,7 +171,7 @@ static enum cli_status view_run(const struct view *view)
 
 		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
 	} else if (view->format != FORMAT_PROMETHEUS &&
-		   top_survey_boards(&last, &view->scope) && last.processes) {
+		   top_survey_figures(&last, &view->scope) && last.processes) {
 		sleep(view->interval);
 	}
 	status = view_show(view, &last);
@@ -204,6 +204,7 @@ const struct cli_command cli_top_command = {
 	.operands = "[PID...]",
 	.summary = "Show who holds QPs here, and what goes round ofi_sl",
 	.keys = "c",
+	.is_health_check = true,
 	.own =
 		{
 			[FLAG_FORMAT] = {"format", " FORMAT",

@@ -11,6 +11,10 @@
 #include "base/record.h"
 
 #define ORIGIN_MAX (HOST_NAME_MAX + 80)
+#define ORIGIN_LINE "\n  process:  %s\n"
+
+/* fi_log() cuts off what is longer. */
+#define LIBFABRIC_LOG_MAX 1023
 
 static struct sl_mutex lock; /* guards the next two */
 static struct sl_log_targets chosen = {.to_stderr = true};
@@ -57,23 +61,26 @@ static void origin_format(const struct sl_origin *origin, char text[ORIGIN_MAX])
 }
 
 /*
- * Scripts read these lines, so the origin comes after all else, and libfabric's
- * log gets fixed names for the function. One call prints a record, so that
- * several ranks' records do not mix.
+ * Scripts read these lines, so the origin has a last line of its own, and
+ * libfabric's log gets fixed names for the function. One call prints a record,
+ * so that several ranks' records do not mix.
  */
 static void record_print(const struct sl_record *record, const char *origin,
 			 bool to_stderr)
 {
 	if (record->type == SL_RECORD_STATS) {
 		if (to_stderr)
-			fprintf(stderr, SL_NAME " stats: %s %s\n", record->text,
-				origin);
+			fprintf(stderr, SL_NAME " stats: %s" ORIGIN_LINE,
+				record->text, origin);
 	} else if (fi_log_enabled(&sl_prov, FI_LOG_WARN, record->subsystem)) {
 		fi_log(&sl_prov, FI_LOG_WARN, record->subsystem,
 		       record->is_quiet ? "report_log" : "sl_alert", __LINE__,
-		       "%s\n  process:  %s\n", record->text, origin);
+		       "%.*s" ORIGIN_LINE,
+		       (int) (LIBFABRIC_LOG_MAX - sizeof(ORIGIN_LINE) -
+			      strlen(origin)),
+		       record->text, origin);
 	} else if (to_stderr && !record->is_quiet) {
-		fprintf(stderr, SL_NAME ": %s\n  process:  %s\n", record->text,
+		fprintf(stderr, SL_NAME ": %s" ORIGIN_LINE, record->text,
 			origin);
 	}
 }

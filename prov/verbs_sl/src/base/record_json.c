@@ -92,7 +92,7 @@ static int file_append(const char *name, const char *line, size_t size)
 	int fd = open(name,
 		      O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK |
 			      O_NOCTTY | O_CLOEXEC,
-		      0644);
+		      0600);
 	int ret;
 
 	if (fd < 0)

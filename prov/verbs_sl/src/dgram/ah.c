@@ -115,7 +115,7 @@ static int peer_replace_handle(struct sl_av *av, struct sl_peer *peer,
 		free(handle);
 		return ret;
 	}
-	sl_figures_move_peer(av->domain->progress.board.figures,
+	sl_figures_move_peer(av->domain->progress.stats_file.figures,
 			     peer->handle ? peer->attr.sl : SL_NO_LEVEL,
 			     attr->sl);
 	if (peer->handle)
@@ -251,8 +251,8 @@ int sl_av_refresh(struct sl_av *av, struct sl_peer *peer)
 void sl_av_release(struct sl_av *av, struct sl_peer *peer)
 {
 	peer_end_lookup(peer);
-	sl_figures_move_peer(av->domain->progress.board.figures, peer->attr.sl,
-			     SL_NO_LEVEL);
+	sl_figures_move_peer(av->domain->progress.stats_file.figures,
+			     peer->attr.sl, SL_NO_LEVEL);
 	sl_av_retire(av, peer->handle);
 	*peer = (struct sl_peer){0};
 }

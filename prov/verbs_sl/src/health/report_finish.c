@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/board.h"
+#include "base/stats_file.h"
 #include "base/clock.h"
 #include "base/record.h"
 #include "health/report_store.h"
@@ -120,10 +120,10 @@ static bool report_is_alarming(const struct sl_report *report)
 	}
 }
 
-static void report_put_on_board(const struct sl_report *report)
+static void report_note_in_stats_file(const struct sl_report *report)
 {
 	const char *text = report->facts.text;
-	struct sl_board_failure failure = {
+	struct sl_stats_file_failure failure = {
 		.time = time(NULL),
 		.cause = report->facts.cause,
 		.is_alarming = report_is_alarming(report),
@@ -133,7 +133,7 @@ static void report_put_on_board(const struct sl_report *report)
 		 report->path.peer.address);
 	snprintf(failure.text, sizeof(failure.text), "%.*s",
 		 (int) strcspn(text, "\n"), text);
-	sl_board_note_failure(&failure);
+	sl_stats_file_note_failure(&failure);
 }
 
 static void report_write(const struct sl_report *report, bool alerts)
@@ -180,7 +180,7 @@ static void report_log(struct sl_report_store *store,
 
 	sl_mutex_unlock(&store->lock);
 	SL_ASSERT_MAY_BLOCK();
-	report_put_on_board(&report);
+	report_note_in_stats_file(&report);
 	report_write(&report, alerts);
 	sl_mutex_lock(&store->lock);
 }

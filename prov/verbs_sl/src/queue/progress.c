@@ -24,7 +24,8 @@ int sl_progress_init(struct sl_progress *progress,
 	progress->resize_unsafe = attr->resize_unsafe;
 	progress->watchdog = progress_no_watchdog;
 	progress->watchdog_due = SL_NEVER;
-	sl_board_join(&progress->board, attr->pd->context->device->name);
+	sl_stats_file_join(&progress->stats_file,
+			   attr->pd->context->device->name);
 	return 0;
 }
 
@@ -36,7 +37,7 @@ void sl_progress_cleanup(struct sl_progress *progress)
 	LL_FOREACH_SAFE(progress->spare_chains, chain, next)
 		free(chain);
 	sl_op_pool_free(&progress->op_pool);
-	sl_board_leave(&progress->board);
+	sl_stats_file_leave(&progress->stats_file);
 }
 
 void sl_progress_run_due(struct sl_progress *progress)

@@ -15,7 +15,7 @@
 #ifndef SL_PROGRESS_H
 #define SL_PROGRESS_H
 
-#include "base/board.h"
+#include "base/stats_file.h"
 #include "base/lock.h"
 #include "base/settings.h"
 #include "queue/op.h"
@@ -57,7 +57,7 @@ struct sl_progress {
 	/* The device refused to refill these, and no completion may follow. */
 	struct sl_srq *retries;
 	struct ibv_wc wc[SL_CQ_BATCH_MAX];
-	struct sl_board_user board;
+	struct sl_stats_file_user stats_file;
 };
 
 #define SL_ASSERT_PROGRESS_LOCKED(progress)                                    \

@@ -83,7 +83,8 @@ int sl_qp_reserve(struct sl_qp *qp)
 	int ret = qp_reserve_room(qp);
 
 	if (!ret && !qp->listing)
-		qp->listing = sl_board_add_qp(&qp_progress(qp)->board);
+		qp->listing =
+			sl_stats_file_add_qp(&qp_progress(qp)->stats_file);
 	return ret;
 }
 
@@ -132,6 +133,8 @@ uint64_t sl_qp_prepare(const struct sl_qp *qp, struct ibv_qp_init_attr *attr)
 	if (!send && !recv)
 		return 0;
 
+	sl_stats_file_number_qp(qp->listing, SL_QP_BEING_MADE);
+
 	/* A QP needs both CQs, even if it works in one direction. */
 	attr->send_cq = (send ? send : recv)->ibv;
 	attr->recv_cq = (recv ? recv : send)->ibv;
@@ -152,7 +155,7 @@ int sl_qp_attach(struct sl_qp *qp, struct ibv_qp *ibv)
 	qp->sq.ibv_ex =
 		ibv->qp_type == IBV_QPT_RC ? ibv_qp_to_qp_ex(ibv) : NULL;
 	qp->number = ibv->qp_num;
-	sl_board_number_qp(qp->listing, qp->number);
+	sl_stats_file_number_qp(qp->listing, qp->number);
 	SL_DBG(FI_LOG_EP_CTRL, "QP %u posts with %s\n", qp->number,
 	       qp->sq.ibv_ex ? "ibv_wr_send" : "ibv_post_send");
 	if (qp->recv_hw_cq && !qp->srq)
@@ -356,7 +359,7 @@ void sl_qp_cleanup(struct sl_qp *qp)
 	sl_rq_cleanup(&qp->rq);
 	qp_release(qp);
 	sl_qp_set_level(qp, SL_NO_LEVEL);
-	sl_board_remove_qp(qp->listing);
+	sl_stats_file_remove_qp(qp->listing);
 	qp->listing = NULL;
 	/* The drains may have made room in other queues. */
 	sl_progress_flush(qp_progress(qp));

@@ -28,7 +28,7 @@ struct sl_qp {
 	struct sl_hw_cq *send_hw_cq, *recv_hw_cq;
 	_Atomic(struct ibv_qp *) ibv;
 	uint32_t number;
-	struct sl_board_qp *listing;
+	struct sl_stats_file_qp *listing;
 	atomic_int
 		level; /* the SL on which its peer is counted, or SL_NO_LEVEL */
 	bool borrows_hw_cq;
@@ -55,16 +55,16 @@ static inline void sl_qp_borrow_hw_cq(struct sl_qp *qp, struct sl_hw_cq *hw_cq)
 
 /*
  * Reserves CQ room for the queues that have a CQ, stocks bounce buffers, and
- * lists the QP on the board.
+ * lists the QP in the statistics file.
  */
 int sl_qp_reserve(struct sl_qp *qp);
 
 /* The next seven need no lock, but must not run beside sl_qp_stop(). */
 
 /*
- * Writes the CQs and sizes that the device's QP needs. Returns the operations
- * to ask for if the QP can have the ibv_wr_ calls, or 0 if they would go
- * unused.
+ * Writes the CQs and sizes for the QP that the device is about to make. Returns
+ * the operations to ask for if the QP can have the ibv_wr_ calls, or 0 if they
+ * would go unused.
  */
 uint64_t sl_qp_prepare(const struct sl_qp *qp, struct ibv_qp_init_attr *attr);
 

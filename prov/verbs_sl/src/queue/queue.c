@@ -13,7 +13,7 @@ void sl_queue_init(struct sl_queue *queue, struct sl_progress *progress,
 	/* All of a queue's completions must fit into one device CQ. */
 	queue->depth = MIN(MAX(depth, 1), (size_t) progress->device.max_cqe);
 	queue->progress = progress;
-	queue->figures = progress->board.figures;
+	queue->figures = progress->stats_file.figures;
 	queue->pool = &progress->op_pool;
 	queue->run = run;
 	queue->done = queue->last = &no_ring;

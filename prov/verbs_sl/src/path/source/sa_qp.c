@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "base/board.h"
+#include "base/stats_file.h"
 #include "path/device.h"
 #include "path/source/sa.h"
 
@@ -39,8 +39,8 @@ struct qp_source {
 	struct ibv_ah *ah;
 	struct ibv_mr *mr;
 	struct qp_buffers *buffers;
-	struct sl_board_user board;
-	struct sl_board_qp *listing;
+	struct sl_stats_file_user stats_file;
+	struct sl_stats_file_qp *listing;
 	unsigned posted, completed; /* count sends, which complete in order */
 };
 
@@ -191,8 +191,8 @@ static void qp_source_close(struct sl_source *source)
 		ibv_close_device(qp->context);
 	if (qp->buffers)
 		munmap(qp->buffers, sizeof(*qp->buffers));
-	sl_board_remove_qp(qp->listing);
-	sl_board_leave(&qp->board);
+	sl_stats_file_remove_qp(qp->listing);
+	sl_stats_file_leave(&qp->stats_file);
 	free(qp);
 }
 
@@ -239,11 +239,12 @@ static int qp_source_create_qp(struct qp_source *qp, struct sl_reason *why)
 	if (!qp->cq || ibv_req_notify_cq(qp->cq, 0))
 		return reason_from_call(why, "ibv_create_cq", sl_errno());
 	attr.send_cq = attr.recv_cq = qp->cq;
-	qp->listing = sl_board_add_qp(&qp->board);
+	qp->listing = sl_stats_file_add_qp(&qp->stats_file);
+	sl_stats_file_number_qp(qp->listing, SL_QP_BEING_MADE);
 	qp->qp = ibv_create_qp(qp->pd, &attr);
 	if (!qp->qp)
 		return reason_from_call(why, "ibv_create_qp", sl_errno());
-	sl_board_number_qp(qp->listing, qp->qp->qp_num);
+	sl_stats_file_number_qp(qp->listing, qp->qp->qp_num);
 	return 0;
 }
 
@@ -330,7 +331,7 @@ static int qp_source_open(struct sl_source **source, const char *device,
 	if (!qp)
 		return sl_fail(why, -FI_ENOMEM, "out of memory");
 	qp->port = port;
-	sl_board_join(&qp->board, device);
+	sl_stats_file_join(&qp->stats_file, device);
 	ret = qp_source_init(qp, device, why);
 	if (ret) {
 		qp_source_close(&qp->sa.source);

@@ -1,22 +1,26 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The board is the shared memory in which a process counts what it does, and
- * which fi_sl top reads. Any change of this layout needs a new version.
+ * The statistics file is the shared memory in which a process counts what it
+ * does, and which fi_sl top reads. Any change of this layout needs a new
+ * version.
  */
-#ifndef SL_BOARD_LAYOUT_H
-#define SL_BOARD_LAYOUT_H
+#ifndef SL_STATS_FILE_LAYOUT_H
+#define SL_STATS_FILE_LAYOUT_H
 
 #include <stdatomic.h>
 #include <stdint.h>
 
 /* This is the name of its memfd. */
-#define SL_BOARD_NAME "ofi_sl"
-#define SL_BOARD_MAGIC 0x6472616f626c735fULL
-#define SL_BOARD_VERSION 1
+#define SL_STATS_FILE_NAME "ofi_sl"
+#define SL_STATS_FILE_MAGIC 0x73746174736c735fULL
+#define SL_STATS_FILE_VERSION 1
 
-#define SL_BOARD_DOMAINS 1024
-#define SL_BOARD_QPS 65536
+#define SL_STATS_FILE_DOMAINS 1024
+#define SL_STATS_FILE_QPS 65536
 #define SL_LEVELS 16
+
+/* The kernel may list such a QP already. A real number has only 24 bits. */
+#define SL_QP_BEING_MADE UINT32_MAX
 
 /* The next domain that gets these goes on counting, so no total ever drops. */
 struct sl_figures {
@@ -34,12 +38,13 @@ struct sl_figures {
 };
 
 /* A QP is listed from before it is made until after it is destroyed. */
-struct sl_board_qp {
+struct sl_stats_file_qp {
 	uint32_t domain; /* its index plus 1, or 0 if the entry is free */
-	uint32_t number; /* 0 until the device has made it */
+	/* This is 0 at first, then SL_QP_BEING_MADE, and then the QP's. */
+	uint32_t number;
 };
 
-struct sl_board_failure {
+struct sl_stats_file_failure {
 	int64_t time;	/* in seconds since the epoch; 0 if there was none */
 	uint32_t cause; /* enum fi_sl_cause */
 	uint32_t is_alarming;
@@ -47,7 +52,7 @@ struct sl_board_failure {
 	char text[160];
 };
 
-struct sl_board_header {
+struct sl_stats_file_header {
 	/* These three keep their places in every version. */
 	uint64_t magic;
 	uint32_t version;
@@ -57,17 +62,17 @@ struct sl_board_header {
 	uint32_t domain_count, qp_count;
 	uint32_t has_overflowed; /* some domain or QP is not listed */
 	uint32_t failures;
-	struct sl_board_failure last_failure;
+	struct sl_stats_file_failure last_failure;
 };
 
-struct sl_board {
-	struct sl_board_header header;
-	struct sl_figures domains[SL_BOARD_DOMAINS];
-	struct sl_board_qp qps[SL_BOARD_QPS];
+struct sl_stats_file {
+	struct sl_stats_file_header header;
+	struct sl_figures domains[SL_STATS_FILE_DOMAINS];
+	struct sl_stats_file_qp qps[SL_STATS_FILE_QPS];
 };
 
-_Static_assert(sizeof(struct sl_board_header) == 256 &&
+_Static_assert(sizeof(struct sl_stats_file_header) == 256 &&
 		       sizeof(struct sl_figures) == 256,
 	       "another layout needs another version");
 
-#endif /* SL_BOARD_LAYOUT_H */
+#endif /* SL_STATS_FILE_LAYOUT_H */
