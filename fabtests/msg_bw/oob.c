@@ -34,7 +34,8 @@ static int oob_fail(const struct oob *oob, int error, const char *awaited)
 	return -error;
 }
 
-/* The timeouts cover accept() and connect() too. An accepted socket inherits.
+/*
+ * The timeouts cover accept() and connect() too. An accepted socket inherits.
  */
 static int oob_set_options(const struct oob *oob)
 {

@@ -68,7 +68,8 @@ static const struct option long_options[] = {
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, OPT_VERSION},
 	{"use-fi-more", no_argument, NULL, OPT_MORE},
-	/* Scripts may have these abbreviations, which other options now share.
+	/*
+	 * Scripts may have these abbreviations, which other options now share.
 	 */
 	{"i", required_argument, NULL, 'I'},
 	{"p", required_argument, NULL, 'p'},

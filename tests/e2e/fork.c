@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The tests run in a child that was forked after libfabric opened the devices.
+/*
+ * The tests run in a child that was forked after libfabric opened the devices.
  */
 #include <sys/wait.h>
 #include <unistd.h>

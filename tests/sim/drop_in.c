@@ -155,7 +155,8 @@ static void rxd_stays_on_stock_with_a_warning(void **state)
 	set_env("FI_OFI_SL_STATS", "1");
 	capture_start();
 	close_now(&open_domain_of("verbs;ofi_rxd")->domain->fid);
-	/* The verbs domain below it would print its statistics if it were ours.
+	/*
+	 * The verbs domain below it would print its statistics if it were ours.
 	 */
 	REQUIRE(!capture_has("stats"));
 	CONTAINS(capture_stop(), "has chosen verbs;ofi_rxd");

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A break at every request of a mixed run loses, doubles and reorders nothing.
+/*
+ * A break at every request of a mixed run loses, doubles and reorders nothing.
  */
 #include "support/breaks.h"
 

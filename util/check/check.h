@@ -13,7 +13,8 @@
 #define CLI_HOOK "ofi_hook_sl"
 #define CLI_FIX_ENV "Run: eval \"$(fi_sl env)\""
 
-/* The checks are printed in this order. Scripts rely on it, so add at the end.
+/*
+ * The checks are printed in this order. Scripts rely on it, so add at the end.
  */
 enum cli_check_id {
 	CLI_CHECK_LIBFABRIC,

@@ -38,7 +38,8 @@ const struct cli_conf_line *cli_conf_find(const struct cli_conf *conf,
 /* Returns true if libfabric takes the variable @name from the file. */
 bool cli_conf_decides(const struct cli_conf *conf, const char *name);
 
-/* Returns the value that libfabric gets for @name from either place, or NULL.
+/*
+ * Returns the value that libfabric gets for @name from either place, or NULL.
  */
 const char *cli_conf_getenv(const struct cli_conf *conf, const char *name);
 

@@ -146,7 +146,8 @@ int cli_probe_open(struct cli_probe *probe, const char *provider,
 {
 	if (probe_get_info(probe, provider, type, device, source))
 		return probe->error;
-	/* rxm would look the address up again, which its domain does not need.
+	/*
+	 * rxm would look the address up again, which its domain does not need.
 	 */
 	if (type == FI_EP_RDM) {
 		free(probe->info->src_addr);

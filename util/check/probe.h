@@ -23,7 +23,8 @@ struct cli_probe {
 	int log_fd, stderr_fd;
 };
 
-/* Between these two calls, stderr is captured so that a finding can quote it.
+/*
+ * Between these two calls, stderr is captured so that a finding can quote it.
  */
 void cli_probe_start(struct cli_probe *probe);
 void cli_probe_end(struct cli_probe *probe);

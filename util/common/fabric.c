@@ -191,7 +191,8 @@ static bool description_has_host(const char *description, const char *name,
 	       (len < word ? description[len] == '.' : name[word] == '.');
 }
 
-/* Returns the first index of @fabric->by_name whose stem is not below @name's.
+/*
+ * Returns the first index of @fabric->by_name whose stem is not below @name's.
  */
 static size_t fabric_find_stem(const struct cli_fabric *fabric,
 			       const char *name)

@@ -19,7 +19,8 @@ struct range {
 	int width;
 };
 
-/* Reads "7" or "07-16" and moves @text past it. Returns what is wrong, if so.
+/*
+ * Reads "7" or "07-16" and moves @text past it. Returns what is wrong, if so.
  */
 static const char *range_parse(const char **text, struct range *range)
 {

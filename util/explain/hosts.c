@@ -119,7 +119,8 @@ static size_t host_count_ports(const struct cli_explanation *found, size_t host)
 	return found->first_port[host + 1] - found->first_port[host];
 }
 
-/* Returns the greatest number of ports that more than half of the hosts have.
+/*
+ * Returns the greatest number of ports that more than half of the hosts have.
  */
 static size_t hosts_find_usual_ports(const struct cli_explanation *found)
 {

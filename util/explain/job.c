@@ -25,7 +25,8 @@ struct job {
 	/* These are in the order of @found->ports. */
 	struct member *members;
 	size_t count;
-	/* These have an entry, and are sorted by its switch and then by host.
+	/*
+	 * These have an entry, and are sorted by its switch and then by host.
 	 */
 	struct member *senders;
 	size_t sender_count;
@@ -85,7 +86,8 @@ static void job_group_senders(struct job *job)
 	job->groups[job->group_count] = job->sender_count;
 }
 
-/* Returns the nearest port before @to that is on the fabric and another host's.
+/*
+ * Returns the nearest port before @to that is on the fabric and another host's.
  */
 static const struct cli_host *job_find_neighbour(const struct job *job,
 						 size_t to)

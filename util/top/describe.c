@@ -89,7 +89,8 @@ static void reading_finish(struct reading *reading, struct top_survey *survey,
 		&top_survey_find(survey, reading->pid)->description;
 
 	if (pthread_timedjoin_np(reading->reader, NULL, deadline)) {
-		/* The thread may yet write to @reading, so that is not freed.
+		/*
+		 * The thread may yet write to @reading, so that is not freed.
 		 */
 		pthread_detach(reading->reader);
 		return;

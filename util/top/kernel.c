@@ -139,8 +139,10 @@ static int dump_take_end(const struct nlmsghdr *message, void *data)
 	return error < 0 ? MNL_CB_ERROR : MNL_CB_STOP;
 }
 
-/* @device may be NULL. Each dump has its own socket, so none reads another's
- * rest. */
+/*
+ * @device may be NULL. Each dump has its own socket, so none reads another's
+ * rest.
+ */
 static int kernel_dump(uint16_t command, const uint32_t *device, mnl_cb_t take,
 		       void *data)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Prints a survey in Prometheus's text format, in which a metric is one block.
+/*
+ * Prints a survey in Prometheus's text format, in which a metric is one block.
  */
 #include <inttypes.h>
 

@@ -54,7 +54,8 @@ static void status_take_line(struct top_status *status, const char *key,
 		status->is_ending = false;
 }
 
-/* The kernel escapes a line break in the name, so a name cannot forge a line.
+/*
+ * The kernel escapes a line break in the name, so a name cannot forge a line.
  */
 bool top_proc_status(pid_t thread, struct top_status *status)
 {

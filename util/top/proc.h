@@ -24,11 +24,13 @@ bool top_proc_status(pid_t thread, struct top_status *status);
  */
 pid_t top_proc_live_thread(pid_t thread);
 
-/* Reads what fits, adds a NUL, and returns the length. It is 0 after an error.
+/*
+ * Reads what fits, adds a NUL, and returns the length. It is 0 after an error.
  */
 size_t top_proc_read(pid_t thread, const char *file, char *text, size_t room);
 
-/* Returns whether /proc shows the pids that the kernel gives to this process.
+/*
+ * Returns whether /proc shows the pids that the kernel gives to this process.
  */
 bool top_proc_is_ours(void);
 

@@ -75,8 +75,10 @@ static bool scope_has(const struct top_scope *scope, pid_t pid)
 	return !scope->pid_count;
 }
 
-/* Returns NULL if the thread has ended, or if it @needs_stats_file and has
- * none. */
+/*
+ * Returns NULL if the thread has ended, or if it @needs_stats_file and has
+ * none.
+ */
 static struct top_process *scan_add(struct scan *scan, pid_t thread,
 				    bool needs_stats_file)
 {
@@ -244,8 +246,10 @@ static enum top_verdict process_judge(const struct top_process *process,
 	return process->figures.qps ? TOP_PARTLY : TOP_NO;
 }
 
-/* A process that ends loses its statistics file first, and its QPs some time
- * later. */
+/*
+ * A process that ends loses its statistics file first, and its QPs some time
+ * later.
+ */
 static bool process_is_shown(struct top_process *process)
 {
 	struct top_status now;

@@ -77,7 +77,8 @@ void sim_raise_cq_error(int host);
 
 /* While held, new completions take room in their CQs but cannot be polled. */
 void sim_hold_completions(int host, bool hold);
-/* The next @count polls of the host find nothing, as if its device were slow.
+/*
+ * The next @count polls of the host find nothing, as if its device were slow.
  */
 void sim_delay_completions(int host, unsigned int count);
 /* While held, posted sends stay in their queues. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Judges the service levels that traffic has used, as the fabric is routed now.
+/*
+ * Judges the service levels that traffic has used, as the fabric is routed now.
  */
 #ifndef ALL_TO_ALL_VERDICT_H
 #define ALL_TO_ALL_VERDICT_H

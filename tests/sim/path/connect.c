@@ -298,8 +298,10 @@ static void no_way_back_fails_both_ends(void **state)
 		-FI_EHOSTUNREACH);
 	RETURNS(-event_expect(client, EVENT_ERROR)->error.err,
 		-FI_EHOSTUNREACH);
-	/* The thread that finishes the accept logs after it has posted the
-	 * event. */
+	/*
+	 * The thread that finishes the accept logs after it has posted the
+	 * event.
+	 */
 	logged = destination(2, *state);
 	WAIT_UNTIL(capture_has(logged));
 }

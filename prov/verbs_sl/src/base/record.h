@@ -25,7 +25,8 @@ struct sl_record_field {
 struct sl_record {
 	enum sl_record_type type;
 	enum fi_log_subsys subsystem;
-	/* It goes only to the JSON file, and to libfabric's log if that is on.
+	/*
+	 * It goes only to the JSON file, and to libfabric's log if that is on.
 	 */
 	bool is_quiet;
 	const char *text; /* it has no final newline */

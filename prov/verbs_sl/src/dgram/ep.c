@@ -26,8 +26,10 @@ static const struct sl_seam_hooks dgram_hooks = {
 	.modify_qp = dgram_modify_qp,
 };
 
-/* This reads afresh, since the subnet manager may have given the port a new
- * LID. */
+/*
+ * This reads afresh, since the subnet manager may have given the port a new
+ * LID.
+ */
 static int dgram_own_name(const struct sl_ep *ep, struct sl_ud_name *name)
 {
 	struct sl_ud_state port;

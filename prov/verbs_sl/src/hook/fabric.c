@@ -93,7 +93,8 @@ static int hooked_open_ours(struct hooked *hooked, enum sl_fabric_role role,
 	return 0;
 }
 
-/* Sets @server to the fabric of ours that serves @info, or to NULL for stock.
+/*
+ * Sets @server to the fabric of ours that serves @info, or to NULL for stock.
  */
 static int hooked_choose(struct hooked *hooked, const struct fi_info *info,
 			 const struct sl_settings *settings,

@@ -177,7 +177,8 @@ static int lookup_join_request(struct sl_lookup *lookup,
 	return -FI_EINPROGRESS;
 }
 
-/* Returns false if it takes more answers to know whether the kept SL is valid.
+/*
+ * Returns false if it takes more answers to know whether the kept SL is valid.
  */
 static bool lookup_take_entry(struct sl_lookup *lookup,
 			      const struct sl_port *port,

@@ -198,7 +198,8 @@ SL_INLINE void sl_queue_count_receive(struct sl_queue *queue)
 	SL_ASSERT(sl_queue_in_device(queue));
 	if (sl_likely(--queue->above_mark >= 0))
 		return;
-	/* In this order, the usual case need not keep the count in a register.
+	/*
+	 * In this order, the usual case need not keep the count in a register.
 	 */
 	if (sl_queue_is_open(queue) && !sl_queue_in_device(queue))
 		sl_queue_count_dry(queue);

@@ -235,7 +235,8 @@ SL_INLINE bool sl_sq_try_chain(struct sl_sq *sq, struct sl_op *op,
 	return true;
 }
 
-/* Works like sl_queue_post(), and counts the request in the domain's figures.
+/*
+ * Works like sl_queue_post(), and counts the request in the domain's figures.
  */
 SL_INLINE void sl_sq_note_post(struct sl_sq *sq, struct sl_op *op)
 {

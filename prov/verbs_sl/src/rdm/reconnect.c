@@ -252,7 +252,8 @@ static bool outage_is_overdue(struct sl_rdm_conn *conn, int64_t now)
 	/* A move must not end a job whose peer only computes for long. */
 	if (outage->is_move && conn_awaits_answer(conn))
 		outage->deadline = now + conn_timeout(conn);
-	/* The time in which this end computes, and cannot try, is not counted.
+	/*
+	 * The time in which this end computes, and cannot try, is not counted.
 	 */
 	if (now - outage->last_visit > 2L * VISIT_MS)
 		outage->deadline += now - outage->last_visit;

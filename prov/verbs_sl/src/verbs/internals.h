@@ -76,8 +76,10 @@ uint8_t sl_verbs_gid_index(void);
 /* Returns the RNR timer that verbs gives its QPs. */
 uint8_t sl_verbs_rnr_timer(void);
 
-/* Returns whether FI_HOOK puts fids of its own in front of verbs', as all hooks
- * but ours do. */
+/*
+ * Returns whether FI_HOOK puts fids of its own in front of verbs', as all hooks
+ * but ours do.
+ */
 bool sl_verbs_is_hooked(void);
 
 /*

@@ -95,7 +95,8 @@ struct sim_qp {
 	struct sim_rq own_rq, *rq;
 	struct sim_timer retry;
 	unsigned int timeouts, rnr_naks; /* of the oldest send */
-	/* It sends this many more without an answer, after those @unanswered.
+	/*
+	 * It sends this many more without an answer, after those @unanswered.
 	 */
 	unsigned int answers_to_lose, unanswered;
 	unsigned int unacked;
