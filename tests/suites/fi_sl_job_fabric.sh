@@ -179,7 +179,7 @@ small() {
 # The SA, class 03, is asked for a path to each port and to each agent.
 scales() {
 	plant L40 7 "${bad_cable[@]}"
-	count_mads 1 'H[0-2045],'"$(ctl gid H2046),$(ctl gid H2047)" >/dev/null
+	count_mads 1 'H[0-2047]' >/dev/null
 	holds '.totals | [.routes, .links] == [2048 * 2047, 2048 + 4 * 64]'
 	holds '[.suspects[] | [.node, .port, .routes]] == [["L40", 7, 2 * 2047]]'
 	sent 04 0012 1 $((2 * (2048 + 4 * 64)))
@@ -192,8 +192,11 @@ refuses_a_default_description() {
 	says 'several hosts .* "localhost mlx5_0": give a GID'
 }
 
-wide() {
+unnamed() {
 	check "two hosts with one description are refused" refuses_a_default_description
+}
+
+wide() {
 	check_and_reset "the 4 million routes of 2,048 hosts take one reading of each port" scales
 }
 
@@ -206,5 +209,5 @@ if [ -z "${SL_FABRIC-}" ]; then
 fi
 in_fabric small -t sharp -e minhop -p "${partitions-}" \
 	-d 'H4=twin mlx5_0' -d 'H5=twin mlx5_1' -d 'H6=twin2 mlx5_0' -d 'H7=twin2 mlx5_1'
-in_fabric wide -t wide -e minhop \
-	-d 'H2046=localhost mlx5_0' -d 'H2047=localhost mlx5_0'
+in_fabric unnamed -t sharp -e minhop -d 'H4=localhost mlx5_0' -d 'H9=localhost mlx5_0'
+in_fabric wide -t wide -e minhop
