@@ -46,6 +46,17 @@ static void both_ends_may_send_more_than_their_credits(void **state)
 	assert_true(stats_of(&pair.client->ep->fid).tx_credit_waits > 0);
 }
 
+static void sends_that_need_no_answer_end_in_order(void **state)
+{
+	const size_t lengths[] = {SEGMENTED, TINY, SEGMENTED, EAGER, TINY};
+	struct pair pair = rdm_pair(NULL);
+
+	transfer_message(pair.client, pair.server, SEGMENTED, false);
+	for (size_t i = 0; i < COUNT(lengths); i++)
+		send_message(pair.client, i, lengths[i]);
+	expect_entries(pair.client->tx_cq, 0, COUNT(lengths));
+}
+
 /* The receiver reads from the sender's region, or the sender writes to its. */
 static void regions_need_only_the_rights_to_send_and_receive(void **state)
 {
@@ -242,6 +253,7 @@ int main(int argc, char **argv)
 		TEST_WITH(both_ends_may_send_more_than_their_credits,
 			  "a window of 4",
 			  MODE(.name = "FI_OFI_RXM_MSG_RX_SIZE", "4")),
+		TEST(sends_that_need_no_answer_end_in_order),
 		TEST(regions_need_only_the_rights_to_send_and_receive),
 		TEST_WITH(regions_need_only_the_rights_to_send_and_receive,
 			  "by write", MODE(BY_WRITE)),

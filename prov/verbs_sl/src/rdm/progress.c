@@ -40,13 +40,21 @@ static void progress_retire_sends(struct sl_rdm_ep *ep, struct sl_op *last)
 	} while (op != last);
 }
 
+/* The second phase ends the finished work requests, and then ep->ended. */
+static bool progress_send_would_overtake(const struct sl_rdm_ep *ep,
+					 const struct sl_op *op)
+{
+	return ep->finished_wrs &&
+	       (!(op->flags & SL_OP_HAS_WR) || ep->ended.head);
+}
+
 static SL_NOINLINE void progress_take_completion(struct sl_rdm_ep *ep,
 						 const struct ibv_wc *wc)
 {
 	struct sl_op *op = sl_op_of_wc(wc);
 
 	if (wc->status != IBV_WC_SUCCESS || (op->flags & FI_RECV) ||
-	    op->queue->broken)
+	    op->queue->broken || progress_send_would_overtake(ep, op))
 		sl_cq_complete(&ep->cq, wc);
 	else
 		progress_retire_sends(ep, op);
