@@ -45,8 +45,10 @@ traces_both_routes() {
 		[[\"arrives\", $(sm_sl 1 2)], [\"arrives\", $(sm_sl 2 1)]]"
 }
 
+# The switch may have discarded an early query to OpenSM's port, before that was
+# active. A watch leaves such old counts out.
 traces_a_job() {
-	ends 0 fi_sl explain --format json "h[0-2],$(address 3)"
+	ends 0 fi_sl explain --watch=1 --format json "h[0-2],$(address 3)"
 	holds '.totals | [.hosts, .routes, .links] == [4, 12, 4]'
 }
 
