@@ -108,9 +108,11 @@ readme() {
 
 # These describe the cluster and its slow emulation, and none names a provider.
 describe_the_cluster() {
+	local shell
+	shell=$(command -v remote-shell)
 	printf '%s slots=1\n' h0 h1 >"$TMPDIR/hostfile"
 	export OMPI_MCA_orte_default_hostfile=$TMPDIR/hostfile \
-		OMPI_MCA_plm_rsh_agent=remote-shell \
+		OMPI_MCA_plm_rsh_agent=$shell \
 		OMPI_MCA_hwloc_base_binding_policy=none \
 		OMPI_MCA_mpi_yield_when_idle=1 \
 		OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
