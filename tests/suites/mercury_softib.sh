@@ -22,7 +22,11 @@ benchmark() {
 	export FI_OFI_SL_STATS=1 FI_UNIVERSE_SIZE=16
 	on 1 timeout 300 "$SL_MERCURY/hg_perf_server" "${options[@]}" \
 		--hostname "$(address 1)" >server.out 2>&1 &
-	await test -s server
+	# Under emulation the server can take minutes to start, also on stock.
+	until [ -s server ]; do
+		kill -0 $!
+		sleep 0.5
+	done
 	timeout 300 "$SL_MERCURY/$1" "${options[@]}" --hostname "$(address 0)" \
 		--loop 5 --verify --buf_size_max 65536 2>&1 | tee client.out
 	wait $!
