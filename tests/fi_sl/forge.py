@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Holds a descriptor that looks like ofi_sl's statistics file, and is wrong as named."""
+"""Holds what looks like a statistics file, and is wrong as named."""
 import os
 import random
 import signal

@@ -34,6 +34,7 @@ rdma dev set rxe0 name mlx5_0
 
 # through_hook [VARIABLE=VALUE...]: the output is in $TMPDIR/out.
 through_hook() (
+	# shellcheck disable=SC2163 # The arguments are assignments.
 	export FI_HOOK=sl FI_PROVIDER='verbs;ofi_rxm' FI_OFI_SL_STATS=1 \
 		FI_UNIVERSE_SIZE=16 "$@"
 	launch 2 "$exchange" alltoall 2>&1 </dev/null | tee "$TMPDIR/out"

@@ -209,7 +209,7 @@ static bool options_take_watch_operand(const char *word,
 	char **operands = options->operands;
 	int count = options->operand_count;
 
-	for (int i = 0; i < count && count >= 2; i++) {
+	for (int i = 0; word && i < count && count >= 2; i++) {
 		if (operands[i] != word || !word_is_number(word) ||
 		    (count == 2 && !cli_is_host_list(operands[!i])))
 			continue;
@@ -268,7 +268,9 @@ bool cli_options_parse(const struct cli_command *command, int argc, char **argv,
 			return false;
 		}
 		if (found >= OWN_FLAGS) {
-			options->own[found - OWN_FLAGS] = optarg ? optarg : "";
+			found -= OWN_FLAGS;
+			options->own[found] =
+				command->own[found].value ? optarg : "";
 			continue;
 		}
 		flag = found == 'h' ? NULL : &flags[found - SHARED_FLAGS];

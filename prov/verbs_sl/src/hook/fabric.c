@@ -130,14 +130,16 @@ static int hooked_find_server(struct hooked *hooked, const struct fi_info *info,
 	int ret = sl_settings_read(&settings, &why);
 
 	*adapted = NULL;
-	if (!ret && (!info || !info->domain_attr || !info->domain_attr->name ||
-		     !info->fabric_attr || !info->fabric_attr->name))
-		ret = sl_fail(&why, -FI_EINVAL,
-			      "FI_HOOK=sl needs an fi_info that names its "
-			      "fabric and domain");
 	if (ret) {
 		sl_alert(FI_LOG_DOMAIN, "%s", why.text);
 		return ret;
+	}
+	if (!info || !info->domain_attr || !info->domain_attr->name ||
+	    !info->fabric_attr || !info->fabric_attr->name) {
+		sl_alert(FI_LOG_DOMAIN,
+			 "FI_HOOK=sl needs an fi_info that names its "
+			 "fabric and domain");
+		return -FI_EINVAL;
 	}
 	sl_record_set_targets(&settings.log);
 	*adapted = sl_core_info(info, info->fabric_attr->prov_name);
