@@ -19,7 +19,7 @@ count_without_assertions() {
 		build=$SL_BUILD/no-debug
 		mkdir -p "$build"
 		[ -f "$build/Makefile" ] ||
-			(cd "$build" && "$SL_SOURCE/configure" --quiet)
+			(cd "$build" && "$SL_SOURCE/configure" --quiet --enable-werror)
 	fi
 	env -u MAKEFLAGS "$bench/run" -b "$build" -o "$work" -B sim -m count \
 		-s message,overhead,tagged,peers

@@ -125,7 +125,7 @@ SL_INLINE ssize_t sl_ep_sendmsg_inline(struct fid_ep *fid,
 				       const struct fi_msg *msg, uint64_t flags,
 				       sl_try_send_fn *try_send, bool locking)
 {
-	ssize_t ret;
+	ssize_t ret = 0;
 
 	flags |= sl_ep_of(&fid->fid)->tx_forced_flags;
 	if (msg->iov_count == 1 && msg->desc &&
