@@ -267,6 +267,7 @@ static void steps_run(void);
 
 static void *steps_run_in_thread(void *unused)
 {
+	OK(pthread_setname_np(pthread_self(), "worker"));
 	steps_run();
 	return NULL;
 }

@@ -92,6 +92,7 @@ takes_all_adapters() {
 
 notes_a_host_with_fewer_ports() {
 	explain 0 twin twin2 "$(ctl gid H8)"
+	explain 0 twin twin2 'H11 mlx5_0'
 	explain 3 twin twin2 H8
 	holds '.unseen | length == 1 and (.[0] | test("link of H8 is down: it has 1 of the 2"))'
 }
@@ -208,6 +209,7 @@ if [ -z "${SL_FABRIC-}" ]; then
 		0x2c90300000031,0x2c90300000041,0x2c90300000091,0x2c903000000e1 >"$partitions"
 fi
 in_fabric small -t sharp -e minhop -p "${partitions-}" \
-	-d 'H4=twin mlx5_0' -d 'H5=twin mlx5_1' -d 'H6=twin2 mlx5_0' -d 'H7=twin2 mlx5_1'
+	-d 'H4=twin mlx5_0' -d 'H5=twin mlx5_1' -d 'H6=twin2 mlx5_0' -d 'H7=twin2 mlx5_1' \
+	-d 'H11=H11 mlx5_0'
 in_fabric unnamed -t sharp -e minhop -d 'H4=localhost mlx5_0' -d 'H9=localhost mlx5_0'
 in_fabric wide -t wide -e minhop

@@ -103,7 +103,7 @@ exempts_daemons() {
 	local daemon
 	begin
 	ln /dev/shm/job /dev/shm/ibacm
-	start /dev/shm/ibacm raw-pd raw-qp block
+	start /dev/shm/ibacm thread raw-pd raw-qp block
 	daemon=$pid
 	look 0
 	shows "$daemon" '.ofi_sl == "exempt"'

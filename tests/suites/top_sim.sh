@@ -116,6 +116,7 @@ follows_the_last_threads() {
 	await grep -q '^State:.Z' "/proc/$pid/status"
 	look 0 "$pid"
 	shows "$pid" '[.ofi_sl, .rank, .figures.sent] == ["yes", 4, 100]'
+	look 3 "$(basename -a "/proc/$pid/task/"* | grep -vx "$pid" | tail -n 1)"
 }
 
 says_when_it_has_no_answer() {

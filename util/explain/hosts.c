@@ -40,9 +40,17 @@ static int explain_add_host(struct cli_explanation *found, const char *name,
 		return ret;
 	if (host.port && host_refuse_switch(&host, name, why))
 		return -FI_EINVAL;
-	if (host.port)
-		return cli_hosts_add_adapters(&found->ports, &found->fabric,
-					      name, &host, why);
+	if (host.port) {
+		size_t first = found->ports.count;
+
+		ret = cli_hosts_add_adapters(&found->ports, &found->fabric,
+					     name, &host, why);
+		/* A whole description names one adapter, so no other is
+		 * missing. */
+		if (!ret && strchr(name, ' '))
+			found->ports.host[first].named = false;
+		return ret;
+	}
 
 	if (!ret || ret == -FI_EADDRNOTAVAIL)
 		sl_fail(why, 0,

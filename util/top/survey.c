@@ -145,7 +145,7 @@ static struct top_process *scan_process_of(struct scan *scan, pid_t thread)
 	    scope_has(scan->scope, status.pid)) {
 		process = top_survey_find(scan->survey, status.pid);
 		if (!process)
-			process = scan_add(scan, thread, false);
+			process = scan_add(scan, status.pid, false);
 	}
 	scan->last_thread = thread;
 	scan->last_owner = process;
@@ -323,7 +323,8 @@ static void survey_note_missing_pids(struct top_survey *survey,
 	struct top_status status;
 
 	for (size_t i = 0; i < scope->pid_count; i++) {
-		if (!top_proc_status(scope->pids[i], &status))
+		if (!top_proc_status(scope->pids[i], &status) ||
+		    status.pid != scope->pids[i])
 			snprintf(survey->error, sizeof(survey->error),
 				 "there is no process %d here", scope->pids[i]);
 	}
