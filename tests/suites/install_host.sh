@@ -54,7 +54,7 @@ only_programs_link_jansson() {
 	local plugin=$FI_PROVIDER_PATH/libverbs_sl-fi.so
 	readelf -d "$SL_PREFIX/bin/fi_sl" | grep 'NEEDED.*libjansson'
 	readelf -d "$SL_PREFIX/bin/fi_msg_bw" | grep 'NEEDED.*libjansson'
-	readelf -W --dynamic --dyn-syms "$plugin" >"$work/plugin"
+	readelf -W --dynamic --symbols "$plugin" >"$work/plugin"
 	grep 'NEEDED.*libfabric' "$work/plugin"
 	if grep -E 'jansson|json_' "$work/plugin"; then
 		return 1

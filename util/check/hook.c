@@ -15,8 +15,8 @@ static bool hooks_include_ours(const char *hooks, const char *delimiters)
 
 static bool conf_has_hook_setting(const struct cli_conf *conf)
 {
-	return cli_conf_getenv(conf, CLI_SETTING_PREFIX "HOOK_ENDPOINTS") ||
-	       cli_conf_getenv(conf, CLI_SETTING_PREFIX "HOOK_FALLBACK");
+	return cli_conf_getenv(conf, SL_SETTING_PREFIX "HOOK_ENDPOINTS") ||
+	       cli_conf_getenv(conf, SL_SETTING_PREFIX "HOOK_FALLBACK");
 }
 
 void cli_check_hook_is_on(struct cli_check_run *run)

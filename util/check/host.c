@@ -135,7 +135,7 @@ static bool variable_is_setting(const struct fi_param *params, int count,
 static bool variable_note(const struct fi_param *params, int count,
 			  const char *variable, struct cli_text *given)
 {
-	if (strncmp(variable, CLI_SETTING_PREFIX, strlen(CLI_SETTING_PREFIX)) !=
+	if (strncmp(variable, SL_SETTING_PREFIX, strlen(SL_SETTING_PREFIX)) !=
 	    0)
 		return true;
 	if (params && !variable_is_setting(params, count, variable)) {

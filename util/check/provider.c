@@ -17,7 +17,7 @@ static bool probe_open_ours(struct cli_check_run *run, struct cli_probe *probe)
 	bool by_hook = cli_libfabric_is_intels();
 
 	if (by_hook)
-		setenv(CLI_SETTING_PREFIX "HOOK_ENDPOINTS", "all", 1);
+		setenv(SL_SETTING_PREFIX "HOOK_ENDPOINTS", "all", 1);
 	return !cli_probe_open(probe, by_hook ? "verbs" : CLI_PROVIDER,
 			       FI_EP_MSG, run->fabric.port.device,
 			       &run->source) &&
@@ -100,8 +100,8 @@ static bool conf_allows_options(struct cli_check_run *run)
 	const struct cli_overrides *overrides = &run->options->overrides;
 
 	for (size_t i = 0; i < overrides->count; i++) {
-		struct cli_text name =
-			cli_setting_variable(overrides->entry[i].name);
+		struct sl_variable_name name =
+			sl_setting_variable(overrides->entry[i].name);
 
 		if (overrides->entry[i].text ||
 		    !cli_conf_find(&run->conf, name.text))

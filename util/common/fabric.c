@@ -6,6 +6,7 @@
 #include <infiniband/umad.h>
 
 #include "fabric.h"
+#include "hostlist.h"
 
 #define MAD_TIMEOUT_MS 1000
 #define MAD_TRIES 3
@@ -215,7 +216,7 @@ const ibnd_port_t *cli_fabric_next_named(const struct cli_fabric *fabric,
 					 const char *name, size_t *next)
 {
 	/* "node7.example.org,node8" is a list, and not node7 with a domain. */
-	bool may_be_host = !strpbrk(name, " \t\r\n,[]");
+	bool may_be_host = !strchr(name, ' ') && !cli_is_host_list(name);
 
 	if (!*next)
 		*next = fabric_find_stem(fabric, name);

@@ -63,15 +63,13 @@ static int launcher_start(char *launcher, int output, pid_t *pid)
 /* Reads until @fd ends, @text is full or the time is up. */
 static int pipe_read_text(int fd, char *text, size_t size)
 {
-	int64_t deadline = sl_now_ms() + VERSION_TIMEOUT_S * 1000L;
+	int64_t deadline = sl_deadline(VERSION_TIMEOUT_S * 1000);
 	struct pollfd input = {.fd = fd, .events = POLLIN};
 	size_t used = 0;
 	ssize_t len;
 
 	do {
-		int64_t left = deadline - sl_now_ms();
-
-		if (!poll(&input, 1, (int) MAX(left, 0)))
+		if (!poll(&input, 1, sl_time_left(deadline)))
 			return -FI_ETIMEDOUT;
 		len = read(fd, text + used, size - 1 - used);
 		used += MAX(len, 0);

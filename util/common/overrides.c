@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -107,22 +105,11 @@ int cli_settings_read(const struct cli_overrides *overrides,
 	return ret;
 }
 
-struct cli_text cli_setting_variable(const char *setting)
-{
-	struct cli_text name;
-
-	snprintf(name.text, sizeof(name.text), CLI_SETTING_PREFIX "%s",
-		 setting);
-	for (char *c = name.text; *c; c++)
-		*c = (char) toupper((unsigned char) *c);
-	return name;
-}
-
 int cli_overrides_export(const struct cli_overrides *overrides)
 {
 	for (size_t i = 0; i < overrides->count; i++) {
 		const struct sl_override *entry = &overrides->entry[i];
-		struct cli_text name = cli_setting_variable(entry->name);
+		struct sl_variable_name name = sl_setting_variable(entry->name);
 
 		if (entry->text ? setenv(name.text, entry->text, 1)
 				: unsetenv(name.text))

@@ -4,9 +4,7 @@
 #define CLI_OVERRIDES_H
 
 #include "base/settings.h"
-#include "text.h"
 
-#define CLI_SETTING_PREFIX "FI_OFI_SL_"
 #define CLI_MAX_OVERRIDES 16
 
 /* The list starts zeroed, and has at most one entry for each setting. */
@@ -34,9 +32,6 @@ void cli_overrides_add_implied(struct cli_overrides *overrides);
  */
 int cli_settings_read(const struct cli_overrides *overrides,
 		      struct sl_settings *settings, struct sl_reason *why);
-
-/* Returns the name of the environment variable for @setting. */
-struct cli_text cli_setting_variable(const char *setting);
 
 /*
  * Copies the overrides to the environment. Only a command that loads the

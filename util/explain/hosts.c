@@ -45,8 +45,7 @@ static int explain_add_host(struct cli_explanation *found, const char *name,
 
 		ret = cli_hosts_add_adapters(&found->ports, &found->fabric,
 					     name, &host, why);
-		/* A whole description names one adapter, so no other is
-		 * missing. */
+		/* A whole description asks for no other adapter. */
 		if (!ret && strchr(name, ' '))
 			found->ports.host[first].named = false;
 		return ret;
@@ -155,9 +154,8 @@ static void explain_note_missing_ports(struct cli_explanation *found)
 		    host_count_ports(found, i) < usual)
 			cli_unseen_note(&found->unseen,
 					"whether a link of %.*s is down: it "
-					"has %zu of the "
-					"%zu ports that most of these hosts "
-					"have on the fabric",
+					"has %zu of the %zu ports that most of "
+					"these hosts have on the fabric",
 					(int) strcspn(host->name, " "),
 					host->name, host_count_ports(found, i),
 					usual);

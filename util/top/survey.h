@@ -11,8 +11,8 @@
 
 #include <stdio.h>
 
-#include "base/stats_file_layout.h"
 #include "base/origin.h"
+#include "base/stats_file_layout.h"
 #include "kernel.h"
 #include "proc.h"
 

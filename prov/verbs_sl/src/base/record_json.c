@@ -15,7 +15,7 @@
 #include "base/record.h"
 
 /* A file's name may be in any encoding, so this writes only ASCII. */
-static void json_add_text(FILE *out, const char *name, const char *text)
+static void line_add_text(FILE *out, const char *name, const char *text)
 {
 	fprintf(out, ",\"%s\":\"", name);
 	for (; *text; text++) {
@@ -31,7 +31,7 @@ static void json_add_text(FILE *out, const char *name, const char *text)
 	fputc('"', out);
 }
 
-static void json_add_optional(FILE *out, const char *name, long long value)
+static void line_add_optional(FILE *out, const char *name, long long value)
 {
 	if (value < 0)
 		fprintf(out, ",\"%s\":null", name);
@@ -39,7 +39,7 @@ static void json_add_optional(FILE *out, const char *name, long long value)
 		fprintf(out, ",\"%s\":%lld", name, value);
 }
 
-static void json_write_record(FILE *out, const struct sl_record *record,
+static void line_write_record(FILE *out, const struct sl_record *record,
 			      const struct sl_origin *origin)
 {
 	static const char *const types[] = {
@@ -52,22 +52,22 @@ static void json_write_record(FILE *out, const struct sl_record *record,
 	clock_gettime(CLOCK_REALTIME, &now);
 	fprintf(out, "{\"time\":%lld.%03ld", (long long) now.tv_sec,
 		now.tv_nsec / 1000000);
-	json_add_text(out, "host", origin->host);
-	json_add_optional(out, "pid", origin->pid);
-	json_add_optional(out, "rank", origin->launch.rank);
-	json_add_optional(out, "job", origin->launch.job);
-	json_add_text(out, "type", types[record->type]);
+	line_add_text(out, "host", origin->host);
+	line_add_optional(out, "pid", origin->pid);
+	line_add_optional(out, "rank", origin->launch.rank);
+	line_add_optional(out, "job", origin->launch.job);
+	line_add_text(out, "type", types[record->type]);
 	for (size_t i = 0; i < record->field_count; i++) {
 		const struct sl_record_field *field = &record->fields[i];
 
 		if (field->text)
-			json_add_text(out, field->name, field->text);
+			line_add_text(out, field->name, field->text);
 		else
 			fprintf(out, ",\"%s\":%" PRIu64, field->name,
 				field->number);
 	}
 	if (record->type != SL_RECORD_STATS)
-		json_add_text(out, "text", record->text);
+		line_add_text(out, "text", record->text);
 	fputs("}\n", out);
 }
 
@@ -119,7 +119,7 @@ int sl_record_append_json(const struct sl_record *record,
 		return ret;
 	out = open_memstream(&line, &size);
 	if (out) {
-		json_write_record(out, record, origin);
+		line_write_record(out, record, origin);
 		is_whole = !ferror(out);
 		if (!fclose(out) && is_whole && line)
 			ret = file_append(name, line, size);

@@ -409,18 +409,25 @@ void sl_settings_define(void)
 	}
 }
 
+struct sl_variable_name sl_setting_variable(const char *setting)
+{
+	struct sl_variable_name name;
+
+	snprintf(name.text, sizeof(name.text), SL_SETTING_PREFIX "%s", setting);
+	for (char *c = name.text; *c; c++)
+		*c = (char) toupper((unsigned char) *c);
+	return name;
+}
+
 static int refuse(const struct setting *row, const char *text,
 		  struct sl_reason *why)
 {
-	char name[32], range[128];
+	char range[128];
 
-	snprintf(name, sizeof(name), "%s", row->name);
-	for (char *c = name; *c; c++)
-		*c = (char) toupper((unsigned char) *c);
 	row->kind->describe(row, range, sizeof(range));
 	return sl_fail(why, -FI_EINVAL,
-		       "FI_OFI_SL_%s=\"%.64s\" is not valid: it must be %s",
-		       name, text, range);
+		       "%s=\"%.64s\" is not valid: it must be %s",
+		       sl_setting_variable(row->name).text, text, range);
 }
 
 static int check_together(const struct sl_settings *settings,

@@ -76,6 +76,15 @@ void sl_settings_define(void);
 /* Reads the current values; -FI_EINVAL names the first bad one in @why. */
 int sl_settings_read(struct sl_settings *settings, struct sl_reason *why);
 
+#define SL_SETTING_PREFIX "FI_OFI_SL_"
+
+struct sl_variable_name {
+	char text[64];
+};
+
+/* Returns the name of the environment variable for @setting. */
+struct sl_variable_name sl_setting_variable(const char *setting);
+
 /* A value that replaces the environment's, as a command's flag does. */
 struct sl_override {
 	const char *name; /* of a field of struct sl_settings */

@@ -12,9 +12,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/stats_file.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/stats_file.h"
 
 /* Older headers lack these, and older kernels refuse them. */
 #ifndef MFD_NOEXEC_SEAL

@@ -10,8 +10,8 @@
 #ifndef SL_STATS_FILE_H
 #define SL_STATS_FILE_H
 
-#include "base/stats_file_layout.h"
 #include "base/common.h"
+#include "base/stats_file_layout.h"
 
 /* A domain is a user, and so is any other owner of QPs. */
 struct sl_stats_file_user {

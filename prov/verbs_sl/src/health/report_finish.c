@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/stats_file.h"
 #include "base/clock.h"
 #include "base/record.h"
+#include "base/stats_file.h"
 #include "health/report_store.h"
 
 /* Connections that fail within this time share one reading of the counters. */

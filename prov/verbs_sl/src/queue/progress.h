@@ -15,9 +15,9 @@
 #ifndef SL_PROGRESS_H
 #define SL_PROGRESS_H
 
-#include "base/stats_file.h"
 #include "base/lock.h"
 #include "base/settings.h"
+#include "base/stats_file.h"
 #include "queue/op.h"
 
 /* The watchdog runs in one of this many calls that find nothing to do. */
