@@ -60,11 +60,19 @@ without_the_socket() {
 		- "$@"
 }
 
+# kernel_gives SL
+kernel_gives() {
+	[ "$(without_the_socket fi_sl paths --format json "$(address 1)" |
+		jq '.paths[0].sl')" = "$1" ]
+}
+
 gets_past_a_stale_cache() {
 	local old
 	old=$(sm_sl 0 1)
 	ends 0 without_the_socket fi_sl paths "$(address 1)"
 	sm_start -p "$partitions" -r "$rules" -s 'to + 8'
+	# ibacm refuses every query until it has joined its multicast group again.
+	await kernel_gives "$old"
 	gives "$(sm_sl 0 1)"
 	sends_in_its_partition rdm rc
 	ends 0 without_the_socket fi_sl paths --format json "$(address 1)"
